@@ -1,0 +1,1 @@
+//! Code objects, containers and translator runs for rjcheck.
