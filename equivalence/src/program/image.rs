@@ -1,0 +1,85 @@
+//! A code object as it lies in memory, free of any file format.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+/// The loaded contents of a code object, at their link-time addresses.
+#[derive(Clone, Debug, Default)]
+pub struct Image<'a> {
+    /// Code and program data, disjoint and in address order. Loader tables are left out.
+    pub sections: Vec<Section<'a>>,
+    /// What the loader patches, in address order.
+    pub relocations: Vec<Relocation>,
+    /// In order of name.
+    pub kernels: Vec<Kernel>,
+    /// The address and size of each variable that the host can look up by name.
+    pub variables: BTreeMap<String, (u64, u64)>,
+}
+
+/// A run of code or data.
+#[derive(Clone, Debug)]
+pub struct Section<'a> {
+    pub name: String,
+    pub address: u64,
+    /// Size in memory. Whatever `bytes` does not cover is zero.
+    pub size: u64,
+    pub bytes: Cow<'a, [u8]>,
+    pub executable: bool,
+    pub writable: bool,
+}
+
+/// A field that the loader fills in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    pub address: u64,
+    /// Size of the field in bytes.
+    pub size: u8,
+    pub referent: Referent,
+}
+
+/// What a relocated field holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Referent {
+    /// The run-time address of a place in this image.
+    Address(u64),
+    /// Anything else. Equal descriptions mean equal values.
+    External(String),
+}
+
+/// A kernel, as the runtime finds it.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    pub name: String,
+    pub descriptor_address: u64,
+    pub descriptor: [u8; 64],
+    /// The kernel's entry in the metadata note, with each value printed.
+    pub metadata: BTreeMap<String, String>,
+}
+
+impl Kernel {
+    /// Address of the first instruction.
+    pub fn entry(&self) -> u64 {
+        let offset = u64::from_le_bytes(std::array::from_fn(|i| self.descriptor[16 + i]));
+        self.descriptor_address.wrapping_add(offset)
+    }
+}
+
+impl Section<'_> {
+    pub fn contains(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) < self.size
+    }
+}
+
+impl<'a> Image<'a> {
+    /// The section that holds `address`.
+    pub fn section_at(&self, address: u64) -> Option<&Section<'a>> {
+        let after = self.sections.partition_point(|section| section.address <= address);
+        self.sections[..after].last().filter(|section| section.contains(address))
+    }
+
+    /// The stored bytes from `address` to the end of its section.
+    pub fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        let section = self.section_at(address)?;
+        section.bytes.get(usize::try_from(address - section.address).ok()?..)
+    }
+}
