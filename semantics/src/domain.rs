@@ -1,0 +1,63 @@
+//! The value domain that instructions are written over: words, and VGPRs of 32 lanes.
+
+use crate::matrix::{Product, TILE_VGPRS};
+use crate::word::{Value, Word};
+
+pub const LANES: usize = 32;
+
+/// A scalar, or the content of one lane.
+pub type Scalar<D> = Word<<D as Domain>::Value>;
+
+pub trait Domain: Copy {
+    type Value: Value;
+    /// One word in each lane.
+    type Vector: Copy;
+
+    fn splat(self, word: Scalar<Self>) -> Self::Vector;
+
+    /// Each lane's number.
+    fn lane_ids(self) -> Self::Vector;
+
+    /// Applies `op` in each lane. Mark `op` as `#[inline(always)]`, or it will not use vector
+    /// instructions.
+    fn map<const N: usize, const M: usize>(
+        self,
+        inputs: [&Self::Vector; N],
+        op: impl Fn([Scalar<Self>; N]) -> [Scalar<Self>; M],
+    ) -> [Self::Vector; M];
+
+    /// Each lane's bit of `mask`, as 0 or 1.
+    fn lane_bits(self, mask: Scalar<Self>) -> Self::Vector;
+
+    /// The mask of lanes that hold 1. The others hold 0.
+    fn ballot(self, bits: &Self::Vector) -> Scalar<Self>;
+
+    /// `lane` is below 32.
+    fn read_lane(self, vector: &Self::Vector, lane: Scalar<Self>) -> Scalar<Self>;
+
+    /// Each lane takes the word of the lane that `sources` names, which is below 32.
+    fn permute(self, vector: &Self::Vector, sources: &Self::Vector) -> Self::Vector;
+
+    /// Writes the lanes of `mask`, and keeps the others.
+    fn write_lanes(self, target: &mut Self::Vector, mask: Scalar<Self>, new: &Self::Vector);
+
+    /// `vector` in the lanes of `mask`, and anything in the others.
+    fn active(self, vector: &Self::Vector, mask: Scalar<Self>) -> Self::Vector;
+
+    /// A 16x16 tile of A*B + C in 32-bit elements. Integers wrap.
+    fn multiply(
+        self,
+        product: &Product<'_, Self>,
+        c: &[Self::Vector; TILE_VGPRS],
+    ) -> [Self::Vector; TILE_VGPRS];
+}
+
+/// `each_lane!(domain, |a, b| expression)` maps the vectors `a` and `b` to one vector.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! each_lane {
+    ($domain:expr, |$($vector:ident),*| $body:expr) => {{
+        let [result] = $domain.map([$(&$vector),*], #[inline(always)] |[$($vector),*]| [$body]);
+        result
+    }};
+}

@@ -1,0 +1,94 @@
+//! Conversions between f32 and FP8, BF8 and, on B0, E5M3.
+
+use super::{Done, Handler, Step, Stop};
+use crate::domain::{Domain, Scalar};
+use crate::each_lane;
+use crate::float::fp8::{self, E5M3_NAN, Stochastic};
+use crate::float::{E4M3, E5M2, E5M3, F32, Format};
+use crate::hwreg::FP16_OVFL;
+use crate::isa::{Modifier, Slot};
+use crate::model::{Alternative, Fact, Stepping};
+use crate::word::Bit;
+use crate::world::Input;
+
+pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
+    Some(match name {
+        "v_cvt_pk_fp8_f32" | "v_cvt_pk_bf8_f32" => pack,
+        "v_cvt_sr_fp8_f32" | "v_cvt_sr_bf8_f32" => pack_stochastic,
+        "v_cvt_f32_fp8" | "v_cvt_f32_bf8" => unpack,
+        _ => return None,
+    })
+}
+
+/// The 8-bit format. `clamp` selects E5M3 on B0, and A0 ignores it.
+fn format<D: Domain>(step: &mut Step<'_, D>) -> Format {
+    if step.name().contains("bf8") {
+        E5M2
+    } else if step.take_clamp() && step.stepping == Stepping::B0 {
+        E5M3
+    } else {
+        E4M3
+    }
+}
+
+/// The sources to be narrowed, and whether overflow saturates.
+type Narrowing<D, const N: usize> = ([<D as Domain>::Vector; N], Bit<<D as Domain>::Value>);
+
+fn narrowing<D: Domain, const N: usize>(
+    step: &mut Step<'_, D>,
+    format: Format,
+) -> Result<Narrowing<D, N>, Stop> {
+    let mut sources = step.sources()?;
+    let mut saturate = step.wave.mode().bit(FP16_OVFL.offset);
+    if format == E5M3 {
+        saturate = saturate | step.reading(Fact::E5m3Overflow).is_some();
+        if step.reading(Fact::E5m3Negative).is_some() {
+            sources = sources.map(|x| {
+                each_lane!(step.domain, |x| (F32.is_negative(x) & !F32.is_nan(x)).select(0, x))
+            });
+        }
+    }
+    Ok((sources, saturate))
+}
+
+fn pack<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    let format = format(step);
+    let (sources, saturate) = narrowing(step, format)?;
+    let [low, high] =
+        sources.map(|x| each_lane!(step.domain, |x| fp8::narrow(format, x, saturate)));
+    let half = u32::from(step.operand(Slot::Dst)?.high);
+    step.write_field(16 * half, 16, &each_lane!(step.domain, |low, high| low | high << 8))
+}
+
+fn pack_stochastic<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    let format = format(step);
+    let (([x], saturate), seed) = (narrowing(step, format)?, step.source(Slot::Src1)?);
+    let how = match step.reading(Fact::E5m3Stochastic) {
+        Some(Alternative::ShiftThenAdd) => Stochastic::ShiftThenAdd,
+        Some(Alternative::DropCarry) => Stochastic::DropCarry,
+        _ => Stochastic::AddThenShift,
+    };
+    let code =
+        each_lane!(step.domain, |x, seed| fp8::narrow_stochastic(format, how, x, seed, saturate));
+    step.write_field(8 * step.modifier(Modifier::ByteSel), 8, &code)
+}
+
+fn unpack<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    let format = format(step);
+    let nan: Scalar<D> = match (format == E5M3).then(|| step.reading(Fact::E5m3Nan)) {
+        None => F32.default_nan().into(),
+        Some(None) => E5M3_NAN.into(),
+        Some(Some(Alternative::QuietNan)) => 0x7fc0_0000.into(),
+        Some(Some(_)) => {
+            let bits = step.world.input(Input::NanPayload) | (F32.max() + 1);
+            F32.is_nan(bits).select(bits, bits | F32.quiet_bit())
+        }
+    };
+    // Input modifiers are ignored.
+    let (word, byte) =
+        (step.active_dword(&step.operand(Slot::Src0)?, 0)?, step.modifier(Modifier::ByteSel));
+    step.write_dword(
+        0,
+        &each_lane!(step.domain, |word| fp8::widen(format, word.field(8 * byte, 8), nan)),
+    )
+}

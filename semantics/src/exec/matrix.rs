@@ -1,0 +1,316 @@
+//! WMMA and SWMMAC: operands, scales, and the conversions around the product.
+
+use super::{Done, Handler, Step, Stop};
+use crate::domain::Domain;
+use crate::each_lane;
+use crate::float::convert::convert;
+use crate::float::{BF6, BF16, Control, E4M3, E5M2, E5M3, E8M0, F16, F32, FP4, FP6, Format};
+use crate::hwreg::FP16_OVFL;
+use crate::isa::{Modifier, Operand, Slot, Value};
+use crate::matrix::{Arithmetic, Element, Matrix, Product, Scales, Summation, TILE_VGPRS};
+use crate::model::{Alternative, Fact};
+use crate::world::{Condition, Input};
+
+/// By the value of `matrix_a_fmt`.
+const MATRIX_FORMATS: [Format; 5] = [E4M3, E5M2, FP6, BF6, FP4];
+/// By the value of `matrix_a_scale_fmt`.
+const SCALE_FORMATS: [Format; 3] = [E8M0, E5M3, E4M3];
+const INLINE_ZERO: Value = Value::Inline(128);
+
+type Tile<D> = [<D as Domain>::Vector; TILE_VGPRS];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Accumulator {
+    F32,
+    F16,
+    I32,
+}
+
+/// Where the element types of A and B come from.
+#[derive(Clone, Copy)]
+enum Factors {
+    Named([Format; 2]),
+    /// `matrix_a_fmt` and `matrix_b_fmt`.
+    ByModifier,
+    /// `neg_lo` marks the signed ones.
+    Integer,
+}
+
+/// What a name such as `v_wmma_scale_f32_16x16x128_f8f6f4` says.
+#[derive(Clone, Copy)]
+struct Form {
+    sparse: bool,
+    /// How many k share a scale.
+    block: Option<u8>,
+    accumulator: Accumulator,
+    /// How many 16x16 tiles D has.
+    tiles: usize,
+    factors: Factors,
+}
+
+fn parse(name: &str) -> Option<Form> {
+    let prefixes = [
+        ("v_wmma_scale16_", Some(16)),
+        ("v_wmma_scale_", Some(32)),
+        ("v_wmma_", None),
+        ("v_swmmac_", None),
+    ];
+    let (rest, block) =
+        prefixes.iter().find_map(|&(prefix, block)| Some((name.strip_prefix(prefix)?, block)))?;
+    let (accumulator, rest) = rest.split_once('_')?;
+    let (shape, factors) = rest.split_once('_')?;
+    let accumulator = match accumulator {
+        "f32" => Accumulator::F32,
+        "f16" => Accumulator::F16,
+        "i32" => Accumulator::I32,
+        _ => return None,
+    };
+    let factors = match factors {
+        "iu8" => Factors::Integer,
+        "f8f6f4" => Factors::ByModifier,
+        "fp8_fp8" => Factors::Named([E4M3, E4M3]),
+        "fp8_bf8" => Factors::Named([E4M3, E5M2]),
+        "bf8_fp8" => Factors::Named([E5M2, E4M3]),
+        "bf8_bf8" => Factors::Named([E5M2, E5M2]),
+        "f4" => Factors::Named([FP4; 2]),
+        "f16" => Factors::Named([F16; 2]),
+        "bf16" => Factors::Named([BF16; 2]),
+        "f32" => Factors::Named([F32; 2]),
+        _ => return None,
+    };
+    let sparse = name.starts_with("v_swmmac");
+    let tiles = if shape.starts_with("32x") { 2 } else { 1 };
+    // The guide gives no layout for the K=16 opcodes of earlier chips, nor for most sparse ones.
+    let known = if sparse { name.ends_with("x128_iu8") } else { shape != "16x16x16" };
+    known.then_some(Form { sparse, block, accumulator, tiles, factors })
+}
+
+pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
+    parse(name).map(|_| multiply as Handler<D>)
+}
+
+fn multiply<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    let form = parse(step.name()).ok_or(Stop::NoSemantics)?;
+    let full = step.exec().eq(u32::MAX);
+    step.require(Condition::FullExec, full);
+    step.check_overlap()?;
+    let elements = step.elements(form)?;
+    let reading = step.reading(Fact::WmmaSharedArithmetic);
+    let summation = match (step.model.has(Alternative::Stepwise), form.block) {
+        (false, _) => Summation::Whole,
+        (true, None) => Summation::Stepwise,
+        (true, Some(block)) => Summation::Blockwise(block),
+    };
+    if summation != Summation::Whole {
+        step.rely_on(Fact::WmmaAccumulation);
+    }
+    let opcode =
+        (reading == Some(Alternative::PerOpcode)).then(|| step.prepared.instruction.opcode());
+    let runs = elements.map(|element| match element.bits() {
+        32 => 2,
+        16 => 8,
+        8 if reading == Some(Alternative::RunsOf8)
+            && !matches!(form.factors, Factors::ByModifier) =>
+        {
+            8
+        }
+        8 => 16,
+        _ => 32,
+    });
+
+    let (a, b) = (step.tuple(Slot::Src0)?, step.tuple(Slot::Src1)?);
+    let index = if form.sparse { step.tuple(Slot::Src2)? } else { Vec::new() };
+    let each_pass =
+        form.accumulator == Accumulator::F16 && step.model.has(Alternative::NarrowsEachPass);
+    let passes = if each_pass { b.len().div_ceil(8) } else { 1 };
+    let mut d = Vec::new();
+    for (tile, a) in a.chunks(a.len() / form.tiles).enumerate() {
+        let mut c = step.accumulator(form, tile)?;
+        let mut result = Vec::new();
+        for (a, b) in a.chunks(a.len() / passes).zip(b.chunks(b.len() / passes)) {
+            let [a_scales, b_scales] = step.scales(form, elements, tile)?;
+            let product = Product {
+                a: Matrix { element: elements[0], run: runs[0], vgprs: a, scales: a_scales },
+                b: Matrix {
+                    element: elements[1],
+                    run: runs[1] << u8::from(form.sparse),
+                    vgprs: b,
+                    scales: b_scales,
+                },
+                index: &index,
+                arithmetic: Arithmetic { opcode, summation },
+            };
+            if product.a.depth() << u8::from(form.sparse) != product.b.depth() {
+                return Err(Stop::Undefined("its operands do not fit their formats"));
+            }
+            if !result.is_empty() {
+                c = step.widen(&result);
+            }
+            result = step.accumulate(form, &product, &c);
+        }
+        d.extend(result);
+    }
+    step.write_tuple(&d)
+}
+
+impl<D: Domain> Step<'_, D> {
+    fn check_overlap(&mut self) -> Done {
+        let range = |step: &Self, operand: &Operand| {
+            step.physical(operand, 0).ok().map(|first| first.0..first.0 + u16::from(operand.dwords))
+        };
+        let d = range(self, &self.operand(Slot::Dst)?).unwrap_or_default();
+        let overlaps =
+            self.prepared.instruction.operands().filter(|operand| operand.slot != Slot::Dst).any(
+                |operand| {
+                    let accumulates = |source| operand.slot == Slot::Src2 && source == d;
+                    range(self, &operand).is_some_and(|source| {
+                        source.start < d.end && d.start < source.end && !accumulates(source)
+                    })
+                },
+            );
+        if overlaps && self.reading(Fact::WmmaOverlap).is_some() {
+            return Err(Stop::Undefined("D overlaps a source"));
+        }
+        Ok(())
+    }
+
+    fn elements(&self, form: Form) -> Result<[Element; 2], Stop> {
+        let signs = self.modifier(Modifier::NegLo);
+        let formats = match form.factors {
+            Factors::Integer if self.modifier(Modifier::IndexKey) != 0 => {
+                return Err(Stop::Unsupported("index_key"));
+            }
+            Factors::Integer if signs & 4 != 0 || self.modifier(Modifier::NegHi) != 0 => {
+                return Err(Stop::Undefined("an integer C has no neg or abs"));
+            }
+            Factors::Integer => {
+                return Ok([1, 2].map(|bit| {
+                    if signs & bit != 0 { Element::Signed8 } else { Element::Unsigned8 }
+                }));
+            }
+            _ if (signs | self.modifier(Modifier::NegHi)) & 3 != 0 => {
+                return Err(Stop::Undefined("A and B have no neg"));
+            }
+            Factors::Named(formats) => formats,
+            Factors::ByModifier => {
+                self.formats([Modifier::MatrixAFmt, Modifier::MatrixBFmt], &MATRIX_FORMATS)?
+            }
+        };
+        Ok(formats.map(Element::Float))
+    }
+
+    fn formats(&self, modifiers: [Modifier; 2], table: &[Format]) -> Result<[Format; 2], Stop> {
+        match modifiers.map(|modifier| table.get(self.modifier(modifier) as usize)) {
+            [Some(&a), Some(&b)] => Ok([a, b]),
+            _ => Err(Stop::Undefined("it names a reserved format")),
+        }
+    }
+
+    fn scales(
+        &mut self,
+        form: Form,
+        elements: [Element; 2],
+        tile: usize,
+    ) -> Result<[Option<Scales<D>>; 2], Stop> {
+        let Some(block) = form.block else { return Ok([None, None]) };
+        let formats =
+            self.formats([Modifier::MatrixAScaleFmt, Modifier::MatrixBScaleFmt], &SCALE_FORMATS)?;
+        let fp4 = elements.map(|element| element == Element::Float(FP4));
+        if (0..2).any(|side| formats[side] != E8M0 && !fp4[side])
+            || fp4 == [true; 2] && formats[0] != formats[1]
+        {
+            return Err(Stop::Undefined("its scale formats do not go with its matrix formats"));
+        }
+        // A 32-row A takes its scales from all 32 lanes.
+        let a_half =
+            if form.tiles == 2 { tile } else { self.modifier(Modifier::MatrixAScale) as usize };
+        let b_half = self.modifier(Modifier::MatrixBScale) as usize;
+        let mut side = |slot: Slot, format: Format, half: usize| {
+            let operand = self.operand(slot)?;
+            let codes = (0..128 / block).map(|byte| {
+                let (word, offset) = match operand.value {
+                    Value::Vgpr(_) => (self.dword(&operand, byte / 4)?, 8 * u32::from(byte % 4)),
+                    Value::Scalar(_) => (self.dword(&operand, 0)?, 0),
+                    INLINE_ZERO if format == E8M0 => (self.domain.splat(E8M0.one().into()), 0),
+                    _ => return Err(Stop::Undefined("the only constant scale is 0, for E8M0")),
+                };
+                Ok(each_lane!(self.domain, |word| word.field(offset, 8)))
+            });
+            Ok(Some(Scales { format, codes: codes.collect::<Result<_, _>>()?, half }))
+        };
+        Ok([side(Slot::ScaleA, formats[0], a_half)?, side(Slot::ScaleB, formats[1], b_half)?])
+    }
+
+    fn widen(&self, packed: &[D::Vector]) -> Tile<D> {
+        std::array::from_fn(|row| {
+            let (pair, offset) = (packed[row / 2], 16 * (row as u32 % 2));
+            each_lane!(self.domain, |pair| convert(
+                F16,
+                F32,
+                pair.field(offset, 16),
+                true.into(),
+                Control::ieee()
+            ))
+        })
+    }
+
+    /// One tile of C in 32-bit elements, with `abs` and then `neg` applied.
+    fn accumulator(&mut self, form: Form, tile: usize) -> Result<Tile<D>, Stop> {
+        let operand = self.operand(if form.sparse { Slot::Dst } else { Slot::Src2 })?;
+        let packed = form.accumulator == Accumulator::F16;
+        let mut c = [self.domain.splat(0.into()); TILE_VGPRS];
+        if let Value::Vgpr(_) = operand.value {
+            for (index, dword) in c.iter_mut().enumerate().take(operand.dwords.into()) {
+                *dword = self.active_dword(&operand, (tile * TILE_VGPRS + index) as u8)?;
+            }
+        } else {
+            let constant =
+                operand.constant().ok_or(Stop::Undefined("C is a scalar register"))? as u32;
+            c.fill(
+                self.domain
+                    .splat(if packed { (constant & 0xffff) * 0x1_0001 } else { constant }.into()),
+            );
+        }
+        let sign = |set: bool| u32::from(set) << 31;
+        let c = if packed { self.widen(&c) } else { c };
+        Ok(c.map(|c| each_lane!(self.domain, |c| (c & !sign(operand.abs)) ^ sign(operand.neg))))
+    }
+
+    /// The VGPRs of one tile of D.
+    fn accumulate(&mut self, form: Form, product: &Product<'_, D>, c: &Tile<D>) -> Vec<D::Vector> {
+        let (domain, ovfl) = (self.domain, self.wave.mode().bit(FP16_OVFL.offset));
+        match form.accumulator {
+            Accumulator::F32 => domain.multiply(product, c).to_vec(),
+            Accumulator::I32 => {
+                let honours_clamp = self.reading(Fact::WmmaIntOverflow).is_none();
+                let saturate = ovfl | (self.take_clamp() && honours_clamp);
+                let sums = domain.multiply(product, &[domain.splat(0.into()); TILE_VGPRS]);
+                let add = |(sum, &c)| {
+                    each_lane!(domain, |sum, c| saturate
+                        .select(c.saturating_add_signed(sum), c + sum))
+                };
+                sums.into_iter().zip(c).map(add).collect()
+            }
+            Accumulator::F16 => {
+                let keeps_infinity =
+                    self.reading(Fact::WmmaF16Result) == Some(Alternative::KeepsInfinity);
+                let control = Control { saturate: ovfl, ..Control::ieee() };
+                let payload =
+                    self.world.input(Input::NanPayload) & (F16.sign_bit() | (F16.quiet_bit() - 1));
+                let halves = domain.multiply(product, c).map(|sum| {
+                    each_lane!(domain, |sum| {
+                        let half = convert(F32, F16, sum, false.into(), control);
+                        let saturated = F32.is_infinite(sum) & ovfl & !keeps_infinity;
+                        F32.is_nan(sum).select(half ^ payload, half - saturated)
+                    })
+                });
+                halves
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|&[low, high]| each_lane!(domain, |low, high| low | high << 16))
+                    .collect()
+            }
+        }
+    }
+}

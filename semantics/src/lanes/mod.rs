@@ -1,0 +1,128 @@
+//! The concrete domain: a VGPR is 32 lanes in vector registers.
+
+mod exact;
+mod product;
+
+use crate::domain::{Domain, LANES};
+use crate::matrix::{Product, TILE_VGPRS};
+use crate::word::Word;
+use pulp::{Arch, Simd, WithSimd};
+use std::array;
+use std::sync::LazyLock;
+
+/// The content of a VGPR.
+pub type Lanes = [u32; LANES];
+
+/// Runs instructions on the host, with the widest vector instructions that it has.
+#[derive(Clone, Copy, Debug)]
+pub struct Concrete(Arch);
+
+struct Inlined<F>(F);
+
+impl<R, F: FnOnce() -> R> WithSimd for Inlined<F> {
+    type Output = R;
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> R {
+        self.0()
+    }
+}
+
+impl Concrete {
+    /// AVX2 where the host has it, unless `RJCHECK_PORTABLE` is set.
+    pub fn detect() -> Concrete {
+        static HOST: LazyLock<Concrete> =
+            LazyLock::new(|| match std::env::var_os("RJCHECK_PORTABLE") {
+                Some(_) => Concrete::portable(),
+                None => Concrete(Arch::new()),
+            });
+        *HOST
+    }
+
+    /// Only what every host of this architecture has.
+    pub fn portable() -> Concrete {
+        Concrete(Arch::Scalar)
+    }
+
+    /// Runs `work` as compiled for the chosen instructions. It must be `#[inline(always)]`.
+    #[inline(always)]
+    pub fn vectorized<R>(self, work: impl FnOnce() -> R) -> R {
+        self.0.dispatch(Inlined(work))
+    }
+}
+
+impl Domain for Concrete {
+    type Value = u32;
+    type Vector = Lanes;
+
+    #[inline(always)]
+    fn splat(self, word: Word<u32>) -> Lanes {
+        [word.0; LANES]
+    }
+
+    fn lane_ids(self) -> Lanes {
+        array::from_fn(|lane| lane as u32)
+    }
+
+    #[inline(always)]
+    fn map<const N: usize, const M: usize>(
+        self,
+        inputs: [&Lanes; N],
+        op: impl Fn([Word<u32>; N]) -> [Word<u32>; M],
+    ) -> [Lanes; M] {
+        self.vectorized(
+            #[inline(always)]
+            move || {
+                let mut outputs = [[0; LANES]; M];
+                for lane in 0..LANES {
+                    let mut words = [Word(0); N];
+                    for (word, input) in words.iter_mut().zip(inputs) {
+                        *word = Word(input[lane]);
+                    }
+                    for (output, word) in outputs.iter_mut().zip(op(words)) {
+                        output[lane] = word.0;
+                    }
+                }
+                outputs
+            },
+        )
+    }
+
+    fn lane_bits(self, mask: Word<u32>) -> Lanes {
+        let lanes = self.lane_ids();
+        crate::each_lane!(self, |lanes| mask.bit(lanes).word())
+    }
+
+    fn ballot(self, bits: &Lanes) -> Word<u32> {
+        Word(self.vectorized(
+            #[inline(always)]
+            || bits.iter().zip(0..).fold(0, |mask, (bit, lane): (_, u32)| mask | bit << lane),
+        ))
+    }
+
+    fn read_lane(self, vector: &Lanes, lane: Word<u32>) -> Word<u32> {
+        Word(vector[lane.0 as usize % LANES])
+    }
+
+    fn permute(self, vector: &Lanes, sources: &Lanes) -> Lanes {
+        sources.map(|lane| vector[lane as usize % LANES])
+    }
+
+    #[inline(always)]
+    fn write_lanes(self, target: &mut Lanes, mask: Word<u32>, new: &Lanes) {
+        if mask.0 == u32::MAX {
+            *target = *new;
+            return;
+        }
+        let (lanes, old, new) = (self.lane_ids(), *target, *new);
+        *target = crate::each_lane!(self, |lanes, old, new| mask.bit(lanes).select(new, old));
+    }
+
+    #[inline(always)]
+    fn active(self, vector: &Lanes, _: Word<u32>) -> Lanes {
+        *vector
+    }
+
+    fn multiply(self, product: &Product<'_, Self>, c: &[Lanes; TILE_VGPRS]) -> [Lanes; TILE_VGPRS] {
+        product::multiply(self, product, c)
+    }
+}

@@ -1,0 +1,189 @@
+//! The reference arithmetic of a WMMA. Witnesses use it; proofs do not.
+
+use super::{Concrete, Lanes, exact};
+use crate::float::{self, F32, Format};
+use crate::matrix::{Element, Matrix, Product, Summation, TILE_VGPRS};
+use crate::word::low_bits;
+use std::array;
+use std::sync::LazyLock;
+
+/// One k of all 16 rows or columns. A double holds every element, scaled, and every product exactly.
+type Slice = [f64; 16];
+
+/// The values of all codes, for the formats of at most 8 bits.
+fn table(element: Element) -> Option<&'static [f64; 256]> {
+    static TABLES: LazyLock<Vec<(Element, [f64; 256])>> = LazyLock::new(|| {
+        use float::*;
+        let floats = [E4M3, E5M2, E5M3, FP6, BF6, FP4, E8M0].map(|format| {
+            (Element::Float(format), array::from_fn(|code| format.value(code as u32)))
+        });
+        let integers = [
+            (Element::Signed8, array::from_fn(|code| f64::from(code as i8))),
+            (Element::Unsigned8, array::from_fn(|code| code as f64)),
+        ];
+        floats.into_iter().chain(integers).collect()
+    });
+    TABLES.iter().find(|table| table.0 == element).map(|table| &table.1)
+}
+
+fn decoder(element: Element) -> impl Fn(u32) -> f64 {
+    let table = table(element);
+    move |code| match (table, element) {
+        (Some(table), _) => table[code as usize & 0xff],
+        (None, Element::Float(format)) => format.value(code),
+        (None, _) => f64::from(code),
+    }
+}
+
+/// Field number `index` of the bit string that `vgprs` hold in `lane`.
+#[inline(always)]
+fn field(vgprs: &[Lanes], lane: usize, index: usize, bits: usize) -> u32 {
+    let (vgpr, shift) = (index * bits / 32, index * bits % 32);
+    let next = if shift + bits > 32 { vgprs[vgpr + 1][lane] << (32 - shift) } else { 0 };
+    (vgprs[vgpr][lane] >> shift | next) & low_bits(bits as u32)
+}
+
+/// The elements and the scales, by k.
+fn decode(matrix: &Matrix<'_, Concrete>) -> (Vec<Slice>, Vec<Slice>) {
+    let (value, bits) = (decoder(matrix.element), matrix.element.bits());
+    let (mut elements, mut scales) = (Vec::with_capacity(matrix.depth()), Vec::new());
+    for piece in matrix.pieces() {
+        let vgprs = &matrix.vgprs[piece.vgprs.clone()];
+        let slice =
+            |index| array::from_fn(|row| value(field(vgprs, row + 16 * piece.half, index, bits)));
+        elements.extend((0..piece.k.len()).map(slice));
+        if let Some((of, codes)) = matrix.scale_of(&piece) {
+            let scale = decoder(Element::Float(of.format));
+            scales.resize(piece.k.end, array::from_fn(|row| scale(codes[row + 16 * of.half])));
+        }
+    }
+    (elements, scales)
+}
+
+/// Spreads the packed elements of a sparse A over twice the depth.
+fn expand(packed: &[Slice], index: &[Lanes]) -> Vec<Slice> {
+    let mut dense = vec![[0.0; 16]; 2 * packed.len()];
+    let per_lane = packed.len() / 2;
+    for (c, slice) in packed.iter().enumerate() {
+        for (row, element) in slice.iter().enumerate() {
+            let place = field(index, row + 16 * (c / per_lane), c % per_lane, 2);
+            dense[4 * (c / 2) + place as usize][row] += element;
+        }
+    }
+    dense
+}
+
+/// How many bits span all finite `slices`, if each has at most `precision`.
+#[inline(always)]
+fn span(slices: &[Slice], precision: u32) -> u32 {
+    let exponent = |value: &f64| (value.to_bits() >> 52 & 0x7ff) as u32;
+    let (low, high) =
+        slices.as_flattened().iter().map(exponent).fold((0x7ff, 0), |(low, high), exponent| {
+            let finite = exponent != 0 && exponent != 0x7ff;
+            (
+                if finite { exponent.min(low) } else { low },
+                if finite { exponent.max(high) } else { high },
+            )
+        });
+    high.saturating_sub(low) + precision
+}
+
+fn precision(matrix: &Matrix<'_, Concrete>) -> u32 {
+    let of = |format: Format| format.fraction_bits() + 1;
+    let scale = matrix.scales.as_ref().map_or(0, |scales| of(scales.format));
+    scale + if let Element::Float(format) = matrix.element { of(format) } else { 8 }
+}
+
+/// The products summed in doubles, by row and column.
+#[inline(always)]
+fn plain_sums(a: &[Slice], b: &[Slice]) -> [Slice; 16] {
+    let mut sums = [[-0.0; 16]; 16];
+    for (row, sums) in sums.iter_mut().enumerate() {
+        for (a, b) in a.iter().zip(b) {
+            for column in 0..16 {
+                sums[column] += a[row] * b[column];
+            }
+        }
+    }
+    sums
+}
+
+/// Builds D from a function of row, column and the element of C.
+#[inline(always)]
+fn tile(
+    c: &[Lanes; TILE_VGPRS],
+    element: impl Fn(usize, usize, u32) -> u32,
+) -> [Lanes; TILE_VGPRS] {
+    let mut d = *c;
+    for (vgpr, lanes) in d.iter_mut().enumerate() {
+        for (lane, word) in lanes.iter_mut().enumerate() {
+            *word = element(vgpr + 8 * (lane / 16), lane % 16, *word);
+        }
+    }
+    d
+}
+
+#[inline(always)]
+fn bits(result: f32) -> u32 {
+    if result.is_nan() { F32.default_nan() } else { result.to_bits() }
+}
+
+pub fn multiply(
+    domain: Concrete,
+    product: &Product<'_, Concrete>,
+    c: &[Lanes; TILE_VGPRS],
+) -> [Lanes; TILE_VGPRS] {
+    let ((mut a, a_scales), (mut b, b_scales)) = (decode(&product.a), decode(&product.b));
+    if !product.index.is_empty() {
+        a = expand(&a, product.index);
+    }
+    let depth = b.len();
+    let steps = |row: usize, column: usize, k: std::ops::Range<usize>, start: f32| {
+        k.fold(start, |sum, k| exact::add(sum.into(), a[k][row] * b[k][column]))
+    };
+    match (product.a.element, product.arithmetic.summation) {
+        (Element::Signed8 | Element::Unsigned8, _) => {
+            let sums = plain_sums(&a, &b);
+            return tile(c, |row, column, c| c.wrapping_add(sums[row][column] as i32 as u32));
+        }
+        (_, Summation::Stepwise) => {
+            return tile(c, |row, column, c| bits(steps(row, column, 0..depth, f32::from_bits(c))));
+        }
+        (_, Summation::Blockwise(block)) => {
+            let block = usize::from(block);
+            return tile(c, |row, column, c| {
+                bits((0..depth).step_by(block).fold(f32::from_bits(c), |sum, k| {
+                    sum + steps(row, column, k..k + block, 0.0)
+                        * a_scales[k][row] as f32
+                        * b_scales[k][column] as f32
+                }))
+            });
+        }
+        (_, Summation::Whole) => {}
+    }
+    domain.vectorized(
+        #[inline(always)]
+        || {
+            for (elements, scales) in [(&mut a, &a_scales), (&mut b, &b_scales)] {
+                let scales = scales.as_flattened();
+                elements
+                    .as_flattened_mut()
+                    .iter_mut()
+                    .zip(scales)
+                    .for_each(|(element, scale)| *element *= scale);
+            }
+            let needed =
+                span(&a, precision(&product.a)) + span(&b, precision(&product.b)) + depth.ilog2();
+            if needed <= f64::MANTISSA_DIGITS {
+                let sums = plain_sums(&a, &b);
+                return tile(c, |row, column, c| {
+                    bits(exact::add(sums[row][column], f32::from_bits(c).into()))
+                });
+            }
+            tile(c, |row, column, c| {
+                let products = a.iter().zip(&b).map(|(a, b)| a[row] * b[column]);
+                bits(exact::sum(products.chain([f32::from_bits(c).into()])))
+            })
+        },
+    )
+}
