@@ -203,9 +203,14 @@ impl Form {
 
     /// The bits that the entries of a list such as `op_sel:[0,1]` stand for.
     pub fn list_entries(&self, spec: &ModifierSpec) -> impl Iterator<Item = u32> + use<> {
-        let sources = self.row.sources(|_| true);
+        let sources = self.row.sources(|source| source.ty != Type::Mask);
+        let has_own_mask =
+            self.extension == Extension::None && self.items.len() == self.operands.len();
+        let lists_dst = self.row.declares(Slot::Dst) || has_own_mask;
         let entries = match (self.encoding, spec.layout.switch) {
-            (Encoding::Vop3, ALWAYS) => sources | 8,
+            // An accumulator is listed twice, as the third source and as the destination.
+            (Encoding::Vop3, ALWAYS) if self.row.accumulates() => 0b1111,
+            (Encoding::Vop3, ALWAYS) => sources | u32::from(lists_dst) << 3,
             (Encoding::Vop3, _) => spec.mask,
             _ => sources,
         };
@@ -273,6 +278,7 @@ impl Form {
         let usual = match (place, operand.slot) {
             (Place::Vgpr(_) | Place::DualDst(_), _) => return Kinds::VGPR,
             (Place::Literal, _) => return Kinds::LITERAL,
+            (_, Slot::Src1) if self.row.has(Flag::Mix) && self.extension != Extension::None => "v",
             _ if operand.ty == Type::Mask => "sme",
             (_, Slot::Saddr) if self.encoding == Encoding::Smem => "se",
             (_, Slot::Saddr) => "sm",
@@ -406,6 +412,8 @@ impl Form {
         if row.has(Flag::Scales) {
             self.spare_sources.push(bits(58, 50));
             bits(58, 50).set(&mut self.blank, 0x100);
+        } else if self.encoding == Sop1 && bits(7, 0).get(&self.explained) == 0 {
+            self.spare_sources.push(bits(7, 0));
         } else if matches!(self.encoding, Vop3 | Vop3p) {
             let unused = (0..3).filter(|index| row.sources(|_| true) >> index & 1 == 0);
             self.spare_sources.extend(unused.map(|index| bits(40 + 9 * index, 32 + 9 * index)));

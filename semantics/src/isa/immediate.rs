@@ -7,8 +7,10 @@ use super::row::{Flag, Row};
 /// How assembly writes an immediate operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Notation {
-    /// Decimal from -16 to 64, else hexadecimal.
+    /// Decimal up to 64, else hexadecimal.
     Small,
+    /// As `Small`, but also decimal from -16.
+    Barrier,
     Hex,
     SignedHex,
     /// Decimal, and left out when 0.
@@ -202,7 +204,8 @@ fn write_name_or(f: &mut Formatter, name: Option<&str>, number: fmt::Arguments) 
 impl Notation {
     pub fn write(self, f: &mut Formatter, value: u32) -> fmt::Result {
         match self {
-            Notation::Small if (-16..=64).contains(&(value as i16)) => {
+            Notation::Small if value <= 64 => write!(f, "{value}"),
+            Notation::Barrier if (-16..=64).contains(&(value as i16)) => {
                 write!(f, "{}", value as i16)
             }
             Notation::SignedHex if (value as i32) < 0 => write!(f, "-{:#x}", value.wrapping_neg()),

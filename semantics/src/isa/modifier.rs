@@ -168,7 +168,6 @@ pub static LAYOUTS: &[Layout] = &[
     layout("mix", &[Vop3p], OpSel, "op_sel", &[bits(13, 11)], List),
     layout("mix", &[Vop3p], OpSelHi, "op_sel_hi", &[bits(60, 59), bit(14)], List),
     layout("index_key", &[Vop3p], IndexKey, "index_key", &[bit(11)], Unsigned),
-    layout("index_key2", &[Vop3p], IndexKey, "index_key", &[bits(12, 11)], Unsigned),
     layout("formats", &[Vop3p], MatrixAFmt, "matrix_a_fmt", &[bits(13, 11)], FORMATS),
     layout("formats", &[Vop3p], MatrixBFmt, "matrix_b_fmt", &[bits(60, 59), bit(14)], FORMATS),
     layout("formats", &[Vop3px2], MatrixAFmt, "matrix_a_fmt", &[bits(77, 75)], FORMATS),

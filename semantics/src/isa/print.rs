@@ -67,7 +67,7 @@ impl Instruction {
             form.opcode.forms().iter().any(|form| other(form.encoding))
         };
         match (form.extension, form.encoding) {
-            (Extension::None, _) if form.operands.is_empty() || !has_both_lengths() => "",
+            (Extension::None, _) if form.row.has(Flag::NoSuffix) || !has_both_lengths() => "",
             (Extension::None, _) if is_short => "_e32",
             (Extension::None, _) => "_e64",
             (_, Encoding::Vopc) => "",
@@ -101,7 +101,7 @@ impl Instruction {
                 }
             }
             Value::Scalar(first) => write_scalars(f, first, operand.dwords)?,
-            Value::Inline(code) => write_inline(f, code, ty, spec.declared.no_inline)?,
+            Value::Inline(code) => write_inline(f, code, ty)?,
             Value::Literal(_) => self.write_literal(f, spec)?,
             special => {
                 let names = SPECIAL_SOURCES.iter().filter(|source| source.1 == special);
@@ -116,15 +116,18 @@ impl Instruction {
         let low = match *self.literal_words() {
             [low, 0] => return write!(f, "lit64({low:#x})"),
             [0, high] if ty == Type::F64 => return write!(f, "{high:#x}"),
-            [low, high] => return write!(f, "{:#x}", u64::from(high) << 32 | u64::from(low)),
+            [low, high] if ty.is_64_bit() => {
+                return write!(f, "{:#x}", u64::from(high) << 32 | u64::from(low));
+            }
             _ => self.literal_words()[0],
         };
-        let shown = if ty.is_16_bit() && spec.place != Place::Literal { low & 0xffff } else { low };
+        let is_cut = ty.is_16_bit() && ty != Type::Bf16;
+        let shown = if is_cut && spec.place != Place::Literal { low & 0xffff } else { low };
         let inline = constant::inline_code(constant::widen(low, ty), ty);
         match inline.filter(|_| !spec.declared.no_inline) {
-            Some(code) if self.form.encoding == Encoding::Sopk => write_inline(f, code, ty, false),
+            Some(code) if self.form.encoding == Encoding::Sopk => write_inline(f, code, ty),
             // Written plainly, it would assemble to the inline constant.
-            Some(_) if spec.place != Place::Literal => write!(f, "lit({shown:#x})"),
+            Some(_) if spec.place != Place::Literal => write!(f, "lit({low:#x})"),
             _ => write!(f, "{shown:#x}"),
         }
     }
@@ -138,7 +141,9 @@ impl Instruction {
             write!(f, " {name}:")?;
             return Notation::SignedHex.write(f, value);
         }
-        if value == spec.default {
+        // `v_cndmask_b16` shows its halves on its registers only.
+        let has_mask = self.operand(Slot::Src2).is_some_and(|source| source.ty == Type::Mask);
+        if value == spec.default || has_mask && spec.layout.modifier == Modifier::OpSel {
             return Ok(());
         }
         f.write_str(" ")?;
@@ -183,10 +188,10 @@ fn write_scalars(f: &mut Formatter, first: Sgpr, dwords: u8) -> fmt::Result {
     }
 }
 
-fn write_inline(f: &mut Formatter, code: u8, ty: Type, as_bits: bool) -> fmt::Result {
+fn write_inline(f: &mut Formatter, code: u8, ty: Type) -> fmt::Result {
     match constant::inline_integer(code) {
         Some(integer) => write!(f, "{integer}"),
-        None if as_bits || matches!(ty, Type::B16 | Type::I16) => {
+        None if matches!(ty, Type::B16 | Type::I16) => {
             write!(f, "{:#x}", constant::inline_bits(code, ty))
         }
         None => f.write_str(constant::float_spelling(code, ty)),

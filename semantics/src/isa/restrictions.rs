@@ -29,7 +29,7 @@ impl Instruction {
         let encoding = self.form.encoding;
         let has = |slot| self.operand(slot).is_some();
         match encoding {
-            Encoding::Buffer if (self.modifier(Modifier::Offset) as i32) < 0 => {
+            Encoding::Buffer | Encoding::Smem if self.has_negative_buffer_offset() => {
                 Some(Restriction::NegativeOffset)
             }
             Encoding::Image if has(Slot::Group2) != has(Slot::Group3) => {
@@ -40,6 +40,12 @@ impl Instruction {
             }
             _ => None,
         }
+    }
+
+    fn has_negative_buffer_offset(&self) -> bool {
+        let offset = self.form.modifier(Modifier::Offset);
+        let is_buffer = self.operand(Slot::Saddr).is_some_and(|base| base.dwords == 4);
+        is_buffer && offset.is_some_and(|spec| (spec.get(&self.bits) as i32) < 0)
     }
 
     /// §7.2.2.2, counted as LLVM counts it: a register read at two widths is two values.
@@ -82,7 +88,7 @@ impl Instruction {
     fn dual_banks(&self) -> Option<Restriction> {
         let halves = self.halves()?;
         let vgprs = |half: &Instruction, slot| {
-            let accumulates = half.form.operands[0].declared.read;
+            let accumulates = half.form.row.accumulates();
             let slot = if slot == Slot::Src2 && accumulates { Slot::Dst } else { slot };
             let operand = half.operand(slot)?;
             let Value::Vgpr(first) = operand.value else { return None };
@@ -114,7 +120,9 @@ impl Instruction {
             [Slot::Src0, Slot::Src1, Slot::Src2].iter().enumerate().any(|(index, &slot)| {
                 selects >> index & 1 != 0
                     && self.operand(slot).is_some_and(|operand| {
-                        operand.ty == Type::PkF32 && matches!(operand.value, Value::Scalar(_))
+                        operand.ty == Type::PkF32
+                            && !matches!(operand.value, Value::Vgpr(_))
+                            && operand.constant().is_none()
                     })
             });
         broken.then_some(Restriction::PackedScalar)

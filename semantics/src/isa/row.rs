@@ -99,8 +99,9 @@ const IMMEDIATES: [(&str, Modifier); 4] = [
     ("length", Modifier::Length),
 ];
 
-const NOTATIONS: [(&str, Notation); 10] = [
+const NOTATIONS: [(&str, Notation); 11] = [
     ("small", Notation::Small),
+    ("barrier", Notation::Barrier),
     ("hex", Notation::Hex),
     ("signed", Notation::SignedHex),
     ("optional", Notation::Optional),
@@ -143,6 +144,7 @@ pub enum Flag {
     Matrix,
     Mix,
     NoExec,
+    NoSuffix,
     OneScalar,
     Scales,
     Signs,
@@ -151,7 +153,7 @@ pub enum Flag {
     Transcendental,
 }
 
-const FLAGS: [(&str, Flag); 15] = [
+const FLAGS: [(&str, Flag); 16] = [
     ("atomic", Flag::Atomic),
     ("cross", Flag::CrossLane),
     ("dpp", Flag::Dpp),
@@ -161,6 +163,7 @@ const FLAGS: [(&str, Flag); 15] = [
     ("matrix", Flag::Matrix),
     ("mix", Flag::Mix),
     ("no_exec", Flag::NoExec),
+    ("no_suffix", Flag::NoSuffix),
     ("one_scalar", Flag::OneScalar),
     ("scales", Flag::Scales),
     ("signs", Flag::Signs),
@@ -355,6 +358,11 @@ impl Row {
 
     pub fn declares(&self, slot: Slot) -> bool {
         self.operands().any(|operand| operand.slot == slot)
+    }
+
+    /// Whether the destination is also a source.
+    pub fn accumulates(&self) -> bool {
+        self.operands().any(|operand| operand.slot == Slot::Dst && operand.read)
     }
 
     /// A bit for each ALU source that passes the test.

@@ -187,6 +187,7 @@ impl Encoder<'_, '_> {
     ) -> Result<()> {
         let span = &argument.span;
         ensure(!argument.neg && !argument.abs, span, "an immediate takes no `neg` or `abs`")?;
+        ensure(argument.forced.is_none(), span, "an immediate is not a literal")?;
         let value = match argument.term {
             Term::Symbolic(given, value) if given == notation => value.into(),
             Term::Integer(number)
@@ -206,6 +207,7 @@ impl Encoder<'_, '_> {
         let range = match spec.layout.style {
             Style::Signed => -(1 << 23)..=(1 << 23) - 1,
             Style::NonNegative => 0..=(1 << 23) - 1,
+            _ if matches!(notation, Notation::Sendmsg | Notation::Optional) => 0..=spec.mask.into(),
             _ if spec.layout.modifier == Modifier::Simm16 => -0x8000..=0xffff,
             _ => 0..=spec.mask.into(),
         };
@@ -309,8 +311,8 @@ impl Encoder<'_, '_> {
             }
         }
         let is_number = matches!(argument.term, Term::Integer(_) | Term::Float(_));
-        let folds =
-            is_number && spec.declared.ty.is_single_float() && form.encoding.is_short_vector();
+        let is_plain = form.encoding.is_short_vector() && form.extension == Extension::None;
+        let folds = is_number && is_plain && spec.declared.mods && spec.place != Place::Literal;
         ensure(!fold || folds, &argument.span, "this operand cannot take that `neg` or `abs`")?;
         Ok(fold)
     }
@@ -328,7 +330,7 @@ impl Encoder<'_, '_> {
                 let is_near = !matches!(value, Value::Vgpr(128..));
                 ensure(is_near, span, "a 32-bit encoding reaches the halves of v0 to v127 only")
             }
-            (Half::OpSel(field), Some(high)) => {
+            (Half::OpSel(field), Some(high)) if !spec.declared.bare => {
                 let has_op_sel = statement.settings.iter().any(|setting| setting.name == "op_sel");
                 let agrees = !has_op_sel || (field.get(&self.words) != 0) == high;
                 field.set(&mut self.words, high.into());
@@ -406,7 +408,9 @@ fn list(form: &Form, spec: &ModifierSpec, setting: &Setting) -> Result<u32> {
     for &entry in &entries[..count] {
         let bit = positions.next().map_or(0, |position| 1 << position);
         let is_spare_default = bit == 0 && spec.default != 0;
-        let is_valid = entry == 0 || entry == 1 && (bit & spec.mask != 0 || is_spare_default);
+        let repeats_dst = bit == 4 && form.row.accumulates() && entries[3] == 1;
+        let is_valid =
+            entry == 0 || entry == 1 && (bit & spec.mask != 0 || is_spare_default || repeats_dst);
         ensure(is_valid, &setting.span, "an entry is set that this instruction does not have")?;
         value |= bit * u32::from(entry);
     }
@@ -423,5 +427,8 @@ fn describe(kinds: Kinds) -> String {
     ];
     let allowed: Vec<&str> =
         names.iter().filter(|name| kinds.has(name.0)).map(|name| name.1).collect();
-    allowed.join(" or ")
+    match allowed.split_last() {
+        Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
+        _ => allowed.concat(),
+    }
 }

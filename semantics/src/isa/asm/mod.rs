@@ -9,6 +9,8 @@ mod source;
 mod statement;
 mod symbolic;
 
+use std::ops::Range;
+
 use banks::{Naming, Needs, Switcher};
 use cursor::{Cursor, Number, Symbols, within};
 pub use error::SyntaxError;
@@ -67,7 +69,7 @@ const MAX_ALIGNMENT: u32 = 12;
 struct Pending {
     line: Line,
     statement: Span,
-    first_word: usize,
+    words: Range<usize>,
 }
 
 struct Assembler<'a> {
@@ -156,10 +158,11 @@ impl<'a> Assembler<'a> {
             Output::Instruction(..) => {}
             Output::Words(words) => self.has_raw_words |= !words.is_empty(),
         }
-        if uses_label {
-            self.pending.push(Pending { line, statement, first_word: self.listing.words.len() });
-        }
+        let first = self.listing.words.len();
         self.listing.words.extend_from_slice(output.words());
+        if uses_label {
+            self.pending.push(Pending { line, statement, words: first..self.listing.words.len() });
+        }
         Ok(())
     }
 
@@ -169,10 +172,7 @@ impl<'a> Assembler<'a> {
         loop {
             let mut cursor = self.cursor(&rest, 0);
             let (start, code) = (cursor.position(), cursor.rest().trim_ascii_end());
-            if code.is_empty() {
-                return Ok(None);
-            }
-            if code.starts_with("disassembly of section ") || code.contains("file format elf") {
+            if code.is_empty() || is_objdump_header(code) {
                 return Ok(None);
             }
             let name = if let Some(name) = objdump_symbol(code) {
@@ -243,14 +243,11 @@ impl<'a> Assembler<'a> {
 
     fn resolve_labels(&mut self) -> Result<()> {
         self.symbols.complete = true;
-        for Pending { line, statement, first_word } in std::mem::take(&mut self.pending) {
-            let output = self.statement(&mut self.cursor(&statement, first_word), &line)?;
-            let has_room =
-                self.listing.lines[first_word..].iter().take_while(|&&n| n == line.number).count()
-                    >= output.words().len();
-            ensure(has_room, &statement, "the length of this line depends on a label")?;
-            self.listing.words[first_word..][..output.words().len()]
-                .copy_from_slice(output.words());
+        for Pending { line, statement, words } in std::mem::take(&mut self.pending) {
+            let output = self.statement(&mut self.cursor(&statement, words.start), &line)?;
+            let fits = output.words().len() == words.len();
+            ensure(fits, &statement, "the length of this line depends on a label")?;
+            self.listing.words[words].copy_from_slice(output.words());
         }
         Ok(())
     }
@@ -273,6 +270,12 @@ impl<'a> Assembler<'a> {
         }
         Ok(())
     }
+}
+
+fn is_objdump_header(code: &str) -> bool {
+    let file = code.strip_suffix("file format elf64-amdgpu");
+    let section = code.strip_prefix("disassembly of section ");
+    file.or(section).is_some_and(|name| name.trim_ascii_end().ends_with(':'))
 }
 
 /// The name within `<name>:` or `ADDRESS <name>:`.
@@ -324,7 +327,7 @@ fn directive(cursor: &mut Cursor) -> Result<Vec<u32>> {
         }
         _ => {
             let known = HARMLESS.into_iter().chain([".long", ".p2align", ".set"]);
-            return Err(unknown("or unsupported directive", name, &span, known));
+            return Err(unknown("directive", name, &span, known));
         }
     }
     cursor.expect_end()?;

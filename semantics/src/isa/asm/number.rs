@@ -47,6 +47,9 @@ fn bits_of(term: Term, ty: Type) -> Option<u64> {
             INVERSE_TWO_PI => Some((INVERSE_TWO_PI >> 16).into()),
             _ => narrow(value, 8, 7),
         },
+        (Term::Float(value), Type::B16 | Type::I16) => {
+            narrow(value, 5, 10).and(narrow(value, 8, 23))
+        }
         (Term::Float(value), _) => narrow(value, 8, 23),
         (Term::Integer(number), _) => {
             let value = number.value;
@@ -56,7 +59,9 @@ fn bits_of(term: Term, ty: Type) -> Option<u64> {
                     Some((value as u64) << 32)
                 }
                 _ if ty.is_64_bit() => Some(value as u64),
-                Type::F16 | Type::Bf16 => fits(value, 16).then_some((value as u16).into()),
+                Type::F16 | Type::Bf16 if value < -16 => {
+                    fits(value, 16).then_some((value as u16).into())
+                }
                 _ => fits(value, if ty.is_16_bit() { 16 } else { 32 })
                     .then_some((value as u32).into()),
             }
@@ -74,27 +79,24 @@ pub fn encode(
 ) -> Result<Constant> {
     let (ty, span) = (spec.declared.spelled, &argument.span);
     let too_wide = || error(span, "this number does not fit the operand");
+    // The length must not depend on a label, whose value comes later.
+    let is_late = matches!(argument.term, Term::Integer(number) if number.late);
+    let may_inline = spec.kinds.has(Kinds::INLINE) && argument.forced.is_none() && !is_late;
     let mut bits = match argument.term {
         Term::Integer(number) if argument.forced == Some(Forced::Literal64) && ty.is_64_bit() => {
             number.value as u64
         }
+        Term::Integer(number) if !may_inline && ty == Type::F64 && fits(number.value, 32) => {
+            (number.value as u64) << 32
+        }
         term => bits_of(term, ty).ok_or_else(too_wide)?,
     };
     if fold_signs {
-        let sign = 1
-            << if ty.is_64_bit() {
-                63
-            } else if ty.is_16_bit() {
-                15
-            } else {
-                31
-            };
+        let width = if ty.is_16_bit() { 16 } else { 32 << u32::from(ty.is_64_bit()) };
+        let sign = 1 << (width - 1);
         bits &= if argument.abs { !sign } else { u64::MAX };
         bits ^= if argument.neg { sign } else { 0 };
     }
-    // The length must not depend on a label, whose value comes later.
-    let is_late = matches!(argument.term, Term::Integer(number) if number.late);
-    let may_inline = spec.kinds.has(Kinds::INLINE) && argument.forced.is_none() && !is_late;
     let is_allowed =
         |&code: &u8| may_inline && (!spec.declared.no_inline || inline_integer(code).is_some());
     if let Some(code) = inline_code(bits, ty).filter(is_allowed) {

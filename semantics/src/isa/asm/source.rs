@@ -25,26 +25,30 @@ impl<'a> Source<'a> {
         }
         while code.len() < text.len() {
             let rest = &text[code.len()..];
-            let plain = rest.bytes().position(|byte| b";/#\"".contains(&byte));
+            let plain = rest.bytes().position(|byte| b";/#\"\r".contains(&byte));
             let (plain, rest) = rest.split_at(plain.unwrap_or(rest.len()));
             code.push_str(plain);
-            let line = rest.split('\n').next().unwrap_or_default();
             let starts_line =
-                || code.trim_end_matches([' ', '\t']).bytes().last().is_none_or(|b| b == b'\n');
+                || matches!(code.trim_end_matches([' ', '\t']).as_bytes(), [] | [.., b'\n']);
             if let Some(body) = rest.strip_prefix("/*") {
                 let opening = code.len()..code.len() + 2;
                 let end =
                     body.find("*/").ok_or_else(|| error(&opening, "this comment never ends"))?;
                 blank(&mut code, &rest[..end + 4]);
-            } else if line.starts_with(';')
-                || line.starts_with("//")
-                || line.starts_with('#') && starts_line()
+            } else if rest.starts_with(';')
+                || rest.starts_with("//")
+                || rest.starts_with('#') && starts_line()
             {
-                blank(&mut code, line);
-            } else if let Some(string) = line.strip_prefix('"') {
-                code.push_str(&line[..string.find('"').map_or(1, |end| end + 2)]);
+                blank(&mut code, &rest[..rest.find(['\r', '\n']).unwrap_or(rest.len())]);
+            } else if let Some(string) = rest.strip_prefix('"') {
+                let end =
+                    string.find(['"', '\r', '\n']).filter(|&end| string[end..].starts_with('"'));
+                code.push_str(&rest[..end.map_or(1, |end| end + 2)]);
+            } else if let Some(after) = rest.strip_prefix('\r') {
+                // A carriage return on its own ends a line, as it does for LLVM.
+                code.push(if after.starts_with('\n') { ' ' } else { '\n' });
             } else {
-                code.extend(line.chars().next());
+                code.extend(rest.chars().next());
             }
         }
         code.make_ascii_lowercase();

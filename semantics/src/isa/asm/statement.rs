@@ -69,7 +69,7 @@ const SUFFIXES: [Suffix; 5] = [
     ("_e64_dpp", Some(false), true),
     ("_e32", Some(true), false),
     ("_e64", Some(false), false),
-    ("_dpp", None, true),
+    ("_dpp", Some(true), true),
     ("", None, false),
 ];
 
@@ -113,6 +113,8 @@ impl<'a> Statement<'a> {
         }
         let dpp = take_dpp(&mut settings)?;
         ensure(dpp.is_some() || !wants_dpp, &span, "expected a DPP control such as `row_shl:1`")?;
+        let message = "with DPP the suffix is `_dpp` or `_e64_dpp`";
+        ensure(dpp.is_none() || wants_dpp || suffix.is_empty(), &span, message)?;
         Ok(Statement { opcode, short, arguments, settings, dpp, span: cursor.since(span.start) })
     }
 }
