@@ -1,3 +1,48 @@
 //! Proves or refutes that gfx1250 A0 code matches its B0 original.
+//!
+//! ```
+//! use rjcheck_equivalence::{Checker, Fragment, Options, Pair, Verdict};
+//!
+//! let b0 = Fragment::parse("v_mul_lo_u32 v1, 3, v0")?;
+//! let a0 = Fragment::parse("v_lshl_add_u32 v1, v0, 1, v0")?;
+//! let report = Checker::new(Options::default()).check(&Pair::new(b0, a0))?;
+//! assert_eq!(report.verdict(), Verdict::Proved);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod dead;
+mod fragment;
+mod options;
+mod pair;
+mod precondition;
 pub mod program;
+mod report;
+mod sample;
+mod solver;
+mod state;
+mod term;
+
+pub use dead::Dead;
+pub use fragment::Fragment;
+pub use options::{Allow, Options, Relaxation};
+pub use pair::{Checker, Pair};
+pub use precondition::Precondition;
+pub use report::{Counterexample, Finding, FindingKind, Report, Shown, TraceLine, Verdict};
+pub use solver::{Budget, SweepProgress, Swept};
+pub use state::State;
+
+/// Input that cannot be checked.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InputError(String);
+
+impl InputError {
+    fn new(message: impl Into<String>) -> InputError {
+        InputError(message.into())
+    }
+}
+
+/// The items of a list that is separated by commas or spaces.
+fn list_items(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| c == ',' || c.is_whitespace()).filter(|item| !item.is_empty())
+}

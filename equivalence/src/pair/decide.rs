@@ -1,0 +1,365 @@
+//! From paths to a verdict: known answers first, then random waves, then the solver.
+
+use super::emulate::{Emulator, Entry};
+use super::explain::{explain, summarize};
+use super::goals::{Failure, goals};
+use super::paths::{MAX_PATHS, Path, explore};
+use super::prove::{Outcome, Prover};
+use super::run::Exit;
+use super::shrink::shrink;
+use super::{Aim, Pair, Problem, modes, regroup, stream};
+use crate::sample::{Hints, Sample};
+use crate::solver::{Solver, SweepProgress, Swept};
+use crate::term::{Symbolic, Terms};
+use crate::{FindingKind, InputError, Options, Report, State};
+use bumpalo::Bump;
+use rayon::prelude::*;
+use rjcheck_semantics::isa::Unit;
+use rjcheck_semantics::model::Fact;
+use std::cell::OnceCell;
+use std::ops::Range;
+
+/// Most wrong rewrites fail on one of the first few samples, which are not worth other threads.
+const FIRST_SAMPLES: u64 = 4;
+
+/// Checks pairs and rules. It keeps every answer of the solver, and can be shared between threads.
+pub struct Checker {
+    options: Options,
+    solver: Solver,
+}
+
+/// An entry state that shows an aim: a sample by number, or one from the solver.
+enum Witness {
+    Sample(u64),
+    Solved(State),
+}
+
+/// What was learned of one problem, before any witness is put into words.
+#[derive(Default)]
+struct Decision {
+    /// All but the findings that need a witness.
+    report: Report,
+    witnesses: Vec<(Aim, Witness)>,
+    /// Only gathered if the emulator was needed.
+    hints: Hints,
+}
+
+impl Decision {
+    fn shows(&self, aim: Aim) -> bool {
+        self.witnesses.iter().any(|witness| witness.0 == aim)
+    }
+
+    fn entry<'a>(&'a self, problem: &Problem, witness: &'a Witness) -> Entry<'a> {
+        match witness {
+            Witness::Sample(number) => {
+                Entry::Sample(Sample::new(*number, &self.hints, problem.regroups()))
+            }
+            Witness::Solved(state) => Entry::Given(state),
+        }
+    }
+}
+
+impl Checker {
+    pub fn new(options: Options) -> Checker {
+        let solver = Solver::new(options.budget, options.dump_smt.clone());
+        Checker { options, solver }
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// The version of the z3 library in use.
+    pub fn solver_version() -> &'static str {
+        z3::full_version()
+    }
+
+    /// How many distinct obligations have gone to the solver.
+    pub fn obligations(&self) -> usize {
+        self.solver.distinct()
+    }
+
+    /// Proves again, by trying every input, each obligation that z3 proved since the last sweep and
+    /// whose inputs fit 32 bits besides MODE. The error, a fault in rjcheck or z3, holds the query.
+    pub fn sweep(&self, progress: &dyn SweepProgress) -> Result<Swept, String> {
+        self.solver.sweep(progress)
+    }
+
+    /// Proves or refutes `pair`. Counterexamples are shrunk and explained.
+    pub fn check(&self, pair: &Pair) -> Result<Report, InputError> {
+        let problem = Problem::new(pair, &self.options);
+        let decision = self.decide(&problem)?;
+        let (emulator, mut report) = (Emulator::new(&problem), decision.report.clone());
+        for (aim, witness) in &decision.witnesses {
+            let state =
+                shrink(&emulator, *aim, emulator.run(decision.entry(&problem, witness), true).read);
+            match explain(&emulator, &decision.hints, *aim, &state) {
+                Some(finding) => report.find(finding),
+                None => report.doubt("internal error: a witness did not replay".into()),
+            }
+            if *aim == Aim::Value {
+                report.holds_under = modes::holds_under(self, &problem, state);
+                report.regrouped_ulps = regroup::largest_ulps(self, &problem, &decision.hints);
+            }
+        }
+        Ok(report)
+    }
+
+    /// As [`Checker::check`], with the same verdict and kinds of finding, but with no counterexamples.
+    pub fn check_briefly(&self, pair: &Pair) -> Result<Report, InputError> {
+        let problem = Problem::new(pair, &self.options);
+        let decision = self.decide(&problem)?;
+        let (emulator, mut report) = (OnceCell::new(), decision.report.clone());
+        for (aim, witness) in &decision.witnesses {
+            let emulator = emulator.get_or_init(|| Emulator::new(&problem));
+            match summarize(emulator, &emulator.run(decision.entry(&problem, witness), false), *aim)
+            {
+                Some(finding) => report.find(finding),
+                None => report.doubt("internal error: a witness did not replay".into()),
+            }
+        }
+        Ok(report)
+    }
+
+    /// Runs `pair` from `state` alone. That can refute it, but never prove it.
+    pub fn replay(&self, pair: &Pair, state: &State) -> Result<Report, InputError> {
+        let problem = Problem::new(pair, &self.options);
+        let emulator = Emulator::new(&problem);
+        let trial = emulator.run(Entry::Given(state), false);
+        if !trial.admissible {
+            return Err(InputError::new("the state to replay does not meet the preconditions"));
+        }
+        let (mut report, mut hints) =
+            (Report { relaxations: problem.allow, ..Report::default() }, Hints::default());
+        for side in [&trial.sides.b0, &trial.sides.a0] {
+            side.steps
+                .iter()
+                .for_each(|step| hints.add(&step.instruction, step.banks.unwrap_or_default()));
+            report.assumptions |= side.wave.assumptions;
+        }
+        trial
+            .faults
+            .iter()
+            .filter_map(|&(aim, _)| explain(&emulator, &hints, aim, state))
+            .for_each(|finding| report.find(finding));
+        if report.findings.is_empty() {
+            report.doubt("this one entry state shows no difference".into());
+        }
+        Ok(report)
+    }
+
+    /// The first of `samples` on which the emulator tells the sides of `pair` apart. This uses no
+    /// terms, so it can test the prover.
+    #[doc(hidden)]
+    pub fn tell_apart(&self, pair: &Pair, samples: Range<u64>) -> Option<State> {
+        let problem = Problem::new(pair, &self.options);
+        let (emulator, mut hints) = (Emulator::new(&problem), Hints::default());
+        let first = emulator.run(Entry::Given(&State::default()), false).sides;
+        first
+            .b0
+            .steps
+            .iter()
+            .chain(&first.a0.steps)
+            .for_each(|step| hints.add(&step.instruction, step.banks.unwrap_or_default()));
+        let mut entries =
+            samples.map(|number| Entry::Sample(Sample::new(number, &hints, problem.regroups())));
+        entries
+            .find(|&entry| !emulator.run(entry, false).faults.is_empty())
+            .map(|entry| emulator.run(entry, true).read)
+    }
+
+    /// Whether the values of `problem` are equal: a witness if they are not, and `None` if it is not known.
+    pub(super) fn values(&self, problem: &Problem) -> Option<Option<State>> {
+        let decision = self.decide(problem).ok()?;
+        match decision.witnesses.iter().find(|witness| witness.0 == Aim::Value) {
+            Some((_, witness)) => {
+                Some(Some(Emulator::new(problem).run(decision.entry(problem, witness), true).read))
+            }
+            None => (decision.report.undecided.is_empty()
+                && !decision.report.has(FindingKind::Illegal))
+            .then_some(None),
+        }
+    }
+
+    fn decide(&self, problem: &Problem) -> Result<Decision, InputError> {
+        if problem.pair.b0.words().len().max(problem.pair.a0.words().len()) > Pair::MAX_WORDS {
+            return Err(InputError::new(format!(
+                "a side of a pair may have at most {} words",
+                Pair::MAX_WORDS
+            )));
+        }
+        let mut decision = Decision::default();
+        decision.report.relaxations = problem.allow;
+        let arena = Bump::new();
+        let terms = Terms::new(&arena);
+        let Some(paths) = explore(Symbolic { terms: &terms, regroup: problem.regroups() }, problem)
+        else {
+            decision.report.doubt(format!("the pair has more than {MAX_PATHS} paths"));
+            return Ok(decision);
+        };
+        let paths = self.judge_paths(problem, &terms, paths, &mut decision.report)?;
+
+        let mut open = Vec::new();
+        for path in &paths {
+            let mut prover = Prover::new(&terms, &self.solver, path, true);
+            let unproved = goals(problem, path, &mut prover)
+                .into_iter()
+                .filter(|goal| !prover.holds_abstractly(&goal.1));
+            open.extend(unproved.map(|goal| goal.0));
+        }
+        if !open.is_empty() {
+            let emulator = Emulator::new(problem);
+            self.sample(&emulator, &paths, &open, &mut decision);
+            self.solve(&emulator, &terms, &paths, &open, &mut decision);
+        }
+        if decision.shows(Aim::Value)
+            && paths
+                .iter()
+                .flat_map(|path| &path.sides.b0.steps)
+                .any(|step| step.instruction.unit() == Unit::Matrix)
+        {
+            decision.report.assumptions.insert(Fact::WmmaAccumulation);
+        }
+        Ok(decision)
+    }
+
+    /// Reports what the possible paths show without values, and drops those known to be impossible.
+    fn judge_paths<'a>(
+        &self,
+        problem: &Problem,
+        terms: &'a Terms<'a>,
+        paths: Vec<Path<'a>>,
+        report: &mut Report,
+    ) -> Result<Vec<Path<'a>>, InputError> {
+        let (mut kept, mut reached) = (Vec::new(), false);
+        for path in paths {
+            let mut found = stream::judge(problem, &path);
+            match Prover::new(terms, &self.solver, &path, false).find_entry() {
+                Outcome::Proved => continue,
+                Outcome::Doubted(_) => reached = true,
+                Outcome::Unknown(reason) => {
+                    let findings = std::mem::take(&mut found.findings);
+                    findings.iter().for_each(|finding| {
+                        found.doubt(format!(
+                            "on a path that may be impossible ({reason}), {}",
+                            finding.message
+                        ))
+                    });
+                }
+            }
+            if let Exit::Invalid(line) = path.sides.b0.exit {
+                return Err(InputError::new(format!(
+                    "B0 line {line} is reached, but encodes no instruction"
+                )));
+            }
+            found.findings.into_iter().for_each(|finding| report.find(finding));
+            found.undecided.into_iter().for_each(|reason| report.doubt(reason));
+            for side in [&path.sides.b0, &path.sides.a0] {
+                report.assumptions |= side.wave.assumptions;
+                if !side.log.accesses.is_empty() || !side.log.events.is_empty() {
+                    report.assumptions.insert(Fact::SchedulingMode);
+                }
+            }
+            kept.push(path);
+        }
+        if kept.is_empty() {
+            let declared: Vec<_> =
+                problem.pair.preconditions.iter().map(ToString::to_string).collect();
+            let implied = ["EXEC being full wherever B0 runs a WMMA".to_owned()].into_iter().chain(
+                problem.allow.names().filter(|name| name.starts_with("no-")).map(Into::into),
+            );
+            let all: Vec<_> = declared.into_iter().chain(implied).collect();
+            return Err(InputError::new(format!(
+                "no entry state meets the preconditions: {}",
+                all.join(", ")
+            )));
+        }
+        if !reached {
+            report.doubt("no entry state was found that meets the preconditions".into());
+        }
+        report.assumptions.insert(Fact::InFlight);
+        Ok(kept)
+    }
+
+    fn sample(
+        &self,
+        emulator: &Emulator,
+        paths: &[Path<'_>],
+        open: &[Failure],
+        decision: &mut Decision,
+    ) {
+        let steps =
+            paths.iter().flat_map(|path| path.sides.b0.steps.iter().chain(&path.sides.a0.steps));
+        steps
+            .for_each(|step| decision.hints.add(&step.instruction, step.banks.unwrap_or_default()));
+        let mut aims = Vec::new();
+        for failure in open {
+            if let Failure::Finding(aim) = failure
+                && !aims.contains(aim)
+            {
+                aims.push(*aim);
+            }
+        }
+        let samples = u64::from(self.options.samples);
+        for aim in aims {
+            let shows = |&number: &u64| {
+                let sample = Sample::new(number, &decision.hints, emulator.problem.regroups());
+                emulator.run(Entry::Sample(sample), false).fault(aim).is_some()
+            };
+            let found = (0..samples.min(FIRST_SAMPLES))
+                .find(shows)
+                .or_else(|| (FIRST_SAMPLES..samples).into_par_iter().find_first(shows));
+            decision.witnesses.extend(found.map(|number| (aim, Witness::Sample(number))));
+        }
+    }
+
+    fn solve<'a>(
+        &self,
+        emulator: &Emulator,
+        terms: &'a Terms<'a>,
+        paths: &[Path<'a>],
+        open: &[Failure],
+        decision: &mut Decision,
+    ) {
+        let settled = |decision: &Decision, failure: &Failure| match failure {
+            Failure::Finding(aim) => decision.shows(*aim),
+            // A refuted pair stays refuted.
+            Failure::Doubt(_) => !decision.witnesses.is_empty(),
+        };
+        let mut doubts = Vec::new();
+        for path in paths {
+            if open.iter().all(|failure| settled(decision, failure)) {
+                break;
+            }
+            let mut prover = Prover::new(terms, &self.solver, path, false);
+            for (failure, claim) in goals(emulator.problem, path, &mut prover) {
+                if settled(decision, &failure) {
+                    continue;
+                }
+                let reason = match (prover.prove(&claim), &failure) {
+                    (Outcome::Proved, _) => continue,
+                    (_, Failure::Doubt(reason)) => reason.clone(),
+                    (Outcome::Unknown(reason), _) => reason,
+                    (Outcome::Doubted(states), &Failure::Finding(aim)) => {
+                        let replays = |state: &State| {
+                            emulator.run(Entry::Given(state), false).fault(aim).is_some()
+                        };
+                        decision.witnesses.extend(
+                            states
+                                .into_iter()
+                                .find(replays)
+                                .map(|state| (aim, Witness::Solved(state))),
+                        );
+                        "the solver's counterexample does not replay: it leans on an opaque operation such as a matrix product".into()
+                    }
+                };
+                doubts.push((failure, reason));
+            }
+        }
+        for (failure, reason) in doubts {
+            if !settled(decision, &failure) {
+                decision.report.doubt(reason);
+            }
+        }
+    }
+}

@@ -1,0 +1,259 @@
+//! Proves claims about one path, by the cheapest means that works.
+
+use super::paths::Path;
+use crate::solver::{Answer, Posed, Solver, application, leaves};
+use crate::state::{Cell, State};
+use crate::term::{Head, Products, Term, TermMap, Terms, reachable, rewrite};
+use rjcheck_semantics::word::{Bit, Op, Word};
+use rustc_hash::FxHashSet;
+
+/// A spelled-out query with more inputs than this is not asked.
+const MAX_LEAVES: usize = 700;
+/// How many B0 nodes an A0 node is compared with.
+const MAX_CANDIDATES: usize = 64;
+
+pub enum Outcome {
+    Proved,
+    /// Entry states on which the claim may fail. Only a replay can tell.
+    Doubted(Vec<State>),
+    Unknown(String),
+}
+
+/// Something that has to be 1 in every lane in which all of `given` are.
+#[derive(Clone)]
+pub struct Claim<'a> {
+    pub given: Vec<Bit<Term<'a>>>,
+    pub holds: Bit<Term<'a>>,
+}
+
+impl<'a> From<Bit<Term<'a>>> for Claim<'a> {
+    fn from(holds: Bit<Term<'a>>) -> Self {
+        Claim { given: Vec::new(), holds }
+    }
+}
+
+pub struct Prover<'a, 's> {
+    pub terms: &'a Terms<'a>,
+    solver: &'s Solver,
+    /// Use only the answers that the solver already has.
+    recall_only: bool,
+    premises: Vec<Bit<Term<'a>>>,
+    /// What each term is known to equal on this path.
+    equal: TermMap<'a>,
+}
+
+impl<'a, 's> Prover<'a, 's> {
+    pub fn new(
+        terms: &'a Terms<'a>,
+        solver: &'s Solver,
+        path: &Path<'a>,
+        recall_only: bool,
+    ) -> Self {
+        let (premises, mut equal) = (path.premises(), TermMap::default());
+        for premise in &premises {
+            match (premise.0.as_op_const(Op::Xor), premise.0.as_op_const(Op::Eq)) {
+                (Some((inverse, 1)), _) => equal.insert(inverse, Term::Const(0)),
+                (_, Some((term, value))) => equal.insert(term, Term::Const(value)),
+                _ => None,
+            };
+        }
+        Prover { terms, solver, recall_only, premises, equal }
+    }
+
+    /// `term`, with what the path fixes put in.
+    pub fn on_path(&mut self, term: Term<'a>) -> Term<'a> {
+        if self.equal.is_empty() {
+            return term;
+        }
+        rewrite(term, &mut self.equal, |_| true, |node, args| self.terms.make(node.head, args))
+    }
+
+    /// Rewrites each store, ballot and matrix piece in `a0` to one in `b0` with provably equal
+    /// arguments. The solver sees these as inputs, so it could not match them itself.
+    pub fn merge(&self, b0: &[Term<'a>], a0: &mut [Term<'a>]) {
+        let spanning = |roots: &[Term<'a>]| {
+            let mut nodes = reachable(roots.iter().copied(), Term::args);
+            nodes.retain(|node| node.head().is_some_and(Head::binds_lane));
+            nodes
+        };
+        let (theirs, mine) = (spanning(b0), spanning(a0));
+        let shared: FxHashSet<_> = theirs.iter().copied().collect();
+        if mine.iter().all(|node| shared.contains(node)) {
+            return;
+        }
+        let mut done = TermMap::default();
+        for root in a0 {
+            *root = rewrite(
+                *root,
+                &mut done,
+                |term| !shared.contains(&term),
+                |node, args| {
+                    let built = self.terms.make(node.head, args);
+                    if !node.head.binds_lane()
+                        || built.head() != Some(node.head)
+                        || shared.contains(&built)
+                    {
+                        return built;
+                    }
+                    let claims = theirs
+                        .iter()
+                        .filter_map(|&other| Some((other, self.same_arguments(built, other)?)));
+                    let mut claims = claims.take(MAX_CANDIDATES);
+                    claims
+                        .find(|(_, claims)| claims.iter().all(|claim| self.holds_abstractly(claim)))
+                        .map_or(built, |found| found.0)
+                },
+            );
+        }
+    }
+
+    /// What makes two nodes that span all lanes equal.
+    fn same_arguments(&self, mine: Term<'a>, theirs: Term<'a>) -> Option<Vec<Claim<'a>>> {
+        let equal = |(&a, &b): (&Term<'a>, &Term<'a>)| Word(a).eq(Word(b));
+        let pairs = mine.args().iter().zip(theirs.args());
+        if mine.head() != theirs.head() || mine.args().len() != theirs.args().len() {
+            return None;
+        }
+        let Some((store, other)) = mine.as_store().zip(theirs.as_store()) else {
+            return Some(pairs.map(|pair| equal(pair).into()).collect());
+        };
+        let [active, other_active] =
+            [store.lanes, other.lanes].map(|lanes| self.terms.lane_bit(lanes, self.terms.lane()));
+        let written =
+            pairs.skip(2).map(|pair| Claim { given: vec![Bit(active)], holds: equal(pair) });
+        (store.before == other.before)
+            .then(|| [equal((&active, &other_active)).into()].into_iter().chain(written).collect())
+    }
+
+    fn ask(&self, posed: &Posed<'a>) -> Answer {
+        if self.recall_only {
+            return self.solver.recall(&posed.query).unwrap_or(Answer::Unknown(String::new()));
+        }
+        self.solver.answer(&posed.query)
+    }
+
+    /// Tries `claim` with masks and loads as free inputs, and with only the premises that share an input with it.
+    pub fn holds_abstractly(&self, claim: &Claim<'a>) -> bool {
+        if claim.holds.known() == Some(true)
+            || claim.given.iter().any(|given| given.known() == Some(false))
+        {
+            return true;
+        }
+        let mut fails = !claim.holds;
+        let mut unused: Vec<_> = claim
+            .given
+            .iter()
+            .chain(&self.premises)
+            .map(|&premise| (premise, leaves([premise.0])))
+            .collect();
+        let mut inputs: FxHashSet<_> =
+            if unused.is_empty() { Vec::new() } else { leaves([fails.0]) }.into_iter().collect();
+        while let Some(index) =
+            unused.iter().position(|(_, leaves)| leaves.iter().any(|leaf| inputs.contains(leaf)))
+        {
+            let (premise, leaves) = unused.remove(index);
+            fails = fails & premise;
+            inputs.extend(leaves);
+        }
+        fails.known() != Some(true) && self.ask(&Posed::new(fails, &[])) == Answer::Impossible
+    }
+
+    pub fn prove(&self, claim: &Claim<'a>) -> Outcome {
+        if self.holds_abstractly(claim) {
+            return Outcome::Proved;
+        }
+        let fails = claim
+            .given
+            .iter()
+            .chain(&self.premises)
+            .fold(!claim.holds, |fails, &premise| fails & premise);
+        match self.search(fails, Products::Opaque) {
+            Outcome::Doubted(mut states) => {
+                // No entry state is known to give an opaque product its value, except where A and B are 0.
+                if let Outcome::Doubted(more) = self.search(fails, Products::Vanish) {
+                    states.extend(
+                        more.into_iter()
+                            .filter(|state| !states.contains(state))
+                            .collect::<Vec<_>>(),
+                    );
+                }
+                Outcome::Doubted(states)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Looks for an entry state that takes this path and meets its premises in all lanes.
+    pub fn find_entry(&self) -> Outcome {
+        let everywhere = |premise: &Bit<Term<'a>>| {
+            Word(self.terms.make(Head::Ballot, &[premise.0])).eq(u32::MAX)
+        };
+        self.search(
+            self.premises
+                .iter()
+                .fold(true.into(), |all: Bit<_>, premise| all & everywhere(premise)),
+            Products::Opaque,
+        )
+    }
+
+    /// Looks for an entry state on which `wanted` is 1. It is `Proved` that there is none.
+    fn search(&self, wanted: Bit<Term<'a>>, products: Products) -> Outcome {
+        let too_large =
+            || Outcome::Unknown("the memory accesses are too many to compare byte by byte".into());
+        let Some(wanted) = self.terms.expand(wanted.0, products) else { return too_large() };
+        if let Term::Const(bit) = wanted {
+            return if bit == 0 {
+                Outcome::Proved
+            } else {
+                Outcome::Doubted(vec![State::default()])
+            };
+        }
+        let mut inputs = reachable([wanted], |term| {
+            if term.as_select().is_some() { term.args() } else { application(term).1 }
+        });
+        inputs.retain(|input| !matches!(input.head(), Some(Head::Op(_) | Head::Select)));
+        if inputs.len() > MAX_LEAVES {
+            return too_large();
+        }
+        let extra: Vec<_> = inputs
+            .iter()
+            .flat_map(|&input| application(input).1.iter().copied().chain([input]))
+            .collect();
+        let posed = Posed::new(Bit(wanted), &extra);
+        match self.ask(&posed) {
+            Answer::Impossible => Outcome::Proved,
+            Answer::Unknown(reason) => Outcome::Unknown(reason),
+            Answer::Possible(model) => {
+                let mut model = model.into_iter();
+                let values = posed.query.evaluate(|| model.next().unwrap_or(0));
+                Outcome::Doubted(vec![state_of(&inputs, |term| {
+                    values[posed.steps[&term] as usize]
+                })])
+            }
+        }
+    }
+}
+
+/// The entry state in which each of `inputs` has its `value`.
+fn state_of<'a>(inputs: &[Term<'a>], value: impl Fn(Term<'a>) -> u32) -> State {
+    let mut state = State::default();
+    for &input in inputs {
+        let (cell, shift) = match input.parts() {
+            Some((Head::Input(input), _)) => (Cell::Input(input), 0),
+            Some((Head::Vgpr(vgpr), &[lane])) => (Cell::Lane(vgpr, value(lane) as u8), 0),
+            Some((Head::Reply { event, index }, &[lane])) => {
+                (Cell::Reply { event, index, lane: value(lane) as u8 }, 0)
+            }
+            Some((Head::Byte { space, epoch }, &[lo, hi, lane])) => {
+                let address = u64::from(value(hi)) << 32 | u64::from(value(lo));
+                (
+                    Cell::Memory { space, epoch, lane: value(lane) as u8, address: address & !3 },
+                    8 * (address & 3),
+                )
+            }
+            _ => continue,
+        };
+        *state.0.entry(cell).or_default() |= value(input) << shift;
+    }
+    state
+}

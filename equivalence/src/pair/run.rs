@@ -1,0 +1,187 @@
+//! Runs one side of a pair along one path, in either domain, and logs its effects.
+
+use super::floats::{Floats, widened};
+use super::{Problem, log::Backend, log::Log, log::Recorder};
+use crate::Fragment;
+use rjcheck_semantics::domain::Domain;
+use rjcheck_semantics::exec::{Machine, Next, Prepared, Stop};
+use rjcheck_semantics::isa::{AccessKind, Banks, Flow, Instruction, Register, Unit};
+use rjcheck_semantics::model::Stepping;
+use rjcheck_semantics::wave::{VGPRS, Wave};
+use rjcheck_semantics::world::World;
+
+/// A fragment, decoded for one domain.
+pub struct Program<'a, D: Domain> {
+    pub stepping: Stepping,
+    pub fragment: &'a Fragment,
+    /// By the word at which each instruction starts.
+    prepared: Vec<Option<Prepared<D>>>,
+}
+
+impl<'a, D: Domain> Program<'a, D> {
+    pub fn new(stepping: Stepping, fragment: &'a Fragment) -> Self {
+        let mut prepared = vec![None; fragment.words().len()];
+        for (word, instruction) in fragment.instructions() {
+            prepared[word] = Some(Prepared::new(instruction));
+        }
+        Program { stepping, fragment, prepared }
+    }
+}
+
+/// An instruction on a path.
+#[derive(Clone, Copy)]
+pub struct Executed {
+    pub stepping: Stepping,
+    pub line: u32,
+    pub instruction: Instruction,
+    /// Unknown if they depend on the entry state.
+    pub banks: Option<Banks>,
+}
+
+impl std::fmt::Display for Executed {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "`{}` ({} line {})", self.instruction, self.stepping, self.line)
+    }
+}
+
+impl Executed {
+    pub fn written(&self) -> impl Iterator<Item = Register> + '_ {
+        let accesses = self.instruction.accesses(self.banks.unwrap_or_default());
+        let registers = accesses
+            .filter(|access| access.kind != AccessKind::Read)
+            .flat_map(|access| access.registers().collect::<Vec<_>>());
+        registers.filter(
+            |register| !matches!(register, Register::Vgpr(vgpr) if usize::from(vgpr.0) >= VGPRS),
+        )
+    }
+}
+
+/// How a path ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// This many bytes past the end of the fragment, or before its start if negative.
+    Leaves(i64),
+    /// At a computed address, which an event holds.
+    Jumps,
+    EndsProgram,
+    /// At a word, on this line, that encodes no instruction.
+    Invalid(u32),
+    /// Back at an instruction, on this line, that has already run.
+    Loops(u32),
+    /// At an instruction that changes the flow and could not be run.
+    Lost,
+}
+
+pub struct Run<D: Domain, M> {
+    pub wave: Wave<D>,
+    pub log: Log<D, M>,
+    pub floats: Floats<D>,
+    pub steps: Vec<Executed>,
+    /// What each step wrote, if that was asked for.
+    pub writes: Vec<Vec<(Register, D::Vector)>>,
+    pub exit: Exit,
+    /// The steps that could not be run. Values mean nothing from the first of them on.
+    pub stops: Vec<(usize, Stop)>,
+}
+
+impl<D: Domain, M> Run<D, M> {
+    /// Whether every instruction ran, to a proper end.
+    pub fn is_complete(&self) -> bool {
+        self.stops.is_empty()
+            && matches!(self.exit, Exit::Leaves(_) | Exit::Jumps | Exit::EndsProgram)
+    }
+}
+
+pub fn run<D: Domain, B: Backend<D>>(
+    domain: D,
+    problem: &Problem,
+    program: &Program<D>,
+    backend: &mut B,
+    keep_writes: bool,
+) -> Run<D, B::Memory> {
+    let Program { stepping, fragment, .. } = *program;
+    let mut world = Recorder::new(domain, problem, backend);
+    let mut wave = Wave::new(&mut world);
+    let mut floats = Floats::new(problem.allow);
+    let (mut steps, mut writes, mut stops) = (Vec::<Executed>::new(), Vec::new(), Vec::new());
+    let (mut offset, end) = (0, 4 * fragment.words().len() as i64);
+    let mut visited = vec![false; fragment.words().len()];
+    let exit = loop {
+        if !(0..end).contains(&offset) {
+            break Exit::Leaves(if offset < 0 { offset } else { offset - end });
+        }
+        let (word, line) = (offset as usize / 4, fragment.line(offset as usize / 4));
+        if std::mem::replace(&mut visited[word], true) {
+            break Exit::Loops(line);
+        }
+        // A branch may land inside another instruction.
+        let inner = program.prepared[word]
+            .is_none()
+            .then(|| fragment.decode(word).map(Prepared::new))
+            .flatten();
+        let prepared = program.prepared[word].as_ref().or(inner.as_ref());
+        let Some(prepared) = prepared.filter(|prepared| {
+            offset % 4 == 0 && prepared.instruction().mnemonic() != "s_code_end"
+        }) else {
+            break Exit::Invalid(line);
+        };
+        let step =
+            Executed { stepping, line, instruction: *prepared.instruction(), banks: wave.banks() };
+        world.log.step = steps.len();
+        if stepping == Stepping::B0 {
+            floats.before(domain, &step, &mut wave, &mut world);
+        }
+        let mut machine =
+            Machine { domain, model: problem.model, stepping, wave: &mut wave, world: &mut world };
+        let next = machine
+            .execute(prepared, offset as u64)
+            .inspect_err(|&stop| stops.push((steps.len(), stop)));
+        steps.push(step);
+        if next.is_err() {
+            // The path goes on, so that its forms and hazards are still judged.
+            forget(domain, &step, &mut wave, &mut world);
+        } else if stepping == Stepping::B0 {
+            floats.after(domain, &step, &mut wave, &mut world);
+        }
+        if problem.regroups() && step.instruction.unit() == Unit::Matrix && next.is_ok() {
+            let results = widened(domain, &step, &mut wave, &mut world);
+            world.backend.note_product(&results);
+        }
+        if keep_writes {
+            writes.push(
+                step.written()
+                    .map(|register| (register, wave.register(domain, &mut world, register)))
+                    .collect(),
+            );
+        }
+        offset = match next {
+            Ok(Next::Offset(target)) => target,
+            Ok(Next::Elsewhere) => break Exit::Jumps,
+            Ok(Next::End) => break Exit::EndsProgram,
+            Err(_) if step.instruction.flow() != Flow::Next => break Exit::Lost,
+            Ok(Next::Following) | Err(_) => offset + 4 * step.instruction.words().len() as i64,
+        };
+    };
+    Run { wave, log: world.log, floats, steps, writes, exit, stops }
+}
+
+/// Makes what `step` writes unknown, so that no later branch is taken for granted.
+fn forget<D: Domain, B: Backend<D>>(
+    domain: D,
+    step: &Executed,
+    wave: &mut Wave<D>,
+    world: &mut Recorder<D, B>,
+) {
+    let event = u16::MAX - world.log.step as u16;
+    for (index, register) in (0..).zip(step.written()) {
+        let unknown = domain.read_lane(&world.backend.reply(event, index), 0.into());
+        match register {
+            Register::Sgpr(sgpr) => wave.set_sgpr(sgpr, unknown),
+            Register::Scc => wave.scc = unknown.bit(0),
+            Register::Vgpr(vgpr) => {
+                *wave.vgpr(world as &mut dyn World<D>, vgpr) = world.backend.reply(event, index)
+            }
+            Register::Mode => {}
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What a check found.
+
+use crate::Allow;
+use rjcheck_semantics::model::{Fact, Facts, Stepping};
+use serde::Serialize;
+use std::fmt;
+
+/// In order of precedence: refuted outranks undecided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[must_use]
+pub enum Verdict {
+    Proved,
+    Undecided,
+    Refuted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FindingKind {
+    /// Some entry state ends differently.
+    Value,
+    /// A0 lacks a form, or an operand state, that the A0 side uses.
+    Illegal,
+    /// The A0 side breaks a wait or spacing rule.
+    Hazard,
+    /// Control flow, an address, a descriptor or data was not carried over.
+    Layout,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl fmt::Display for FindingKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Finding {
+    pub kind: FindingKind,
+    pub message: String,
+    /// The fact of the model that is broken.
+    pub fact: Option<Fact>,
+    pub counterexample: Option<Counterexample>,
+}
+
+impl Finding {
+    pub(crate) fn new(kind: FindingKind, fact: Option<Fact>, message: String) -> Finding {
+        Finding { kind, message, fact, counterexample: None }
+    }
+}
+
+/// An entry state on which the emulator shows a finding.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Counterexample {
+    /// What is not 0 at entry.
+    pub given: Vec<Shown>,
+    /// The two results, for a `value` finding with a place that differs.
+    pub b0: Option<Shown>,
+    pub a0: Option<Shown>,
+    /// The lane that the results and the traces show.
+    pub lane: u8,
+    pub b0_trace: Vec<TraceLine>,
+    pub a0_trace: Vec<TraceLine>,
+    /// The entry state, as `--replay` takes it.
+    pub state: String,
+}
+
+impl Counterexample {
+    pub fn trace(&self, stepping: Stepping) -> &[TraceLine] {
+        if stepping == Stepping::B0 { &self.b0_trace } else { &self.a0_trace }
+    }
+}
+
+/// A word, and where it is.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Shown {
+    pub place: String,
+    pub bits: u32,
+    /// The number or numbers that the bits stand for.
+    pub reading: Option<String>,
+}
+
+/// One instruction as it ran.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct TraceLine {
+    pub line: u32,
+    pub instruction: String,
+    /// What it wrote.
+    pub writes: String,
+    /// Whether this is where the sides part for good.
+    pub goes_wrong: bool,
+}
+
+/// The outcome of a check. The verdict follows from what was found and what was left open.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    pub findings: Vec<Finding>,
+    /// Why the check is not complete.
+    pub undecided: Vec<String>,
+    /// The facts of the model that the verdict rests on.
+    pub assumptions: Facts,
+    pub relaxations: Allow,
+    /// For a refuted pair, the MODE settings under which its values are proved equal.
+    pub holds_under: Option<String>,
+    /// For a refuted pair that is equal over the reals, the largest difference seen, in ULPs.
+    pub regrouped_ulps: Option<u32>,
+}
+
+impl Report {
+    pub fn verdict(&self) -> Verdict {
+        match (self.findings.is_empty(), self.undecided.is_empty()) {
+            (false, _) => Verdict::Refuted,
+            (true, false) => Verdict::Undecided,
+            (true, true) => Verdict::Proved,
+        }
+    }
+
+    pub fn has(&self, kind: FindingKind) -> bool {
+        self.findings.iter().any(|finding| finding.kind == kind)
+    }
+
+    pub(crate) fn find(&mut self, finding: Finding) {
+        if !self.findings.contains(&finding) {
+            self.findings.push(finding);
+        }
+    }
+
+    pub(crate) fn doubt(&mut self, reason: String) {
+        if !self.undecided.contains(&reason) {
+            self.undecided.push(reason);
+        }
+    }
+}
