@@ -1,1 +1,37 @@
-fn main() {}
+//! The `rjcheck` command: arguments, progress and reports. The checking is in the library crates.
+
+mod input;
+mod json;
+mod model;
+mod options;
+mod outcome;
+mod pair;
+mod text;
+
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+/// Proves that gfx1250 A0 machine code does what its B0 original does, or shows an input on which
+/// it does not.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 proved, 1 refuted, 2 bad usage or input, 3 undecided."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Pair(pair::Args),
+    Model(model::Args),
+}
+
+fn main() -> ExitCode {
+    outcome::exit_code(match Cli::parse().command {
+        Command::Pair(args) => pair::run(&args),
+        Command::Model(args) => model::run(&args),
+    })
+}

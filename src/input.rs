@@ -1,0 +1,61 @@
+//! Text files, and errors that point into them.
+
+use crate::outcome::Failure;
+use codespan_reporting::diagnostic::{Diagnostic, Label};
+use codespan_reporting::files::SimpleFile;
+use codespan_reporting::term;
+use rjcheck_semantics::isa::SyntaxError;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+/// The largest text file that is read.
+const MAX_BYTES: u64 = 16 << 20;
+
+pub struct Source {
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    /// Reads `path`, or standard input for `-`.
+    pub fn read(path: &Path) -> Result<Source, Failure> {
+        let from_stdin = path == Path::new("-");
+        let name = if from_stdin { "standard input".into() } else { path.display().to_string() };
+        let mut bytes = Vec::new();
+        let mut read = |reader: &mut dyn Read| reader.take(MAX_BYTES + 1).read_to_end(&mut bytes);
+        let length = if from_stdin {
+            read(&mut io::stdin())
+        } else {
+            File::open(path).and_then(|mut file| read(&mut file))
+        };
+        if length.map_err(|error| Failure::new(format!("{name}: {error}")))? as u64 > MAX_BYTES {
+            return Err(Failure::new(format!(
+                "{name} is larger than the limit of {} MiB",
+                MAX_BYTES >> 20
+            )));
+        }
+        if bytes.contains(&0) {
+            return Err(Failure::new(format!("{name} is not UTF-8 text: it holds NUL bytes")));
+        }
+        Ok(Source { name, text: String::from_utf8_lossy(&bytes).into_owned() })
+    }
+
+    /// `error`, with its line and column and the text there.
+    pub fn failure(&self, error: &SyntaxError) -> Failure {
+        let notes = error.suggestion.iter().map(|nearest| format!("did you mean `{nearest}`?"));
+        let diagnostic = Diagnostic::error()
+            .with_message(&error.message)
+            .with_label(Label::primary((), error.span.clone()))
+            .with_notes_iter(notes);
+        let rendered = term::emit_into_string(
+            &term::Config::default(),
+            &SimpleFile::new(&self.name, &self.text),
+            &diagnostic,
+        );
+        rendered.map_or_else(
+            |_| Failure::new(format!("{}: {}", self.name, error.message)),
+            Failure::rendered,
+        )
+    }
+}

@@ -1,0 +1,90 @@
+//! `rjcheck model`.
+
+use crate::json;
+use crate::options::ModelArgs;
+use crate::outcome::{Outcome, print};
+use crate::text::block;
+use rjcheck_semantics::model::{Class, Fact, Model};
+use serde_json::{Value, json};
+use std::fmt::Write;
+use std::process::ExitCode;
+
+/// What do the proofs assume?
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  rjcheck model --model policy=hardware")]
+pub struct Args {
+    #[command(flatten)]
+    model: ModelArgs,
+    /// Print one JSON object on standard output
+    #[arg(long)]
+    json: bool,
+}
+
+fn class(fact: Fact) -> &'static str {
+    match fact.class() {
+        Class::Absent => "absent-form",
+        Class::Value => "different-value",
+        Class::State => "state-condition",
+        Class::Hazard => "a0-hazard",
+        Class::SharedHazard => "shared-hazard",
+        Class::Assumption => "assumption",
+        _ => "note",
+    }
+}
+
+fn origin(fact: Fact) -> &'static str {
+    if fact.is_policy() { "policy" } else { "hardware" }
+}
+
+fn evidence(fact: Fact) -> String {
+    format!("{:?}", fact.evidence()).to_lowercase()
+}
+
+/// Each reading of `fact`: its name, what it says, and whether `model` takes it.
+fn readings(model: &Model, fact: Fact) -> Vec<(&'static str, &'static str, bool)> {
+    let others =
+        fact.alternatives().map(|other| (other.name(), other.statement(), model.has(other)));
+    [("default", fact.statement(), model.reading(fact).is_none())]
+        .into_iter()
+        .chain(others)
+        .collect()
+}
+
+fn to_json(model: &Model, fact: Fact) -> Value {
+    let reading = |(name, statement, selected)| json!({ "name": name, "statement": statement, "selected": selected });
+    json!({
+        "name": fact.name(),
+        "class": class(fact),
+        "origin": origin(fact),
+        "enforced": model.enforces(fact),
+        "evidence": evidence(fact),
+        "source": fact.source(),
+        "readings": readings(model, fact).into_iter().map(reading).collect::<Vec<_>>(),
+    })
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let model = args.model.model()?;
+    if args.json {
+        json::print(
+            json!({ "facts": Fact::all().map(|fact| to_json(&model, fact)).collect::<Vec<_>>() }),
+        )?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let mut out = String::new();
+    for fact in Fact::all() {
+        let dropped = if model.enforces(fact) { "" } else { ", not enforced" };
+        let _ =
+            writeln!(out, "{}  ({}, {}{dropped})", model.label(fact), class(fact), origin(fact));
+        block(&mut out, "takes", [model.statement(fact)]);
+        block(&mut out, "evidence", [format!("{}: {}", evidence(fact), fact.source())]);
+        let others = readings(&model, fact).into_iter().filter(|reading| !reading.2);
+        block(
+            &mut out,
+            "or",
+            others.map(|(name, statement, _)| format!("{}={name}: {statement}", fact.name())),
+        );
+    }
+    print(out)?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,55 @@
+//! How a command ends: what it prints, and its exit status.
+
+use rjcheck_equivalence::Verdict;
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+const BAD_INPUT: u8 = 2;
+
+/// Bad usage or input, as the message to print.
+pub struct Failure(String);
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Failure {
+        Failure::new(error)
+    }
+}
+
+impl Failure {
+    pub fn new(message: impl Display) -> Failure {
+        Failure(format!("error: {message}"))
+    }
+
+    /// A message that is already laid out.
+    pub fn rendered(text: String) -> Failure {
+        Failure(text.trim_end().to_owned())
+    }
+}
+
+pub type Outcome = Result<ExitCode, Failure>;
+
+pub fn status(verdict: Verdict) -> ExitCode {
+    ExitCode::from(match verdict {
+        Verdict::Proved => 0,
+        Verdict::Refuted => 1,
+        Verdict::Undecided => 3,
+    })
+}
+
+pub fn exit_code(outcome: Outcome) -> ExitCode {
+    outcome.unwrap_or_else(|Failure(message)| {
+        let _ = writeln!(anstream::stderr(), "{message}");
+        ExitCode::from(BAD_INPUT)
+    })
+}
+
+/// Prints to standard output, in colour only where that is wanted. A closed pipe is not an error.
+pub fn print(text: impl Display) -> Result<(), Failure> {
+    match write!(anstream::stdout(), "{text}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Failure::new(format!("cannot write the report: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
