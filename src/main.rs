@@ -1,11 +1,14 @@
 //! The `rjcheck` command: arguments, progress and reports. The checking is in the library crates.
 
+mod files;
 mod input;
 mod json;
 mod model;
+mod object;
 mod options;
 mod outcome;
 mod pair;
+mod scan;
 mod text;
 
 use clap::{Parser, Subcommand};
@@ -26,12 +29,16 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Pair(pair::Args),
+    Object(object::Args),
+    Scan(scan::Args),
     Model(model::Args),
 }
 
 fn main() -> ExitCode {
     outcome::exit_code(match Cli::parse().command {
         Command::Pair(args) => pair::run(&args),
+        Command::Object(args) => object::run(&args),
+        Command::Scan(args) => scan::run(&args),
         Command::Model(args) => model::run(&args),
     })
 }

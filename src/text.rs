@@ -47,6 +47,11 @@ pub fn block(out: &mut String, label: &str, lines: impl IntoIterator<Item = impl
     }
 }
 
+/// A distance from the start of `.text`.
+pub fn offset(bytes: i64) -> String {
+    format!("{}{:#08x}", if bytes < 0 { "-" } else { "" }, bytes.unsigned_abs())
+}
+
 fn shown(word: &Shown) -> String {
     let reading = word.reading.as_ref().map_or(String::new(), |reading| format!("  ({reading})"));
     format!("{} = {:#010x}{reading}", word.place, word.bits)

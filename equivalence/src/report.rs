@@ -115,6 +115,8 @@ pub struct Report {
     pub holds_under: Option<String>,
     /// For a refuted pair that is equal over the reals, the largest difference seen, in ULPs.
     pub regrouped_ulps: Option<u32>,
+    /// Some instruction that ran has no semantics.
+    pub(crate) lacks_semantics: bool,
 }
 
 impl Report {

@@ -78,7 +78,7 @@ impl<'a> Linker<'a> {
 
     /// A section of its own for something that the link would supply. Two objects then agree on
     /// it by name, whatever order they mention it in.
-    fn stand_in(&mut self, name: String, holds: Option<Referent>) -> Result<u64, Error> {
+    fn stand_in(&mut self, name: String, referent: Referent) -> Result<u64, Error> {
         if let Some(&address) = self.synthetic.get(&name) {
             return Ok(address);
         }
@@ -91,8 +91,7 @@ impl<'a> Linker<'a> {
             writable: false,
         })?;
         self.synthetic.insert(name, address);
-        let slot = holds.map(|referent| Relocation { address, size: 8, referent });
-        self.image.relocations.extend(slot);
+        self.image.relocations.push(Relocation { address, size: 8, referent });
         Ok(address)
     }
 
@@ -129,10 +128,10 @@ impl<'a> Linker<'a> {
             }
             REL16 | REL32 | REL32_LO | REL32_HI | REL64 => relative(match defined {
                 Some(at) => at,
-                None => self.stand_in(format!("undefined symbol {name}"), None)?,
+                None => self.stand_in(format!("undefined symbol {name}"), referent(0))?,
             }),
             GOTPCREL | GOTPCREL32_LO | GOTPCREL32_HI => {
-                relative(self.stand_in(format!("GOT slot of {name}"), Some(referent(0)))?)
+                relative(self.stand_in(format!("GOT slot of {name}"), referent(0))?)
             }
             _ => return Err(Error::Unsupported(format!("relocation type {kind} against {name}"))),
         };

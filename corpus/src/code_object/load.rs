@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use object::read::elf::{ProgramHeader, SectionHeader};
 use object::{LittleEndian as LE, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable};
-use object::{RelocationFlags, RelocationTarget, elf};
+use object::{RelocationFlags, RelocationTarget, SymbolKind, elf};
 use rjcheck_equivalence::program::{Image, Referent, Relocation, Section};
 
 use super::{Elf, Error, Export, exports, is_program, relocation};
@@ -28,7 +28,10 @@ pub(super) fn load<'a>(file: &Elf<'a>) -> Result<(Image<'a>, Vec<Export>), Error
     for (address, entry) in file.dynamic_relocations().into_iter().flatten() {
         image.relocations.extend(dynamic_relocation(file, address, &entry)?);
     }
+    // Loaders do not link one object's calls to another's functions, and a translator leaves the
+    // symbols of dropped functions stale.
     let symbols = file.dynamic_symbols().chain(file.symbols());
+    let symbols = symbols.filter(|symbol| symbol.kind() != SymbolKind::Text);
     Ok((image, exports(symbols, |symbol| Some(symbol.address()))?))
 }
 

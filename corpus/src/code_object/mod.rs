@@ -10,7 +10,7 @@ use std::hash::Hasher;
 
 use object::elf::{self, FileHeader64};
 use object::read::elf::{ElfFile64, FileHeader};
-use object::{LittleEndian, ObjectSymbol};
+use object::{LittleEndian, ObjectSymbol, SymbolKind};
 use rjcheck_equivalence::program::{Image, Kernel};
 use serde::Serialize;
 
@@ -102,9 +102,10 @@ pub(crate) fn target_of(bytes: &[u8]) -> Result<Target, Error> {
     Ok(Target::from_flags(header.e_flags(LittleEndian).0))
 }
 
-/// A data symbol that is visible outside the object.
+/// A symbol that is visible outside the object.
 struct Export {
     name: String,
+    is_function: bool,
     address: u64,
     size: u64,
 }
@@ -117,10 +118,10 @@ fn exports<'a, S: ObjectSymbol<'a>>(
     let mut found = Vec::new();
     for symbol in symbols.filter(|symbol| symbol.section_index().is_some()) {
         let name = String::from_utf8_lossy(symbol.name_bytes()?).into_owned();
-        let is_variable = symbol.is_global() && symbol.kind() == object::SymbolKind::Data;
-        if let Some(address) = address_of(&symbol).filter(|_| is_variable || name.ends_with(".kd"))
-        {
-            found.push(Export { name, address, size: symbol.size() });
+        let is_function = symbol.kind() == SymbolKind::Text;
+        let visible = symbol.is_global() && (is_function || symbol.kind() == SymbolKind::Data);
+        if let Some(address) = address_of(&symbol).filter(|_| visible || name.ends_with(".kd")) {
+            found.push(Export { name, is_function, address, size: symbol.size() });
         }
     }
     Ok(found)
@@ -141,7 +142,11 @@ fn add_symbols(
         return Err(Error::Corrupt(format!("symbol {} has two addresses", symbol.name)));
     }
     symbols.dedup_by(|a, b| a.name == b.name);
-    for Export { name, address, size } in symbols {
+    for Export { name, is_function, address, size } in symbols {
+        if is_function {
+            image.functions.insert(name, address);
+            continue;
+        }
         let Some(kernel) = name.strip_suffix(".kd") else {
             image.variables.insert(name, (address, size));
             continue;
@@ -157,7 +162,10 @@ fn add_symbols(
             metadata: notes.remove(&name).unwrap_or_default(),
         });
     }
-    image.kernels.sort_by(|a, b| a.name.cmp(&b.name));
+    image.kernels.sort_by_key(Kernel::entry);
+    for kernel in &image.kernels {
+        image.functions.remove(&kernel.name);
+    }
     match notes.into_keys().next() {
         Some(name) => Err(Error::Corrupt(format!("the metadata names {name}, which is undefined"))),
         None => Ok(()),

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use rjcheck_semantics::model::{Alternative, Model};
 use serde::Serialize;
 
 /// The processor that a code object was built for.
@@ -54,6 +55,14 @@ impl Target {
         match MACHINES.iter().find(|(id, _)| *id == machine) {
             Some((_, name)) => Self::from_name(name),
             None => Self::Other(format!("AMDGPU machine {machine:#x}")),
+        }
+    }
+
+    /// The model that code for this processor is held to unless the user says otherwise.
+    pub fn default_model(&self) -> Model {
+        match self {
+            Self::Gfx1250Strict => Model::default().with(Alternative::HardwareOnly),
+            _ => Model::default(),
         }
     }
 

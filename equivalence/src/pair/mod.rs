@@ -41,6 +41,8 @@ pub struct Pair {
     pub preconditions: Vec<Precondition>,
     /// Relaxations besides those of the checker's options.
     pub allow: Allow,
+    /// The pair is part of a program, whose forms, waits and spacing are checked as a whole.
+    pub(crate) is_embedded: bool,
 }
 
 impl Pair {

@@ -112,7 +112,7 @@ fn describe_exit(exit: Exit) -> String {
 /// What is wrong or unclear on `path`, should it be possible.
 pub fn judge(problem: &Problem, path: &Path<'_>) -> Report {
     let (model, sides, mut report) = (&problem.model, &path.sides, Report::default());
-    for step in &sides.a0.steps {
+    for step in sides.a0.steps.iter().filter(|_| !problem.pair.is_embedded) {
         if let Some(fact) = illegal_on_a0(&step.instruction, model) {
             report.find(Finding::new(
                 FindingKind::Illegal,
@@ -153,15 +153,17 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> Report {
             .chain(side.log.accesses.iter().map(|access| access.step));
         Stream::follow(model, &side.steps, watched)
     });
-    violations(model, &b0, &a0, &mut report);
-    if matches!(sides.a0.exit, Exit::Leaves(_) | Exit::Jumps) {
-        debts(model, &b0, &a0, &mut report);
-    }
-    if complete && sides.unmatched_event.is_none() {
-        waits::compare(model, path, &b0, &a0, &mut report);
-    }
-    if model.has(Alternative::UnknownInFlight) {
-        borrowed_registers(model, &b0, &a0, &mut report);
+    if !problem.pair.is_embedded {
+        violations(model, &b0, &a0, &mut report);
+        if matches!(sides.a0.exit, Exit::Leaves(_) | Exit::Jumps) {
+            debts(model, &b0, &a0, &mut report);
+        }
+        if complete && sides.unmatched_event.is_none() {
+            waits::compare(model, path, &b0, &a0, &mut report);
+        }
+        if model.has(Alternative::UnknownInFlight) {
+            borrowed_registers(model, &b0, &a0, &mut report);
+        }
     }
     let kept = b0.reuses();
     for (step, _) in a0.reuses().iter().filter(|reuse| !kept.iter().any(|same| same.1 == reuse.1)) {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// The loaded contents of a code object, at their link-time addresses.
 #[derive(Clone, Debug, Default)]
@@ -10,8 +11,10 @@ pub struct Image<'a> {
     pub sections: Vec<Section<'a>>,
     /// What the loader patches, in address order.
     pub relocations: Vec<Relocation>,
-    /// In order of name.
+    /// In order of entry.
     pub kernels: Vec<Kernel>,
+    /// The address of each function that other objects can call.
+    pub functions: BTreeMap<String, u64>,
     /// The address and size of each variable that the host can look up by name.
     pub variables: BTreeMap<String, (u64, u64)>,
 }
@@ -75,6 +78,30 @@ impl<'a> Image<'a> {
     pub fn section_at(&self, address: u64) -> Option<&Section<'a>> {
         let after = self.sections.partition_point(|section| section.address <= address);
         self.sections[..after].last().filter(|section| section.contains(address))
+    }
+
+    pub(super) fn is_code(&self, address: u64) -> bool {
+        self.section_at(address).is_some_and(|section| section.executable)
+    }
+
+    /// An address as the translators print it: from the start of the first code section.
+    pub(super) fn text_offset(&self, address: u64) -> i64 {
+        let text = self.sections.iter().find(|section| section.executable);
+        address.wrapping_sub(text.map_or(0, |text| text.address)) as i64
+    }
+
+    /// The code addresses that the loader puts into memory.
+    pub(super) fn code_pointers(&self) -> impl Iterator<Item = u64> {
+        self.relocations.iter().filter_map(|relocation| match relocation.referent {
+            Referent::Address(address) if self.is_code(address) => Some(address),
+            _ => None,
+        })
+    }
+
+    /// The relocations that start within `range`.
+    pub(super) fn relocations_in(&self, range: Range<u64>) -> &[Relocation] {
+        let position = |address| self.relocations.partition_point(|entry| entry.address < address);
+        &self.relocations[position(range.start)..position(range.end.max(range.start))]
     }
 
     /// The stored bytes from `address` to the end of its section.

@@ -1,0 +1,111 @@
+//! Validates a translated file against its source.
+
+use rjcheck_equivalence::program::{Mismatch, Report, Validator};
+use serde::Serialize;
+
+use crate::code_object::{CodeObject, Identity};
+use crate::container::{self, Entry};
+
+/// Which part of the files to check. The default is all of them.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Counts the gfx1250 objects in a container. A translator writes a bare object, to which it
+    /// does not apply.
+    pub code_object_index: Option<usize>,
+    pub kernel: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Validation {
+    #[serde(flatten)]
+    pub report: Report,
+    pub objects: Vec<ObjectPair>,
+}
+
+/// Two code objects that were compared.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
+pub struct ObjectPair {
+    /// Of the B0 object in its file.
+    pub index: usize,
+    pub b0: Identity,
+    pub a0: Identity,
+}
+
+/// Why two files could not be compared.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("B0 input: {0}")]
+    B0(container::Error),
+    #[error("A0 input: {0}")]
+    A0(container::Error),
+    #[error("B0 holds {0} code objects and A0 holds {1}; pick one with a code object index")]
+    Counts(usize, usize),
+    #[error(transparent)]
+    Mismatch(#[from] Mismatch),
+}
+
+/// Checks that the file `a0` does on A0 what the file `b0` does on B0. Each is a code object or any
+/// container. Without an index, two containers are compared object by object, and a bare A0 object
+/// is compared with the first B0 object that has its kernels.
+pub fn validate(
+    validator: &Validator,
+    b0: &[u8],
+    a0: &[u8],
+    selection: &Selection,
+) -> Result<Validation, Error> {
+    let olds = container::supported_entries(b0).map_err(Error::B0)?;
+    let news = container::supported_entries(a0).map_err(Error::A0)?;
+    let is_bare = news[0].name.is_empty();
+    let out_of_range =
+        |index, entries: &[Entry]| container::Error::Index { index, count: entries.len() };
+    let indices = match selection.code_object_index {
+        Some(index) if index >= olds.len() => return Err(Error::B0(out_of_range(index, &olds))),
+        Some(index) if index >= news.len() && !is_bare => {
+            return Err(Error::A0(out_of_range(index, &news)));
+        }
+        Some(index) => index..index + 1,
+        None if is_bare || olds.len() == news.len() => 0..olds.len(),
+        None => return Err(Error::Counts(olds.len(), news.len())),
+    };
+    let mut outcome = Err(Error::Counts(olds.len(), news.len()));
+    for index in indices {
+        let new = &news[if is_bare { 0 } else { index }];
+        match (validate_one(validator, index, &olds[index], new, selection), &mut outcome) {
+            (Ok(one), _) if is_bare => return Ok(one),
+            (Ok(one), Ok(Validation { report, objects })) => {
+                report.merge(one.report);
+                objects.extend(one.objects);
+            }
+            (Ok(one), Err(_)) => outcome = Ok(one),
+            // The object or kernel that is wanted may come later, or have come already.
+            (Err(Error::Mismatch(other)), _)
+                if is_bare || matches!(other, Mismatch::NoSuchKernel { .. }) =>
+            {
+                outcome = outcome.map_err(|_| other.into());
+            }
+            (Err(error), _) => return Err(error),
+        }
+    }
+    outcome
+}
+
+fn validate_one(
+    validator: &Validator,
+    index: usize,
+    b0: &Entry,
+    a0: &Entry,
+    selection: &Selection,
+) -> Result<Validation, Error> {
+    let (old, new) = (b0.bytes().map_err(Error::B0)?, a0.bytes().map_err(Error::A0)?);
+    let old = CodeObject::parse(&old).map_err(|error| Error::B0(error.into()))?;
+    let new = CodeObject::parse(&new).map_err(|error| Error::A0(error.into()))?;
+    let mut report = validator.validate(&old.image, &new.image, selection.kernel.as_deref())?;
+    report.remarks_mut().for_each(|remark| remark.object = Some(old.identity.to_string()));
+    Ok(Validation {
+        report,
+        objects: vec![ObjectPair { index, b0: old.identity, a0: new.identity }],
+    })
+}

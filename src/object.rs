@@ -1,0 +1,140 @@
+//! `rjcheck object`.
+
+use crate::options::CheckArgs;
+use crate::outcome::{Outcome, print, status};
+use crate::{files, json, text};
+use rjcheck_corpus::container;
+use rjcheck_corpus::validation::{self, Selection, Validation};
+use rjcheck_equivalence::program::{Excerpt, Remark, Report, Validator};
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+/// More remarks, or more of a listing, than this is left to `--json`.
+const MAX_REMARKS: usize = 20;
+const MAX_LINES: usize = 24;
+
+/// Is this translated code object equivalent to its source?
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  rjcheck object libkernels.so translated.hsaco --code-object-index 1"
+)]
+pub struct Args {
+    /// The original: a code object, offload bundle, HIP binary or kpack archive
+    b0: PathBuf,
+    /// Its translation, in any of those forms
+    a0: PathBuf,
+    #[command(flatten)]
+    selection: files::SelectionArgs,
+    /// Write each failing region into this folder, as input for `rjcheck pair`
+    #[arg(long, value_name = "DIR")]
+    write_sites: Option<PathBuf>,
+    #[command(flatten)]
+    check: CheckArgs,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let (b0, a0) = (files::open(&args.b0)?, files::open(&args.a0)?);
+    let mut options = args.check.options()?;
+    if let Ok(translated) = container::select(&a0, args.selection.code_object_index.unwrap_or(0)) {
+        options.model = args.check.model.applied_to(translated.target.default_model())?;
+    }
+    let files::SelectionArgs { code_object_index, kernel } = args.selection.clone();
+    let selection = Selection { code_object_index, kernel };
+    let validation =
+        validation::validate(&Validator::new(options), &b0, &a0, &selection).map_err(|error| {
+            match error {
+                validation::Error::B0(error) => files::failure(&args.b0, error),
+                validation::Error::A0(error) => files::failure(&args.a0, error),
+                other => other.into(),
+            }
+        })?;
+    let commands = match &args.write_sites {
+        Some(folder) => write_sites(folder, &validation.report, &args.check.repeat())
+            .map_err(|error| files::failure(folder, error))?,
+        None => Vec::new(),
+    };
+    if args.check.json {
+        json::print(serde_json::to_value(&validation)?)?;
+    } else {
+        print(describe(args, &validation, &commands))?;
+    }
+    Ok(status(validation.report.verdict))
+}
+
+fn remarks(report: &Report) -> impl Iterator<Item = (String, &Remark)> {
+    let findings =
+        report.findings.iter().map(|finding| (finding.kind.to_string(), &finding.remark));
+    findings.chain(report.undecided.iter().map(|remark| ("undecided".to_owned(), remark)))
+}
+
+/// Writes a folder for each distinct failing region, and returns the commands that check them.
+fn write_sites(folder: &Path, report: &Report, shared: &[String]) -> std::io::Result<Vec<String>> {
+    let mut sites: Vec<_> =
+        remarks(report).filter_map(|(_, remark)| remark.pair.as_ref()).collect();
+    sites.dedup();
+    let write = |(number, site): (usize, _)| {
+        let rjcheck_equivalence::program::PairInput { b0, a0, flags, .. } = site;
+        let folder = folder.join(format!("site-{number}"));
+        let flags = [flags, shared.to_vec()].concat().join(" ");
+        std::fs::create_dir_all(&folder)?;
+        for (name, text) in [("b0.s", b0), ("a0.s", a0), ("flags", format!("{flags}\n"))] {
+            std::fs::write(folder.join(name), text)?;
+        }
+        let [b0, a0] = ["b0.s", "a0.s"].map(|name| folder.join(name).display().to_string());
+        Ok(format!("rjcheck pair {} {flags}", shlex::try_join([&*b0, &*a0]).unwrap_or_default()))
+    };
+    (1..).zip(sites.into_iter().cloned()).map(write).collect()
+}
+
+fn listing(excerpt: &Excerpt) -> Vec<String> {
+    let shown = excerpt.listing.iter().take(MAX_LINES);
+    let mut lines: Vec<_> =
+        shown.map(|line| format!("{}  {}", text::offset(line.offset), line.text)).collect();
+    match excerpt.listing.len() {
+        0 => lines.push(format!("{}  (nothing)", text::offset(excerpt.offset))),
+        all if all > MAX_LINES => lines.push(format!("and {} more", all - MAX_LINES)),
+        _ => {}
+    }
+    lines
+}
+
+fn describe(args: &Args, validation: &Validation, commands: &[String]) -> String {
+    let (report, summary) = (&validation.report, &validation.report.summary);
+    let mut out = format!(
+        "{} {} against {}\n",
+        text::verdict(report.verdict),
+        args.a0.display(),
+        args.b0.display()
+    );
+    for (kind, remark) in remarks(report).take(MAX_REMARKS) {
+        out.push('\n');
+        let fact = remark.fact.map_or(String::new(), |fact| format!(" [{fact}]"));
+        text::block(&mut out, &kind, [format!("{}{fact}", remark.message)]);
+        let place = [&remark.kernel, &remark.object].into_iter().flatten().cloned();
+        text::block(&mut out, "in", [place.collect::<Vec<_>>().join(" of ")]);
+        text::block(&mut out, "B0", remark.b0.iter().flat_map(listing));
+        text::block(&mut out, "A0", remark.a0.iter().flat_map(listing));
+    }
+    if let Some(more @ 1..) = remarks(report).count().checked_sub(MAX_REMARKS) {
+        let _ = writeln!(out, "\n  and {more} more, which --json lists");
+    }
+    out.push('\n');
+    let objects =
+        validation.objects.iter().map(|pair| format!("{}: {} to {}", pair.index, pair.b0, pair.a0));
+    text::block(&mut out, "objects", objects);
+    text::block(
+        &mut out,
+        "kernels",
+        [format!("{}, {} instructions", summary.kernels, summary.instructions)],
+    );
+    text::block(
+        &mut out,
+        "sites",
+        [format!("{}, {} distinct obligations", summary.sites, summary.obligations)],
+    );
+    text::block(&mut out, "rewrites", [summary.rewrites.to_string()]);
+    text::block(&mut out, "assumes", &report.assumptions);
+    text::block(&mut out, "allows", &report.relaxations);
+    text::block(&mut out, "rerun", commands);
+    out
+}

@@ -1,0 +1,57 @@
+//! `rjcheck object` and `rjcheck scan`, on right and wrong translations of whole code objects.
+
+mod command;
+mod compiled;
+mod layouts;
+mod toolchain;
+mod translator;
+mod twins;
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use rjcheck_corpus::validation::{Selection, validate};
+use rjcheck_equivalence::program::{Report, Validator};
+use rjcheck_equivalence::{Options, Verdict};
+
+fn path(relative: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests/objects", relative].iter().collect()
+}
+
+fn read(relative: &str) -> Vec<u8> {
+    std::fs::read(path(relative)).unwrap()
+}
+
+fn check_with(validator: &Validator, b0: &[u8], a0: &[u8]) -> Report {
+    validate(validator, b0, a0, &Selection::default()).unwrap().report
+}
+
+fn check(b0: &[u8], a0: &[u8]) -> Report {
+    static VALIDATOR: LazyLock<Validator> = LazyLock::new(|| Validator::new(Options::default()));
+    check_with(&VALIDATOR, b0, a0)
+}
+
+/// Says how a report falls short of `expected`: `proved`, `undecided`, or a kind of finding.
+fn shortfall(name: &str, report: &Report, expected: &str) -> Option<String> {
+    let has_kind = report.findings.iter().any(|finding| finding.kind.to_string() == expected);
+    let met = match report.verdict {
+        Verdict::Refuted => has_kind,
+        verdict => verdict.to_string() == expected,
+    };
+    let findings =
+        report.findings.iter().map(|finding| (finding.kind.to_string(), &finding.remark));
+    let remarks =
+        findings.chain(report.undecided.iter().map(|remark| ("undecided".into(), remark)));
+    let lines = remarks.take(4).map(|(kind, remark)| {
+        let first = remark.a0.as_ref().and_then(|excerpt| excerpt.listing.first());
+        format!("\n  {kind}: {} at {first:x?}", remark.message)
+    });
+    (!met)
+        .then(|| format!("{name}: {}, not {expected}{}", report.verdict, lines.collect::<String>()))
+}
+
+#[track_caller]
+fn assert_none(shortfalls: impl IntoIterator<Item = Option<String>>) {
+    let shortfalls: Vec<_> = shortfalls.into_iter().flatten().collect();
+    assert!(shortfalls.is_empty(), "{}", shortfalls.join("\n"));
+}
