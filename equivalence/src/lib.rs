@@ -27,9 +27,14 @@ pub use fragment::Fragment;
 pub use options::{Allow, Options, Relaxation};
 pub use pair::{Checker, Pair};
 pub use precondition::Precondition;
-pub use report::{Counterexample, Finding, FindingKind, Report, Shown, TraceLine, Verdict};
+pub use report::{Counterexample, Finding, FindingKind, Grid, Report, Shown, TraceLine, Verdict};
 pub use solver::{Budget, SweepProgress, Swept};
 pub use state::State;
+
+/// The version of the z3 that is linked in.
+pub fn solver_version() -> &'static str {
+    z3::full_version()
+}
 
 /// Input that cannot be checked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

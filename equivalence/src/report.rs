@@ -2,11 +2,11 @@
 
 use crate::Allow;
 use rjcheck_semantics::model::{Fact, Facts, Stepping};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// In order of precedence: refuted outranks undecided.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[must_use]
 pub enum Verdict {
@@ -48,11 +48,24 @@ pub struct Finding {
     /// The fact of the model that is broken.
     pub fact: Option<Fact>,
     pub counterexample: Option<Counterexample>,
+    /// The VGPRs that differ on the witness of a `value` finding.
+    pub grids: Vec<Grid>,
+}
+
+/// The lanes of a VGPR, in one row, or the cells of a matrix.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Grid {
+    pub label: String,
+    pub rows: u16,
+    pub columns: u16,
+    /// Each as `row * columns + column`.
+    pub differing: Vec<u16>,
 }
 
 impl Finding {
     pub(crate) fn new(kind: FindingKind, fact: Option<Fact>, message: String) -> Finding {
-        Finding { kind, message, fact, counterexample: None }
+        Finding { kind, message, fact, counterexample: None, grids: Vec::new() }
     }
 }
 

@@ -213,14 +213,20 @@ pub struct Emulator<'a> {
     programs: [Program<'a, Concrete>; 2],
 }
 
+/// The bits of `lane` that have to match and do not.
+pub fn differing_bits(check: &Check<Concrete>, allow: Allow, lane: usize) -> u32 {
+    let (b0, a0) = (check.b0[lane], check.a0[lane]);
+    if b0 == a0 || check.lanes.0 >> lane & 1 == 0 {
+        return 0;
+    }
+    let floats = check.floats.iter().filter(|(part, lanes)| {
+        lanes.0 >> lane & 1 == 1 && part.excused(allow, Word(b0), Word(a0)).0 == 1
+    });
+    floats.fold(b0 ^ a0, |difference, (part, _)| difference & !part.mask())
+}
+
 fn differing_lane(check: &Check<Concrete>, allow: Allow) -> Option<usize> {
-    (0..LANES).filter(|lane| check.lanes.0 >> lane & 1 == 1).find(|&lane| {
-        let (b0, a0) = (check.b0[lane], check.a0[lane]);
-        let floats = check.floats.iter().filter(|(part, lanes)| {
-            lanes.0 >> lane & 1 == 1 && part.excused(allow, Word(b0), Word(a0)).0 == 1
-        });
-        b0 != a0 && floats.fold(b0 ^ a0, |difference, (part, _)| difference & !part.mask()) != 0
-    })
+    (0..LANES).find(|&lane| differing_bits(check, allow, lane) != 0)
 }
 
 impl<'a> Emulator<'a> {

@@ -212,16 +212,19 @@ fn account(trial: &Trial, fault: Fault, emulator: &Emulator) -> Account {
     }
 }
 
-fn finding(aim: Aim, message: String) -> Finding {
+fn finding(emulator: &Emulator, trial: &Trial, aim: Aim, message: String) -> Finding {
     match aim {
-        Aim::Value => Finding::new(FindingKind::Value, None, message),
+        Aim::Value => Finding {
+            grids: super::grids::of(trial, emulator.problem.allow),
+            ..Finding::new(FindingKind::Value, None, message)
+        },
         Aim::Legal(fact) => Finding::new(FindingKind::Illegal, Some(fact), message),
     }
 }
 
 /// The finding that `trial` shows, without its counterexample.
 pub fn summarize(emulator: &Emulator, trial: &Trial, aim: Aim) -> Option<Finding> {
-    Some(finding(aim, account(trial, trial.fault(aim)?, emulator).message))
+    Some(finding(emulator, trial, aim, account(trial, trial.fault(aim)?, emulator).message))
 }
 
 /// Replays `state`, and tells what it shows.
@@ -239,5 +242,8 @@ pub fn explain(emulator: &Emulator, hints: &Hints, aim: Aim, state: &State) -> O
         a0_trace: trace(&trial.sides.a0, lane, steps[1]),
         state: trial.read.to_string(),
     };
-    Some(Finding { counterexample: Some(counterexample), ..finding(aim, message) })
+    Some(Finding {
+        counterexample: Some(counterexample),
+        ..finding(emulator, &trial, aim, message)
+    })
 }

@@ -11,6 +11,7 @@ mod emulate;
 mod explain;
 mod floats;
 mod goals;
+mod grids;
 mod log;
 mod modes;
 mod paths;

@@ -13,7 +13,7 @@ use super::graph::{Graph, Kind, NodeId};
 use super::lanes::Lanes;
 use super::liveness::Live;
 use super::obligation::{Obligation, Region};
-use super::oracle::{Answer, ObligationId};
+use super::oracle::{Answer, Fault, ObligationId};
 use super::report::Remark;
 use super::span::{self, Span};
 use super::waits::Owed;
@@ -391,8 +391,9 @@ impl Aligner<'_> {
             {
                 self.landings.push(at);
             }
-            for (kind, message) in findings {
-                self.log.refute(kind, Remark { pair: pair.clone(), ..remark(self, message) });
+            for (kind, message, grids) in findings {
+                self.log
+                    .refute(kind, Remark { pair: pair.clone(), grids, ..remark(self, message) });
             }
             self.log.undecided.extend(reason.map(|reason| Remark { pair, ..remark(self, reason) }));
             verdict = Verdict::Undecided;
@@ -407,7 +408,7 @@ impl Aligner<'_> {
         attempt: &Attempt,
         needed_no_rewrite: bool,
         gap: &Gap,
-    ) -> (Vec<(FindingKind, String)>, Option<String>, Option<super::PairInput>) {
+    ) -> (Vec<Fault>, Option<String>, Option<super::PairInput>) {
         let Attempt { b0: old, a0: new, .. } = attempt;
         let live = self.liveness.before(old.exit);
         let (written, mismatch) = (self.written(old, new, &live), self.mismatch(old, new, &live));
@@ -422,11 +423,11 @@ impl Aligner<'_> {
                 }
             }
             (Answer::Unmodelled(_), Some(mismatch)) => {
-                vec![(FindingKind::Value, mismatch.to_string())]
+                vec![(FindingKind::Value, mismatch.to_string(), Vec::new())]
             }
             (Answer::Unmodelled(_), None) if needed_no_rewrite => {
                 let message = "an instruction that A0 can run was changed, and its result is live";
-                vec![(FindingKind::Value, message.to_owned())]
+                vec![(FindingKind::Value, message.to_owned(), Vec::new())]
             }
             (Answer::Unmodelled(reason) | Answer::Undecided(reason), _) => {
                 return (Vec::new(), Some(reason.clone()), pair);
@@ -438,7 +439,7 @@ impl Aligner<'_> {
             || (gap.jumped || jumps) && old.length == 0 && new.effects > 0
         {
             let message = "A0 has branched here, and does not go on with what B0 runs next";
-            findings.push((FindingKind::Layout, message.to_owned()));
+            findings.push((FindingKind::Layout, message.to_owned(), Vec::new()));
         }
         (findings, None, pair)
     }

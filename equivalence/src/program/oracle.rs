@@ -7,15 +7,17 @@ use rjcheck_semantics::model::{Fact, Model};
 use rustc_hash::FxHashMap;
 
 use super::obligation::Obligation;
-use crate::{Checker, Dead, FindingKind, Options, Pair, Precondition, Verdict};
+use crate::{Checker, Dead, FindingKind, Grid, Options, Pair, Precondition, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct ObligationId(usize);
 
+pub(super) type Fault = (FindingKind, String, Vec<Grid>);
+
 pub(super) enum Answer {
     /// Under these assumptions.
     Proved(Vec<String>),
-    Refuted(Vec<(FindingKind, String)>),
+    Refuted(Vec<Fault>),
     /// Some instruction has no semantics.
     Unmodelled(String),
     Undecided(String),
@@ -77,9 +79,9 @@ impl Oracle {
                 let facts = report.assumptions.iter().filter(|&fact| fact != Fact::InFlight);
                 Answer::Proved(facts.map(|fact| self.model().label(fact)).collect())
             }
-            Verdict::Refuted => {
-                Answer::Refuted(report.findings.into_iter().map(|f| (f.kind, f.message)).collect())
-            }
+            Verdict::Refuted => Answer::Refuted(
+                report.findings.into_iter().map(|f| (f.kind, f.message, f.grids)).collect(),
+            ),
             Verdict::Undecided if report.lacks_semantics => {
                 Answer::Unmodelled(report.undecided.join("; "))
             }

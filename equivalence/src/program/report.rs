@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::graph::{Graph, NodeId};
 use super::image::Image;
-use crate::{FindingKind, Verdict};
+use crate::{FindingKind, Grid, Verdict};
 
 /// The most instructions that one listing shows.
 const LONGEST_LISTING: usize = 400;
@@ -46,6 +46,8 @@ pub struct Remark {
     pub fact: Option<&'static str>,
     pub b0: Option<Excerpt>,
     pub a0: Option<Excerpt>,
+    /// The VGPRs that differ on a witness.
+    pub grids: Vec<Grid>,
     /// The site as input for `rjcheck pair`, if it is a rewritten region.
     #[serde(skip)]
     pub pair: Option<PairInput>,
