@@ -8,6 +8,8 @@ mod object;
 mod options;
 mod outcome;
 mod pair;
+mod progress;
+mod rule;
 mod scan;
 mod text;
 
@@ -28,6 +30,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Rule(rule::Args),
     Pair(pair::Args),
     Object(object::Args),
     Scan(scan::Args),
@@ -36,6 +39,7 @@ enum Command {
 
 fn main() -> ExitCode {
     outcome::exit_code(match Cli::parse().command {
+        Command::Rule(args) => rule::run(&args),
         Command::Pair(args) => pair::run(&args),
         Command::Object(args) => object::run(&args),
         Command::Scan(args) => scan::run(&args),

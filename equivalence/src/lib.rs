@@ -17,6 +17,7 @@ mod pair;
 mod precondition;
 pub mod program;
 mod report;
+mod rule;
 mod sample;
 mod solver;
 mod state;
@@ -28,13 +29,23 @@ pub use options::{Allow, Options, Relaxation};
 pub use pair::{Checker, Pair};
 pub use precondition::Precondition;
 pub use report::{Counterexample, Finding, FindingKind, Grid, Report, Shown, TraceLine, Verdict};
-pub use solver::{Budget, SweepProgress, Swept};
-pub use state::State;
 
 /// The version of the z3 that is linked in.
 pub fn solver_version() -> &'static str {
     z3::full_version()
 }
+
+pub use rule::{Coverage, Rule, RuleReport, Shape, ShapeCounts};
+pub use solver::{Budget, Swept};
+pub use state::State;
+
+/// Is told how far a long job has come. `()` ignores it.
+pub trait Progress: Sync {
+    fn start(&self, _total: u64) {}
+    fn advance(&self, _done: u64) {}
+}
+
+impl Progress for () {}
 
 /// Input that cannot be checked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -9,9 +9,9 @@ use super::run::Exit;
 use super::shrink::shrink;
 use super::{Aim, Pair, Problem, modes, regroup, stream};
 use crate::sample::{Hints, Sample};
-use crate::solver::{Solver, SweepProgress, Swept};
+use crate::solver::{Solver, Swept};
 use crate::term::{Symbolic, Terms};
-use crate::{FindingKind, InputError, Options, Report, State};
+use crate::{FindingKind, InputError, Options, Progress, Report, State};
 use bumpalo::Bump;
 use rayon::prelude::*;
 use rjcheck_semantics::isa::Unit;
@@ -69,11 +69,6 @@ impl Checker {
         &self.options
     }
 
-    /// The version of the z3 library in use.
-    pub fn solver_version() -> &'static str {
-        z3::full_version()
-    }
-
     /// How many distinct obligations have gone to the solver.
     pub fn obligations(&self) -> usize {
         self.solver.distinct()
@@ -81,7 +76,7 @@ impl Checker {
 
     /// Proves again, by trying every input, each obligation that z3 proved since the last sweep and
     /// whose inputs fit 32 bits besides MODE. The error, a fault in rjcheck or z3, holds the query.
-    pub fn sweep(&self, progress: &dyn SweepProgress) -> Result<Swept, String> {
+    pub fn sweep(&self, progress: &dyn Progress) -> Result<Swept, String> {
         self.solver.sweep(progress)
     }
 

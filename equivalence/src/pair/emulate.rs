@@ -1,6 +1,6 @@
 //! Runs a pair on the emulator, from the encoded words, and says what differs.
 
-use super::compare::{Check, Comparison, compare};
+use super::compare::{Check, Comparison, Place, compare};
 use super::log::Backend;
 use super::run::Program;
 use super::{Aim, Problem, register_of};
@@ -8,7 +8,8 @@ use crate::Allow;
 use crate::sample::Sample;
 use crate::state::{Cell, State};
 use rjcheck_semantics::domain::LANES;
-use rjcheck_semantics::isa::{Register, Vgpr};
+use rjcheck_semantics::float::F32;
+use rjcheck_semantics::isa::{Register, Unit, Vgpr};
 use rjcheck_semantics::lanes::{Concrete, Lanes};
 use rjcheck_semantics::word::{Bit, Word};
 use rjcheck_semantics::world::{Condition, Input, Route, Space, Transfer};
@@ -39,6 +40,8 @@ struct Source<'a> {
     read: Option<State>,
     /// Under regrouping, whether some product may have rounded.
     rounded: bool,
+    /// Under regrouping, the largest result of any product in each lane.
+    largest: [f64; LANES],
 }
 
 impl Source<'_> {
@@ -165,6 +168,11 @@ impl Backend<Concrete> for Source<'_> {
         let is_small_integer = |sum: f32| sum.abs() < 256.0 && sum.fract() == 0.0;
         self.rounded |=
             !results.as_flattened().iter().all(|&bits| is_small_integer(f32::from_bits(bits)));
+        for (lane, bits) in results.iter().flat_map(|lanes| (0..LANES).zip(lanes)) {
+            let size =
+                if F32.is_nan(Word(*bits)).0 == 1 { f64::INFINITY } else { F32.value(*bits).abs() };
+            self.largest[lane] = self.largest[lane].max(size);
+        }
     }
 }
 
@@ -229,6 +237,27 @@ fn differing_lane(check: &Check<Concrete>, allow: Allow) -> Option<usize> {
     (0..LANES).find(|&lane| differing_bits(check, allow, lane) != 0)
 }
 
+/// A result of a B0 product that is further from A0's than rounding each partial sum could take it.
+fn beyond_rounding(sides: &Comparison<Concrete, Written>, largest: &[f64; LANES]) -> Option<Fault> {
+    sides.checks.iter().enumerate().find_map(|(check, words)| {
+        let Place::Register(register) = words.place else { return None };
+        let writer = sides
+            .b0
+            .steps
+            .iter()
+            .rfind(|step| step.written().any(|written| written == register))?;
+        let far = |&lane: &usize| {
+            words.floats.iter().any(|(part, _)| {
+                let [b0, a0] = [words.b0[lane], words.a0[lane]]
+                    .map(|word| part.format.value(part.of(Word(word)).0));
+                (b0 - a0).abs() > largest[lane].max(1.0) / 64.0
+            })
+        };
+        let lane = (0..LANES).find(far).filter(|_| writer.instruction.unit() == Unit::Matrix)?;
+        Some(Fault::Word { check, lane })
+    })
+}
+
 impl<'a> Emulator<'a> {
     pub fn new(problem: &'a Problem<'a>) -> Self {
         Emulator { problem, programs: problem.programs() }
@@ -241,6 +270,7 @@ impl<'a> Emulator<'a> {
             entry,
             read: detailed.then(State::default),
             rounded: false,
+            largest: [0.0; LANES],
         };
         let sides =
             compare(Concrete::detect(), self.problem, &self.programs, &mut source, detailed);
@@ -259,8 +289,13 @@ impl<'a> Emulator<'a> {
                 _ => defined = false,
             }
         }
-        if defined && !source.rounded {
-            faults.extend(self.difference(&sides, &mut source).map(|fault| (Aim::Value, fault)));
+        if defined {
+            let fault = if source.rounded {
+                beyond_rounding(&sides, &source.largest)
+            } else {
+                self.difference(&sides, &mut source)
+            };
+            faults.extend(fault.map(|fault| (Aim::Value, fault)));
         }
         faults.retain(|_| admissible);
         Trial { sides, admissible, faults, read: source.read.unwrap_or_default() }

@@ -9,7 +9,7 @@ use crate::state::{Cell, State};
 use crate::{Counterexample, Finding, FindingKind, Shown, TraceLine};
 use rjcheck_semantics::float::{E4M3, E5M2, E5M3, Format};
 use rjcheck_semantics::hwreg::FLOAT_FIELDS;
-use rjcheck_semantics::isa::{Modifier, Register};
+use rjcheck_semantics::isa::{AccessKind, Modifier, Register};
 use rjcheck_semantics::lanes::Concrete;
 use rjcheck_semantics::word::{Word, low_bits};
 use rjcheck_semantics::world::{Input, Space};
@@ -57,16 +57,40 @@ fn packed_format(step: &Executed) -> Option<Format> {
     }
 }
 
-/// The last step of `side` that changed `register` in `lane`, or else the last that wrote it.
-fn last_write(side: &Side, register: Register, lane: usize) -> Option<usize> {
-    let written = |(step, writes): (usize, &Vec<(Register, _)>)| {
-        writes
-            .iter()
-            .find(|write| write.0 == register)
-            .map(|(_, lanes): &(_, [u32; 32])| (step, lanes[lane]))
-    };
-    let writes: Vec<_> = side.writes.iter().enumerate().filter_map(written).collect();
-    writes.chunk_by(|a, b| a.1 == b.1).last().map(|same| same[0].0)
+/// The step before `end` that gave `register` its value in `lane`, and that value.
+fn last_write(side: &Side, end: usize, register: Register, lane: usize) -> Option<(usize, u32)> {
+    let steps = side.writes[..end.min(side.writes.len())].iter().enumerate();
+    let writes: Vec<_> = steps
+        .filter_map(|(step, writes)| {
+            Some((step, writes.iter().find(|write| write.0 == register)?.1[lane]))
+        })
+        .collect();
+    writes.chunk_by(|a, b| a.1 == b.1).last().map(|same| same[0])
+}
+
+/// The steps at which the sides part, given that `register` ends differently. Where both last
+/// writers are one instruction, it only passed on a difference, so its sources are followed.
+fn origin(sides: [&Side; 2], mut register: Register, lane: usize) -> [Option<usize>; 2] {
+    let mut ends = sides.map(|side| side.steps.len());
+    loop {
+        let writes = [0, 1].map(|side| last_write(sides[side], ends[side], register, lane));
+        let [Some((b0, _)), Some((a0, _))] = writes else {
+            return writes.map(|write| Some(write?.0));
+        };
+        ends = [b0, a0];
+        let [step, other] = [0, 1].map(|side| sides[side].steps[ends[side]]);
+        let copied = step.instruction.canonical() == other.instruction.canonical()
+            && step.banks == other.banks;
+        let differs = |&source: &Register| {
+            let [b0, a0] =
+                [0, 1].map(|side| Some(last_write(sides[side], ends[side], source, lane)?.1));
+            b0 != a0
+        };
+        match step.registers(AccessKind::Read).find(differs) {
+            Some(source) if copied => register = source,
+            _ => return ends.map(Some),
+        }
+    }
 }
 
 fn last_store(side: &Side, space: Space, event: Option<usize>) -> Option<usize> {
@@ -112,7 +136,7 @@ fn account(trial: &Trial, fault: Fault, emulator: &Emulator) -> Account {
             let check = &trial.sides.checks[check];
             let (place, steps) = match check.place {
                 Place::Register(register) => {
-                    (register.to_string(), [b0, a0].map(|side| last_write(side, register, lane)))
+                    (register.to_string(), origin([b0, a0], register, lane))
                 }
                 Place::Hardware(id) => (Input::Hardware(id).to_string(), [None; 2]),
                 Place::Lanes { event } => {

@@ -45,14 +45,20 @@ impl std::fmt::Display for Executed {
 }
 
 impl Executed {
-    pub fn written(&self) -> impl Iterator<Item = Register> + '_ {
-        let accesses = self.instruction.accesses(self.banks.unwrap_or_default());
-        let registers = accesses
-            .filter(|access| access.kind != AccessKind::Read)
-            .flat_map(|access| access.registers().collect::<Vec<_>>());
+    /// The registers that it accesses in this way, and that exist.
+    pub fn registers(&self, kind: AccessKind) -> impl Iterator<Item = Register> + '_ {
+        let accesses = self
+            .instruction
+            .accesses(self.banks.unwrap_or_default())
+            .filter(move |access| access.kind == kind);
+        let registers = accesses.flat_map(|access| access.registers().collect::<Vec<_>>());
         registers.filter(
             |register| !matches!(register, Register::Vgpr(vgpr) if usize::from(vgpr.0) >= VGPRS),
         )
+    }
+
+    pub fn written(&self) -> impl Iterator<Item = Register> + '_ {
+        self.registers(AccessKind::Write).chain(self.registers(AccessKind::PartialWrite))
     }
 }
 

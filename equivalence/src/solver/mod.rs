@@ -6,8 +6,9 @@ mod sweep;
 
 pub use query::{Posed, Query, application, leaves};
 pub use smt::{Answer, Budget};
-pub use sweep::{Sweep, SweepProgress};
+pub use sweep::Sweep;
 
+use crate::Progress;
 use crate::sample::edge_word;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
@@ -20,7 +21,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 const TRIALS: usize = 64;
 
 /// What the sweeps so far have covered.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Swept {
     /// Obligations that z3 proved and a sweep proved again.
@@ -108,7 +109,7 @@ impl Solver {
 
     /// Proves again, by trying every input, what z3 proved since the last call. The error is an
     /// obligation on which the two disagree.
-    pub fn sweep(&self, progress: &dyn SweepProgress) -> Result<Swept, String> {
+    pub fn sweep(&self, progress: &dyn Progress) -> Result<Swept, String> {
         let queries =
             std::mem::take(&mut *self.unswept.lock().unwrap_or_else(PoisonError::into_inner));
         let sweeps: Vec<_> =

@@ -5,6 +5,7 @@
 //! vector instructions, one step at a time.
 
 use super::query::{Id, Query, Step};
+use crate::Progress;
 use rayon::prelude::*;
 use rjcheck_semantics::lanes::Concrete;
 use rjcheck_semantics::word::{Op, Value, low_bits};
@@ -15,14 +16,6 @@ const BLOCK_BITS: u32 = 10;
 const BLOCK: usize = 1 << BLOCK_BITS;
 /// Blocks in one task of a thread.
 const TASK: u64 = 1 << 12;
-
-/// Is told how far a sweep has come, counted in inputs.
-pub trait SweepProgress: Sync {
-    fn start(&self, _inputs: u64) {}
-    fn advance(&self, _inputs: u64) {}
-}
-
-impl SweepProgress for () {}
 
 #[derive(Clone)]
 #[repr(align(64))]
@@ -154,7 +147,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// The first inputs that make the query 1, if any do.
-    pub fn run(&self, progress: &dyn SweepProgress) -> Option<Vec<u32>> {
+    pub fn run(&self, progress: &dyn Progress) -> Option<Vec<u32>> {
         let blocks = self.inputs().div_ceil(BLOCK as u64);
         let low_parts: Vec<_> = (self.fields.iter())
             .map(|&(mask, lower)| {

@@ -301,7 +301,13 @@ impl<D: Domain> Step<'_, D> {
                     each_lane!(domain, |sum| {
                         let half = convert(F32, F16, sum, false.into(), control);
                         let saturated = F32.is_infinite(sum) & ovfl & !keeps_infinity;
-                        F32.is_nan(sum).select(half ^ payload, half - saturated)
+                        F32.is_nan(sum).select(
+                            half ^ payload,
+                            saturated.select(
+                                F16.with_sign(F16.is_negative(half), F16.max().into()),
+                                half,
+                            ),
+                        )
                     })
                 });
                 halves
