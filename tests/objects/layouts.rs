@@ -35,6 +35,7 @@ macro_rules! files {
 files!(
     callees,
     constants_in_code,
+    context,
     computed_jumps,
     conditions,
     data,

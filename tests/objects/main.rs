@@ -1,8 +1,10 @@
 //! `rjcheck object` and `rjcheck scan`, on right and wrong translations of whole code objects.
 
+mod bit_flips;
 mod command;
 mod compiled;
 mod layouts;
+mod shadow;
 mod toolchain;
 mod translator;
 mod twins;

@@ -65,6 +65,8 @@ pub(super) struct Aligner<'a> {
     indirect: Vec<Pair>,
     /// Where a region failed right after A0 branched.
     pub landings: Vec<Pair>,
+    /// Pairs inside a region that was proved together with the code before it.
+    pub sealed: FxHashSet<Pair>,
     pub prefetches: Vec<Pair>,
 }
 
@@ -75,6 +77,8 @@ pub(super) struct Gap {
     pub a0: Vec<NodeId>,
     /// The A0 side has branched or jumped since it last did any work.
     pub jumped: bool,
+    /// The unchanged instructions that came directly before.
+    pub copies: Vec<Pair>,
 }
 
 /// Whether two nodes do the same thing to the same registers, on the same stepping.
@@ -165,6 +169,7 @@ impl<'a> Aligner<'a> {
             queue: vec![(NodeId::ENTRY, NodeId::ENTRY)],
             indirect: Vec::new(),
             landings: Vec::new(),
+            sealed: FxHashSet::default(),
             prefetches: Vec::new(),
         }
     }
@@ -244,7 +249,7 @@ impl<'a> Aligner<'a> {
     fn walk(&mut self, mut at: Pair) {
         let (b0, a0) = (self.b0.graph, self.a0.graph);
         let mut gap = Gap { jumped: at.1 != NodeId::ENTRY, ..Gap::default() };
-        let mut last_copy = None;
+
         loop {
             let from = at;
             gap.b0.clear();
@@ -259,14 +264,17 @@ impl<'a> Aligner<'a> {
             };
             if !gap.b0.is_empty() || !gap.a0.is_empty() {
                 gap.jumped |= gap.a0.iter().any(|&id| a0[id].kind == Kind::Jump);
-                self.cross(&gap, from, (b, a), last_copy);
+                self.cross(&gap, from, (b, a));
             }
             let in_step = in_step(&b0[b], &a0[a]);
             // An address that A0 has just built may be for later, so the way here matters.
             if !self.visit((b, if !in_step && builds(a0, &gap.a0) { from.1 } else { a })) {
+                if self.sealed.contains(&(b, a)) {
+                    let reason = "a site after this was proved only for another way here";
+                    self.log.undecided.push(self.remark((b, a), reason));
+                }
                 return;
             }
-            last_copy = None;
             if !in_step {
                 if self.sites.total - self.sites.proved >= MOST_FAILURES {
                     self.queue.clear();
@@ -276,9 +284,10 @@ impl<'a> Aligner<'a> {
                 let Some((old_exit, new_exit)) = self.bridge((b, a), &gap) else { return };
                 // Where A0 has nothing, its glue still belongs to what B0 does next.
                 at = (old_exit, new_exit.unwrap_or(from.1));
+                gap.copies.clear();
             } else if b0[b].kind == Kind::Work {
                 self.copy((b, a));
-                last_copy = Some((b, a));
+                gap.copies.push((b, a));
                 at = (b0.next(b), a0.next(a));
             } else {
                 return self.transfer((b, a));
@@ -315,7 +324,7 @@ impl<'a> Aligner<'a> {
     }
 
     /// Accounts for the glue between `from` and `to`.
-    fn cross(&mut self, gap: &Gap, from: Pair, to: Pair, last_copy: Option<Pair>) {
+    fn cross(&mut self, gap: &Gap, from: Pair, to: Pair) {
         let (b0, a0) = (self.b0.graph, self.a0.graph);
 
         if builds(b0, &gap.b0) || builds(a0, &gap.a0) {
@@ -328,7 +337,7 @@ impl<'a> Aligner<'a> {
         }
         self.match_up(&gap.b0, &gap.a0, to.0);
         self.owed.extend(gap.b0.iter().filter_map(|&wait| Owed::by(b0, wait, from.1)));
-        self.rewrites.count_glue([b0, a0], gap, last_copy, to);
+        self.rewrites.count_glue([b0, a0], gap, to);
     }
 
     /// Checks that each live register which glue wrote holds corresponding addresses.

@@ -8,33 +8,32 @@ use rjcheck_semantics::isa::{AccessKind, Register, Sgpr};
 use rjcheck_semantics::model::Fact;
 
 use super::align::{Aligner, Gap, Pair, in_step};
-use super::descriptor::Resources;
 use super::graph::{Graph, Kind, NodeId};
 use super::lanes::Lanes;
 use super::liveness::Live;
 use super::obligation::{Obligation, Region};
-use super::oracle::{Answer, Fault, ObligationId};
-use super::report::Remark;
-use super::span::{self, Span};
-use super::waits::Owed;
-use super::{opcodes, waits};
-use crate::{FindingKind, Verdict};
+use super::opcodes;
+use super::oracle::{Answer, ObligationId};
+use super::span::Span;
+use crate::Verdict;
 
 /// The most instructions that replace one. The longest known replacement has under 200.
 const LONGEST_REPLACEMENT: usize = 384;
 /// The most B0 instructions that one region takes in.
 const LONGEST_ORIGINAL: usize = 96;
+/// The most unchanged instructions that are proved together with a site after them.
+const LONGEST_CONTEXT: usize = 8;
 /// How many likely regions are tried at one difference, in each of the two searches.
 const ATTEMPTS: usize = 6;
 /// How many instructions must agree after a failed region for the walk to go on from there.
 const CONVINCING_RUN: usize = 3;
 
 /// A region with the prover's answer.
-struct Attempt {
-    b0: Span,
-    a0: Span,
-    answer: Arc<Answer>,
-    obligation: Option<ObligationId>,
+pub(super) struct Attempt {
+    pub b0: Span,
+    pub a0: Span,
+    pub answer: Arc<Answer>,
+    pub obligation: Option<ObligationId>,
 }
 
 impl Attempt {
@@ -79,6 +78,9 @@ impl Aligner<'_> {
 
     /// Chooses the region to report, or a larger one that proves, once `single` has failed.
     fn resolve(&mut self, at: Pair, gap: &Gap, single: Option<Attempt>) -> Option<Attempt> {
+        if let Some(proved) = single.as_ref().and_then(|single| self.in_context(at, gap, single)) {
+            return Some(proved);
+        }
         let joint = self.replace_several(at);
         // A smaller region says more, unless the larger might yet be right.
         if joint
@@ -88,6 +90,36 @@ impl Aligner<'_> {
             return joint;
         }
         gap.jumped.then(|| self.misdirected(at)).flatten().or(single).or(joint)
+    }
+
+    /// A replacement may be right only for the values that the instructions before it can give.
+    fn in_context(&mut self, at: Pair, gap: &Gap, single: &Attempt) -> Option<Attempt> {
+        let (b0, a0) = (self.b0.graph, self.a0.graph);
+        self.needs_rewrite(at.0)?;
+        let is_pure = |pair: &&Pair| b0[pair.0].instruction.is_some_and(|op| op.is_pure());
+        let available = gap.copies.iter().rev().take(LONGEST_CONTEXT).take_while(is_pure).count();
+        let live = self.liveness.before(single.b0.exit);
+        for count in (1..=available).filter(|&count| count.is_power_of_two() || count == available)
+        {
+            let context = &gap.copies[gap.copies.len() - count..];
+            let (mut old, mut new) = self.spans(context[0]);
+            (0..count).all(|_| old.extend_straight(b0) && new.extend_straight(a0)).then_some(())?;
+            for (span, graph, end) in [(&mut old, b0, &single.b0), (&mut new, a0, &single.a0)] {
+                while span.length < count + end.length {
+                    span.extend(graph).then_some(())?;
+                }
+                (span.exit == end.exit).then_some(())?;
+            }
+            let is_plain =
+                |&id: &NodeId| b0[id].kind != Kind::Builder && b0.predecessors(id).count() == 1;
+            old.nodes[1..].iter().all(is_plain).then_some(())?;
+            let attempt = self.attempt(&old, &new, &live);
+            if attempt.is_proved() {
+                self.sealed.extend(context[1..].iter().chain([&at]));
+                return Some(attempt);
+            }
+        }
+        None
     }
 
     /// The code that A0 misses or adds, if a branch has landed too late or too early.
@@ -133,7 +165,7 @@ impl Aligner<'_> {
     }
 
     /// The fact for which a B0 instruction needs a rewrite.
-    fn needs_rewrite(&self, id: NodeId) -> Option<Fact> {
+    pub(super) fn needs_rewrite(&self, id: NodeId) -> Option<Fact> {
         let instruction = self.b0.graph[id].instruction.as_ref()?;
         forms::illegal_on_a0(instruction, self.model)
             .or_else(|| forms::condition_on_a0(instruction, &Default::default()))
@@ -245,7 +277,7 @@ impl Aligner<'_> {
     }
 
     /// Each register that a region writes, and whether anything can see that.
-    fn written(&mut self, old: &Span, new: &Span, live: &Live) -> Vec<(Register, bool)> {
+    pub(super) fn written(&mut self, old: &Span, new: &Span, live: &Live) -> Vec<(Register, bool)> {
         let exec = Register::Sgpr(Sgpr::EXEC_LO);
         // Writes stay within the lanes that are on afterwards only if EXEC holds still.
         let steady = !old.writes.contains_key(&exec)
@@ -264,7 +296,7 @@ impl Aligner<'_> {
     }
 
     /// A reason to think that a region is wrong, found without any semantics.
-    fn mismatch(&mut self, old: &Span, new: &Span, live: &Live) -> Option<Mismatch> {
+    pub(super) fn mismatch(&mut self, old: &Span, new: &Span, live: &Live) -> Option<Mismatch> {
         if old.effects != new.effects {
             return Some(Mismatch::Effects(old.effects, new.effects));
         }
@@ -282,7 +314,7 @@ impl Aligner<'_> {
         })
     }
 
-    fn region<'r>(
+    pub(super) fn region<'r>(
         &'r self,
         old: &'r Span,
         new: &'r Span,
@@ -345,122 +377,10 @@ impl Aligner<'_> {
         let strays = new.work(a0).any(|id| !new.spills.contains(&id) && reaches_private(a0, id));
         strays.then(|| Answer::Unmodelled(reason()))
     }
-
-    fn record(&mut self, at: Pair, attempt: &Attempt, gap: &Gap) {
-        let Attempt { b0: old, a0: new, .. } = attempt;
-        let (b0, a0) = (self.b0.graph, self.a0.graph);
-        self.match_up(&old.nodes, &new.nodes, at.0);
-        self.obligations.extend(attempt.obligation);
-        let needing: Vec<_> = old.work(b0).filter(|&id| self.needs_rewrite(id).is_some()).collect();
-        needing.iter().for_each(|&id| self.rewrites.count(&b0[id], &a0[at.1]));
-        if needing.is_empty() && attempt.obligation.is_some() {
-            self.rewrites.count(&b0[at.0], &a0[at.1]);
-        }
-        let fact = needing.first().and_then(|&id| self.needs_rewrite(id)).map(Fact::name);
-        let remark = |this: &Self, message: String| Remark {
-            fact,
-            b0: Some(this.b0.excerpt(at.0, &old.nodes)),
-            a0: Some(this.a0.excerpt(at.1, &new.nodes)),
-            ..Remark::new(message)
-        };
-        let before = self.log.findings.len();
-        if let Some(message) = self.misplaced_spill(new) {
-            self.log.refute(FindingKind::Layout, remark(self, message));
-        }
-        let mut verdict = Verdict::Proved;
-        if let Answer::Proved(assumptions) = &*attempt.answer {
-            assumptions.iter().for_each(|name| self.log.assume(name));
-            self.proved.extend(new.work(a0).filter(|&id| {
-                a0[id]
-                    .instruction
-                    .is_some_and(|op| forms::condition_on_a0(&op, self.model).is_some())
-            }));
-            self.owed.extend(Owed::within([b0, a0], old, new));
-            if let Some(counter) = waits::undercounted(a0, old, new) {
-                let message =
-                    format!("A0 may count less on {counter} here, so later waits cover less");
-                let remark =
-                    Remark { fact: Some(Fact::WaitStrength.name()), ..remark(self, message) };
-                self.log.refute(FindingKind::Hazard, remark);
-            }
-        } else {
-            let (findings, reason, pair) = self.explain(attempt, needing.is_empty(), gap);
-            if gap.jumped
-                && !findings.is_empty()
-                && findings.iter().all(|found| found.0 != FindingKind::Layout)
-            {
-                self.landings.push(at);
-            }
-            for (kind, message, grids) in findings {
-                self.log
-                    .refute(kind, Remark { pair: pair.clone(), grids, ..remark(self, message) });
-            }
-            self.log.undecided.extend(reason.map(|reason| Remark { pair, ..remark(self, reason) }));
-            verdict = Verdict::Undecided;
-        }
-        self.sites
-            .count(if self.log.findings.len() > before { Verdict::Refuted } else { verdict }, 1);
-    }
-
-    /// The findings for a region that did not prove, or else the reason; and the region as files.
-    fn explain(
-        &mut self,
-        attempt: &Attempt,
-        needed_no_rewrite: bool,
-        gap: &Gap,
-    ) -> (Vec<Fault>, Option<String>, Option<super::PairInput>) {
-        let Attempt { b0: old, a0: new, .. } = attempt;
-        let live = self.liveness.before(old.exit);
-        let (written, mismatch) = (self.written(old, new, &live), self.mismatch(old, new, &live));
-        let literal = self.region(old, new, &written, &live).literal();
-        let pair = literal.as_ref().map(Obligation::pair_input);
-        let mut findings = match (&*attempt.answer, &mismatch) {
-            (Answer::Refuted(findings), _) => {
-                // Asked again, the prover names the object's own registers.
-                match literal.map(|literal| self.oracle.ask(literal).1).as_deref() {
-                    Some(Answer::Refuted(findings)) => findings.clone(),
-                    _ => findings.clone(),
-                }
-            }
-            (Answer::Unmodelled(_), Some(mismatch)) => {
-                vec![(FindingKind::Value, mismatch.to_string(), Vec::new())]
-            }
-            (Answer::Unmodelled(_), None) if needed_no_rewrite => {
-                let message = "an instruction that A0 can run was changed, and its result is live";
-                vec![(FindingKind::Value, message.to_owned(), Vec::new())]
-            }
-            (Answer::Unmodelled(reason) | Answer::Undecided(reason), _) => {
-                return (Vec::new(), Some(reason.clone()), pair);
-            }
-            (Answer::Proved(_), _) => Vec::new(),
-        };
-        let jumps = new.nodes.iter().any(|&id| self.a0.graph[id].kind == Kind::Jump);
-        if gap.jumped && new.length == 0
-            || (gap.jumped || jumps) && old.length == 0 && new.effects > 0
-        {
-            let message = "A0 has branched here, and does not go on with what B0 runs next";
-            findings.push((FindingKind::Layout, message.to_owned(), Vec::new()));
-        }
-        (findings, None, pair)
-    }
-
-    fn misplaced_spill(&self, new: &Span) -> Option<String> {
-        let Resources { private_bytes, dynamic_stack, .. } = self.resources[1];
-        let slots = new.spills.iter().filter_map(|&id| self.a0.graph[id].instruction);
-        let end = slots.map(|access| span::slot(&access).end).max()?;
-        if dynamic_stack {
-            return Some("a spill slot lies where the dynamic stack grows".to_owned());
-        }
-        (end as u64 > private_bytes).then(|| {
-            format!(
-                "a spill needs {end} bytes of private memory; the descriptor gives {private_bytes}"
-            )
-        })
-    }
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Mismatch {
+pub(super) enum Mismatch {
     #[error("B0 has {0} memory accesses or other effects here, and A0 has {1}")]
     Effects(u32, u32),
     #[error("B0 writes {0}, which is live, and A0 does not")]

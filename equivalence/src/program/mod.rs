@@ -6,7 +6,7 @@
 //! |---|---|---|
 //! | Explore each side | `explore`, `track`, `values` | a `graph` with banks, MODE and call targets |
 //! | B0 liveness | `liveness`, `lanes` | what each point must preserve, lane by lane |
-//! | Walk both sides | `align`, `bridge`, `span` | copies, glue, and rewritten regions |
+//! | Walk both sides | `align`, `bridge`, `span`, `site` | copies, glue, and rewritten regions |
 //! | Prove each region | `obligation`, `oracle` | one proof for all sites alike |
 //! | Audit | `audit`, `hazards`, `waits`, `conditions` | what A0 cannot run, or runs too early |
 
@@ -29,6 +29,7 @@ mod oracle;
 mod report;
 mod rewrites;
 mod scan;
+mod site;
 mod span;
 mod track;
 mod validate;

@@ -16,15 +16,8 @@ impl Rewrites {
         self.0.insert((old.address, new.address));
     }
 
-    /// Counts the rules that change only glue. `before` is the copy that the gap follows, if it
-    /// follows one, and `after` the pair that it leads to.
-    pub fn count_glue(
-        &mut self,
-        [b0, a0]: [&Graph; 2],
-        gap: &Gap,
-        before: Option<Pair>,
-        after: Pair,
-    ) {
+    /// Counts the rules that change only glue. `after` is the pair that the gap leads to.
+    pub fn count_glue(&mut self, [b0, a0]: [&Graph; 2], gap: &Gap, after: Pair) {
         let times = |graph: &Graph, glue: &[NodeId], name: &str| {
             glue.iter().filter(|&&id| graph[id].mnemonic() == name).count()
         };
@@ -38,7 +31,7 @@ impl Rewrites {
         if pads_setreg {
             self.count(&b0[after.0], &a0[after.1]);
         }
-        if let Some((b, a)) = before
+        if let Some(&(b, a)) = gap.copies.last()
             && b0[b].instruction.is_some_and(|wmma| wmma.unit() == Unit::Matrix)
         {
             let is_integer = b0[b].mnemonic().contains("_iu");
