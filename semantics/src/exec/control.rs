@@ -18,8 +18,13 @@ const CODE_ORIGIN: u32 = 0x4000_0000;
 pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
     Some(match name {
         // These change only timing. The hazard rules judge them.
-        "s_nop" | "s_delay_alu" | "s_clause" | "s_version" | "s_setprio" | "s_sleep"
-        | "s_sleep_var" => |_| Ok(()),
+        "s_nop" | "s_delay_alu" | "s_clause" | "s_version" | "s_setprio" | "s_sleep_var" => {
+            |_| Ok(())
+        }
+        "s_sleep" => |step| match step.modifier(Modifier::Simm16) & 0x8000 {
+            0 => Ok(()),
+            _ => Err(Stop::Unsupported("an endless sleep")),
+        },
         _ if name.starts_with("s_wait_") && name != "s_wait_event" => |_| Ok(()),
 
         "s_branch" => |step| step.branch(true.into()),
