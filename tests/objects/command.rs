@@ -91,7 +91,11 @@ fn objects_are_listed_extracted_and_selected() {
 
 #[test]
 fn scan_reports_forms_hazards_and_policy() {
-    let run = |line: &str| rjcheck(Path::new(""), line);
+    let folder = tempfile::tempdir().unwrap();
+    let run = |line: &str| rjcheck(folder.path(), line);
+    let barred = build("kernel k\ns_barrier_signal_isfirst -3\ns_endpgm\ndescriptor k", &[]);
+    std::fs::write(folder.path().join("barred"), barred).unwrap();
+    run("scan TMP").expect(1, "barrier-isfirst, no rule");
     let report = run("scan twins/hip_e5m3_fp4 --json").expect(1, "refuted").json();
     assert_eq!((&report["instructions"], &report["undecoded"]), (&102.into(), &0.into()));
     assert_eq!(report["mnemonics"]["v_cvt_f32_fp8"], 2);
@@ -107,6 +111,7 @@ fn scan_reports_forms_hazards_and_policy() {
         };
         assert!(findings.iter().any(matches), "{fact}");
     }
+    run("scan twins/hip_lds/b0.hsaco").expect(1, "ds2-align (policy), rule ds_2addr");
     run("scan twins/hip_lds/good-inline.hsaco").expect(0, "A0 can run all of it");
     run("scan twins/triton_attention/native-strict.hsaco").expect(0, "gfx1250-strict");
     run("scan twins/triton_attention/native-strict.hsaco --model policy=default")

@@ -87,3 +87,13 @@ fn what_is_not_followed_is_undecided() {
         same("s_get_pc_i64 s[4:5]\nglobal_load_b32 v1, v0, s[4:5]\ns_endpgm"),
     ]);
 }
+
+#[test]
+fn an_object_with_only_data_proves_unless_the_data_changed() {
+    let object =
+        |value: u32| build(&format!(".text\n.fill 96, 4, 0xbf9f0000\n.data\n.long {value}"), &[]);
+    assert_none([
+        shortfall("same", &check(&object(1), &object(1)), "proved"),
+        shortfall("changed", &check(&object(1), &object(2)), "layout"),
+    ]);
+}

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use rand::{Rng, SeedableRng};
 use rjcheck_corpus::code_object::CodeObject;
 use rjcheck_corpus::container;
+use rjcheck_corpus::validation::validate;
 use rjcheck_equivalence::Verdict;
-use rjcheck_equivalence::program::{Scan, Status, scan};
+use rjcheck_equivalence::program::{Scan, Status, Validator, scan};
 use serde::Deserialize;
 
 use crate::{assert_none, check, path, read, shortfall};
@@ -101,4 +103,33 @@ fn scan_counts_what_the_compilers_wrote() {
     let rows =
         include_str!("twins/mnemonics.tsv").lines().skip(1).filter_map(|row| row.split_once('\t'));
     assert_eq!(counted, rows.map(|(name, count)| (name, count.parse().unwrap())).collect());
+}
+
+#[test]
+fn a_fault_in_data_names_the_kernels_that_use_it() {
+    let mut a0 = twin("hip_calls/good-inline.hsaco");
+    let table = a0.windows(8).position(|bytes| bytes == [3, 6, 1, 4, 7, 2, 5, 0]).unwrap();
+    a0[table] ^= 1;
+    let report = check(&twin("hip_calls/b0.hsaco"), &a0);
+    assert_none([shortfall("table", &report, "layout")]);
+    assert_eq!(report.findings[0].remark.kernel.as_deref(), Some("call_direct"));
+}
+
+#[test]
+fn damage_anywhere_never_panics_and_is_seldom_proved() {
+    let validator = Validator::new(Default::default());
+    let mut random = rand_pcg::Pcg64::seed_from_u64(4);
+    let mut proved = 0;
+    for round in 0..600 {
+        let mut files = [twin("hip_calls/b0.hsaco"), twin("hip_calls/good-trampoline.hsaco")];
+        // Past the metadata note lie the tables, descriptors, code and headers.
+        let file = &mut files[round % 2];
+        for _ in 0..24 {
+            let at = random.random_range(0xa10..file.len() + 0x238) % file.len();
+            file[at] = random.random();
+        }
+        let outcome = validate(&validator, &files[0], &files[1], &Default::default());
+        proved += usize::from(outcome.is_ok_and(|done| done.report.verdict == Verdict::Proved));
+    }
+    assert!(proved < 30, "{proved}");
 }

@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::align::{Aligner, Origin};
 use super::graph::{AddressUse, Graph, Kind, NodeId};
+use super::image::PADDING;
 use super::opcodes::{self, Part};
 use super::report::{Remark, Side};
 use super::waits::{Gauge, Unmet};
@@ -225,7 +226,6 @@ impl Aligner<'_> {
     /// Whether the data at `address` in the code is the same in A0. It is taken to reach to the next
     /// instruction that the kernel runs, so a difference far in may be some other function.
     fn table_survives(&self, load: NodeId, address: u64) -> Option<bool> {
-        const PADDING: [[u8; 4]; 2] = [0xbf80_0000u32.to_le_bytes(), 0xbf9f_0000u32.to_le_bytes()];
         let nodes = self.b0.graph.nodes.iter().filter(|node| node.end() > address);
         let length =
             nodes.map(|node| node.address.saturating_sub(address)).min().unwrap_or(u64::MAX);

@@ -3,8 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::image::{Image, Referent, Relocation, Section};
-use super::report::{Log, Remark};
-use crate::FindingKind;
 
 /// Code addresses, B0 then A0, that are meant to name the same code.
 pub(super) type AddressPairs = BTreeSet<(u64, u64)>;
@@ -66,12 +64,12 @@ impl<'a> DataMap<'a> {
         matching == olds.len() && matching == news.len()
     }
 
-    /// Compares all data, and returns the code addresses in it.
-    pub fn compare(&self, log: &mut Log) -> AddressPairs {
-        let mut pairs = AddressPairs::new();
-        let mut refute = |message: String| log.refute(FindingKind::Layout, Remark::new(message));
+    /// Compares all data. Returns the code addresses in it, and each fault with its B0 address.
+    pub fn compare(&self) -> (AddressPairs, Vec<(u64, String)>) {
+        let (mut pairs, mut faults) = (AddressPairs::new(), Vec::new());
         for &(old, new) in &self.sections {
             let name = &old.name;
+            let mut refute = |message| faults.push((old.address, message));
             let Some(new) = new.filter(|new| new.size >= old.size && new.writable == old.writable)
             else {
                 refute(format!("section {name} is missing, shorter or differently protected"));
@@ -89,10 +87,13 @@ impl<'a> DataMap<'a> {
                 new_size == size && self.relate(address, new, &mut pairs)
             });
             if !carried {
-                refute(format!("variable {name} is missing, or no longer names its data"));
+                faults.push((
+                    address,
+                    format!("variable {name} is missing, or no longer names its data"),
+                ));
             }
         }
-        pairs
+        (pairs, faults)
     }
 
     /// Leaves out descriptors and relocated fields, which have rules of their own.

@@ -67,7 +67,15 @@ impl Kernel {
     }
 }
 
+/// `s_nop 0` and `s_code_end`.
+pub(super) const PADDING: [[u8; 4]; 2] =
+    [0xbf80_0000u32.to_le_bytes(), 0xbf9f_0000u32.to_le_bytes()];
+
 impl Section<'_> {
+    pub(super) fn holds_instructions(&self) -> bool {
+        self.executable && self.bytes.as_chunks().0.iter().any(|word| !PADDING.contains(word))
+    }
+
     pub fn contains(&self, address: u64) -> bool {
         address.wrapping_sub(self.address) < self.size
     }

@@ -89,7 +89,3 @@ impl Oracle {
         }
     }
 }
-
-pub(super) fn covering_rule(_f: Fact, _i: &rjcheck_semantics::isa::Instruction) -> Option<String> {
-    None
-}

@@ -19,7 +19,7 @@ use super::lanes::Masks;
 use super::report::Side;
 use super::validate::{Mismatch, select};
 use super::{conditions, hazards, opcodes};
-use crate::{FindingKind, Verdict};
+use crate::{FindingKind, Rule, Verdict};
 
 /// The reachable code of one program.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -56,7 +56,7 @@ pub struct Item {
     /// Translators keep this rule, but native A0 compilers do not.
     pub policy: bool,
     /// The bundled rewrite rule that covers it.
-    pub rule: Option<String>,
+    pub rule: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -102,6 +102,29 @@ impl Scan {
     }
 }
 
+/// The bundled rule that mends `instruction` where it breaks `fact`.
+fn covering_rule(fact: Fact, instruction: &Instruction) -> Option<&'static str> {
+    use Fact::*;
+    // A rule for the same opcode may exist for another reason, so the facts are listed.
+    const MENDED: [Fact; 13] = [
+        WmmaK128,
+        WmmaM32,
+        WmmaBare,
+        Fsb64,
+        E5m3,
+        AddtidM0,
+        Ds2Align,
+        ClusterMask,
+        TensorMask,
+        WmmaIntGap,
+        WmmaDone,
+        SetregLead,
+        Clause,
+    ];
+    Rule::covering(instruction.opcode()).next().filter(|_| MENDED.contains(&fact)).map(Rule::name)
+}
+
+/// How many kernels are scanned at once.
 const BATCH: usize = 64;
 
 /// A set of word addresses, at a bit each.
@@ -187,8 +210,6 @@ fn reach(
     let mut items = BTreeMap::new();
     let mut add =
         |id: NodeId, cause: NodeId, status: Status, fact: Option<Fact>, message: String| {
-            let covering =
-                |(fact, cause): (Fact, Instruction)| super::oracle::covering_rule(fact, &cause);
             // Of several paths to one instruction, the worst counts.
             let key = (graph[id].address, fact);
             if status != Status::Note || !items.contains_key(&key) {
@@ -199,7 +220,9 @@ fn reach(
                     status,
                     fact: fact.map(Fact::name),
                     policy: fact.is_some_and(Fact::is_policy),
-                    rule: fact.zip(graph[cause].instruction).and_then(covering),
+                    rule: fact
+                        .zip(graph[cause].instruction)
+                        .and_then(|(fact, op)| covering_rule(fact, &op)),
                 };
                 items.insert(key, item);
             }
@@ -228,6 +251,11 @@ fn reach(
         if let Some(fact) = forms::condition_on_a0(instruction, model) {
             match conditions::holds(fact, &graph, id, &mut masks) {
                 false => add(id, id, Status::Illegal, Some(fact), model.statement(fact).to_owned()),
+                // Translators rewrite every such access, so the policy stands even here.
+                true if fact.is_policy() => {
+                    let message = format!("{}; this one is", model.statement(fact));
+                    add(id, id, Status::Illegal, Some(fact), message);
+                }
                 true => add(
                     id,
                     id,

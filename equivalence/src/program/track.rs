@@ -58,7 +58,9 @@ impl<'a> Tracker<'a> {
         let Some(banks) = banks.or(is_scalar(instruction).then_some(Banks(0))) else {
             // Any VGPR may be read or written.
             self.clobber(state, Register::Vgpr(Vgpr(0)), 2048);
-            return self.step(state, instruction, Some(Banks(0)), next);
+            let outcome = self.step(state, instruction, Some(Banks(0)), next);
+            self.clobber(state, Register::Vgpr(Vgpr(0)), 2048);
+            return outcome;
         };
         for half in opcodes::halves(instruction) {
             let part = opcodes::part(&half);

@@ -11,7 +11,7 @@ use super::descriptor::{self, Resources};
 use super::explore::{Start, explore};
 use super::graph::{AddressUse, Kind, Notes};
 use super::hazards;
-use super::image::{Image, Kernel, Referent};
+use super::image::{Image, Kernel, Referent, Section};
 use super::liveness::{Live, Liveness};
 use super::oracle::{ObligationId, Oracle};
 use super::report::{Log, Remark, Report, Side, Summary, Tally};
@@ -54,6 +54,8 @@ struct Outcome {
     /// The pairs of function entries that it called.
     called: AddressPairs,
     has_open_transfer: bool,
+    /// The addresses of the B0 sections that it can reach.
+    sections: BTreeSet<u64>,
 }
 
 /// The kernels of `image` that `name` selects: all of them, if it is absent.
@@ -86,7 +88,7 @@ impl Validator {
         let mut roots = kernel_roots(b0, a0, kernel)?;
         let data = DataMap::new(b0, a0);
         let mut whole = Log::default();
-        let mut pointers = data.compare(&mut whole);
+        let (mut pointers, faults) = data.compare();
         let mut outcomes: Vec<Option<Outcome>> = Vec::new();
         // A function pointer that one kernel stores, another may call.
         loop {
@@ -107,7 +109,19 @@ impl Validator {
             }
         }
         check_identities(&pointers, b0, &mut whole);
-        if roots.is_empty() && b0.sections.iter().any(|section| section.executable) {
+        for (address, message) in faults {
+            // A fault in data belongs to each kernel that takes an address in that section.
+            let section = b0.section_at(address).map(|section| section.address);
+            let users = outcomes
+                .iter_mut()
+                .flatten()
+                .filter(|outcome| section.is_some_and(|at| outcome.sections.contains(&at)));
+            let mut logs: Vec<_> = users.map(|outcome| &mut outcome.log).collect();
+            logs.extend(logs.is_empty().then_some(&mut whole));
+            logs.into_iter()
+                .for_each(|log| log.refute(FindingKind::Layout, Remark::new(&*message)));
+        }
+        if roots.is_empty() && b0.sections.iter().any(Section::holds_instructions) {
             whole
                 .undecided
                 .push(Remark::new("the object has code, but no kernel or function to start from"));
@@ -116,7 +130,7 @@ impl Validator {
         let mut summary = Summary::default();
         let (mut log, mut obligations, mut rewrites) =
             (Log::default(), FxHashSet::default(), FxHashSet::default());
-        // Data belongs to no kernel, but a finding is easier to act on with the only one named.
+        // What belongs to no kernel is still easier to act on with the only one named.
         log.absorb(
             whole,
             roots.first().filter(|_| roots.len() == 1).map(|root| root.name.as_str()),
@@ -212,8 +226,29 @@ impl Validator {
             published: published.filter(|pair| new.published.contains(&pair.1)).collect(),
             called,
             has_open_transfer: old.has_open_transfer,
+            sections: sections_reached(sides[0]),
         }
     }
+}
+
+/// The sections that a kernel takes an address in, and those that pointers there lead to.
+fn sections_reached(Side { image, graph }: Side) -> BTreeSet<u64> {
+    let mut addresses: Vec<_> =
+        graph.notes.values().flat_map(|notes| &notes.built).map(|built| built.address).collect();
+    let mut reached = BTreeSet::new();
+    while let Some(address) = addresses.pop() {
+        if let Some(section) =
+            image.section_at(address).filter(|section| reached.insert(section.address))
+        {
+            for relocation in image.relocations_in(section.address..section.address + section.size)
+            {
+                if let Referent::Address(to) = relocation.referent {
+                    addresses.push(to);
+                }
+            }
+        }
+    }
+    reached
 }
 
 /// Paths through a shared dispatcher cannot be told apart, so nothing found there could be trusted.

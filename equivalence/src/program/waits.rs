@@ -139,7 +139,8 @@ impl Owed {
 
 /// A counter that A0 may increment less often than B0 in a region, and does not drain after it.
 pub(super) fn undercounted(a0: &Graph, old: &Span, new: &Span) -> Option<Counter> {
-    COUNTERS.into_iter().find(|&counter| {
+    // Scalar loads and messages return in any order, so only a wait for none covers them.
+    COUNTERS.into_iter().filter(|&counter| counter != Counter::Km).find(|&counter| {
         let mut drained = false;
         let short = new.counted[counter as usize] < old.counted[counter as usize];
         if short {

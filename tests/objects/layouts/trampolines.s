@@ -7,6 +7,8 @@
 
 kernel sites
 .ifdef A0
+  global_prefetch_b8 v0, s[0:1] scope:SCOPE_SE
+  v_nop
   unless stub_clobbers_argument, "address_of 40, .Lentry", "address_of 0, .Lentry"
   unless stub_clobbers_argument, "s_set_pc_i64 s[40:41]", "s_set_pc_i64 s[0:1]"
   .p2align 8

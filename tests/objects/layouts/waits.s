@@ -6,6 +6,7 @@
 ; fault one_path_skips: hazard
 ; fault scope_narrowed: value
 ; fault barrier_dropped: value
+; fault sleeps_for_ever: value
 
 kernel fences
   s_load_b32 s4, s[0:1], 0
@@ -26,6 +27,7 @@ kernel fences
   unless barrier_dropped, "s_barrier_signal -1"
   unless wait_after_barrier, "", "s_wait_dscnt 0"
   s_barrier_wait -1
+  unless sleeps_for_ever, "", "s_sleep 0x8000"
   global_store_b32 v1, v2, s[0:1]
   s_cmp_eq_u32 s4, 0
   s_cbranch_scc1 .Lunordered
