@@ -4,6 +4,7 @@ mod bit_flips;
 mod command;
 mod compiled;
 mod layouts;
+mod rules;
 mod shadow;
 mod toolchain;
 mod translator;

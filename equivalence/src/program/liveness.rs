@@ -74,7 +74,8 @@ impl Live {
 
     /// Whether `register` is live only above the multicast mask of a tensor descriptor.
     pub fn ignores_low_half(&self, register: Register) -> bool {
-        self.scalars & !self.low_halves & scalar_bits(register, 1) != 0
+        matches!(register, Register::Sgpr(sgpr) if sgpr < Sgpr::VCC_LO)
+            && self.scalars & !self.low_halves & scalar_bits(register, 1) != 0
     }
 
     fn insert(&mut self, lanes: Lanes, vgprs: Vgprs) {
@@ -228,83 +229,118 @@ impl<'a> Liveness<'a> {
         if matches!(node.kind, Kind::Quiet | Kind::Jump) {
             return;
         }
+        let lane = self.masks.named_lane(instruction);
+        let mut uses = self.uses(node, instruction, lane.is_some());
         let masks = &mut self.masks;
-        let mut needed = !instruction.is_pure() && opcodes::part(instruction) != Part::GetReg;
-        let (mut read, mut killed) = (Vgprs::default(), Vgprs::default());
-        let (mut scalars_read, mut scalars_killed, mut scalars_written) = (0, 0, 0);
-        // With unknown banks or an index, any one of several registers is written.
-        let certain = node.banks.is_some() && !instruction.indexes_registers();
-        let lane = masks.named_lane(instruction);
-        let mut low_halves_read = 0;
-        for access @ Access { first, count, kind, slot } in node.accesses() {
-            match (kind, first) {
-                (AccessKind::Read, Register::Vgpr(first)) => read.add(first, count.into()),
-                (AccessKind::Read, _) => {
-                    let multicast =
-                        |prefix| self.ignores_multicast && node.mnemonic().starts_with(prefix);
-                    if first == Register::Sgpr(Sgpr::M0)
-                        && slot.is_none()
-                        && multicast("cluster_load")
-                    {
-                        continue;
-                    }
-                    let holds_mask = slot == Some(Slot::Group1) && multicast("tensor_load");
-                    scalars_read |= scalar_bits(first, count);
-                    low_halves_read |=
-                        scalar_bits(first, count) & !scalar_bits(first, holds_mask.into());
-                }
-                (AccessKind::PartialWrite, Register::Vgpr(first)) if certain && lane.is_some() => {
-                    killed.add(first, 1);
-                }
-                (AccessKind::Write, Register::Vgpr(first)) if certain => {
-                    killed.add(first, count.into());
-                }
-                (AccessKind::Write, _) => scalars_killed |= scalar_bits(first, count),
-                (AccessKind::PartialWrite, _) => {}
-            }
-            if kind != AccessKind::Read {
-                scalars_written |= scalar_bits(first, count);
-                needed = needed || {
-                    let lanes = lane.unwrap_or_else(|| lanes_written(instruction));
-                    access.registers().any(|register| live.observes(register, lanes, masks))
-                };
-            }
+        let has_effect = !instruction.is_pure() && opcodes::part(instruction) != Part::GetReg;
+        let needed = !matches!(node.kind, Kind::Builder | Kind::Call)
+            && (has_effect || {
+                let lanes = lane.unwrap_or_else(|| lanes_written(instruction));
+                uses.is_seen(live, lanes, masks)
+            });
+        let seen_whole = live.low_halves | scalar_bits(Register::Sgpr(Sgpr::EXEC_LO), 1);
+        if uses.scalars_written & seen_whole == 0
+            && matches!(node.mnemonic(), "s_mov_b32" | "s_and_b32" | "s_or_b32")
+        {
+            uses.low_halves_read &= !NUMBERED;
         }
-        let mut also_read = 0;
-        match node.kind {
-            Kind::Builder | Kind::Call => needed = false,
-            Kind::Exit => live.join(&self.at_exit, masks),
-            Kind::ExternalCall => {
-                // The arguments, the stack and frame pointers, and the dispatch's ids.
-                read.add(Vgpr(0), 32);
-                also_read = scalar_bits(Register::Sgpr(Sgpr(0)), 30) | 3 << 32 | 0xffff << 108;
-            }
-            _ if !instruction.indexes_registers() => {}
-            _ if instruction.unit() == Unit::Salu => also_read = (1 << Sgpr::NULL.0) - 1,
-            _ => read.add(Vgpr(0), self.vgpr_count),
+        if node.kind == Kind::Exit {
+            live.join(&self.at_exit, masks);
         }
 
-        if scalars_written != 0 {
-            let relevant = live.groups.iter().fold(0, |all, group| all | masks.support(group.0));
-            if relevant & scalars_written != 0 || !instruction.is_pure() {
-                let assignments = masks.assignments(node, relevant);
-                if !assignments.is_empty() {
-                    live.update_all(|lanes| masks.before(lanes, &assignments));
+        let relevant = live.groups.iter().fold(0, |all, group| all | masks.support(group.0));
+        if relevant & uses.scalars_written != 0 || uses.scalars_written != 0 && has_effect {
+            let assignments = masks.assignments(node, relevant);
+            if !assignments.is_empty() {
+                live.update_all(|lanes| masks.before(lanes, &assignments));
+            }
+        }
+        live.scalars &= !uses.scalars_killed;
+        live.low_halves &= !uses.scalars_killed;
+        if !uses.killed.is_empty() {
+            let kept = lane.map_or(Lanes::INACTIVE, |lane| masks.not(lane));
+            live.update(uses.killed, |lanes| masks.and(lanes, kept));
+        }
+        if needed {
+            live.scalars |= uses.scalars_read;
+            live.low_halves |= uses.low_halves_read;
+            if !uses.read.is_empty() {
+                live.read(uses.read, lane.unwrap_or_else(|| lanes_read(node, instruction)), masks);
+            }
+        }
+    }
+
+    fn uses(&self, node: &Node, instruction: &Instruction, names_lane: bool) -> Uses {
+        let mut uses = Uses::default();
+        // With unknown banks or an index, any one of several registers is written.
+        let certain = node.banks.is_some() && !instruction.indexes_registers();
+        let multicasts = |prefix| self.ignores_multicast && node.mnemonic().starts_with(prefix);
+        for Access { first, count, kind, slot } in node.accesses() {
+            let bits = scalar_bits(first, count);
+            match (kind, first) {
+                (AccessKind::Read, Register::Vgpr(first)) => uses.read.add(first, count.into()),
+                (AccessKind::Read, Register::Sgpr(Sgpr::M0))
+                    if slot.is_none() && multicasts("cluster_load") => {}
+                (AccessKind::Read, _) => {
+                    let holds_mask = slot == Some(Slot::Group1) && multicasts("tensor_load");
+                    uses.scalars_read |= bits;
+                    uses.low_halves_read |= bits & !scalar_bits(first, holds_mask.into());
+                }
+                (_, Register::Vgpr(first)) => {
+                    uses.written.add(first, count.into());
+                    if certain && (kind == AccessKind::Write || names_lane) {
+                        uses.killed.add(first, count.into());
+                    }
+                }
+                (_, Register::Mode) => uses.writes_mode = true,
+                _ => {
+                    uses.scalars_written |= bits;
+                    uses.scalars_killed |= if kind == AccessKind::Write { bits } else { 0 };
                 }
             }
         }
-        live.scalars &= !scalars_killed;
-        live.low_halves &= !scalars_killed;
-        if !killed.is_empty() {
-            let kept = lane.map_or(Lanes::INACTIVE, |lane| masks.not(lane));
-            live.update(killed, |lanes| masks.and(lanes, kept));
-        }
-        if needed {
-            live.scalars |= scalars_read | also_read;
-            live.low_halves |= low_halves_read | also_read;
-            if !read.is_empty() {
-                live.read(read, lane.unwrap_or_else(|| lanes_read(node, instruction)), masks);
+        let (vgprs, scalars) = match node.kind {
+            // The arguments, the stack and frame pointers, and the dispatch's ids.
+            Kind::ExternalCall => {
+                (32, scalar_bits(Register::Sgpr(Sgpr(0)), 30) | 3 << 32 | 0xffff << 108)
             }
-        }
+            _ if !instruction.indexes_registers() => (0, 0),
+            _ if instruction.unit() == Unit::Salu => (0, (1 << Sgpr::NULL.0) - 1),
+            _ => (self.vgpr_count, 0),
+        };
+        uses.read.add(Vgpr(0), vgprs);
+        uses.scalars_read |= scalars;
+        uses.low_halves_read |= scalars;
+        uses
+    }
+}
+
+/// The bits of s0 to s105.
+const NUMBERED: u128 = (1 << Sgpr::VCC_LO.0) - 1;
+
+/// What one instruction reads and writes. A register is killed if its old value cannot survive.
+#[derive(Default)]
+struct Uses {
+    read: Vgprs,
+    written: Vgprs,
+    killed: Vgprs,
+    scalars_read: u128,
+    low_halves_read: u128,
+    scalars_written: u128,
+    scalars_killed: u128,
+    writes_mode: bool,
+}
+
+impl Uses {
+    /// Whether any result is live, given the `lanes` of VGPRs that are written.
+    fn is_seen(&self, live: &Live, lanes: Lanes, masks: &mut Masks) -> bool {
+        let scalars = live.scalars | scalar_bits(Register::Sgpr(Sgpr::EXEC_LO), 1);
+        let mut groups = live
+            .groups
+            .iter()
+            .filter(|group| !group.1.with(&self.written, |a, b| a & b).is_empty());
+        self.writes_mode
+            || self.scalars_written & scalars != 0
+            || groups.any(|group| masks.and(group.0, lanes) != Lanes::NONE)
     }
 }

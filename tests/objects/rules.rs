@@ -1,0 +1,72 @@
+//! The bundled rules inside kernels: two sites in a row, in a loop, under divergent EXEC.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use rand::SeedableRng;
+use rand::seq::IndexedRandom;
+use rjcheck_equivalence::program::Validator;
+use rjcheck_equivalence::{Fragment, Options, Pair, Relaxation, Rule, Verdict};
+use rjcheck_semantics::hwreg::banks_after;
+use rjcheck_semantics::isa::{AccessKind, Banks, Register};
+
+use crate::toolchain::assemble;
+use crate::{assert_none, check_with, shortfall};
+
+const SHAPES: usize = 2;
+
+fn written(code: &Fragment) -> BTreeSet<Register> {
+    let (mut banks, mut written) = (Banks(0), BTreeSet::new());
+    for (_, instruction) in code.instructions() {
+        let writes = instruction.accesses(banks).filter(|access| access.kind != AccessKind::Read);
+        written.extend(writes.flat_map(|access| access.registers()));
+        banks = banks_after(&instruction, &Default::default(), banks).unwrap_or_default();
+    }
+    written
+}
+
+/// A kernel that runs `site` twice, then stores every lane of each register that must match.
+fn kernel(site: &Fragment, pair: &Pair, private_bytes: u32) -> Vec<u8> {
+    let words: String = site.words().iter().map(|word| format!(".long {word:#x}\n")).collect();
+    let settle = "s_wait_idle\n.rept 9\nv_nop\n.endr";
+    let mut text = format!(
+        "kernel k\ns_mov_b32 m0, 64\n.Lloop:\nv_cmpx_gt_u32 ttmp9, v0\n{words}{settle}\n{words}{settle}
+         s_cselect_b32 ttmp4, 1, 0\ns_mov_b32 exec_lo, -1\n"
+    );
+    let touched = &written(&pair.b0) | &written(&pair.a0);
+    for (slot, register) in touched.difference(&pair.dead.registers).enumerate() {
+        let (banks, source) = match register {
+            Register::Vgpr(vgpr) => (vgpr.0 >> 8, format!("v{}", vgpr.0 & 255)),
+            Register::Sgpr(sgpr) => (0, sgpr.to_string()),
+            _ => (0, "ttmp4".to_owned()),
+        };
+        let copy = format!("s_set_vgpr_msb {}\nv_mov_b32 v255, {source}", 0xc0 | banks);
+        writeln!(text, "{copy}\ns_set_vgpr_msb 0x0c\nds_store_b32 v0, v255 offset:{}", 4 * slot)
+            .unwrap();
+    }
+    text += "s_wait_idle\ns_set_vgpr_msb 0\ns_cmp_eq_u32 ttmp7, 0\n";
+    assemble(
+        &format!("{text}s_cbranch_scc0 .Lloop\ns_endpgm\ndescriptor k, 1024, {private_bytes}"),
+        &[],
+    )
+}
+
+#[test]
+fn each_right_rule_proves_in_a_kernel() {
+    let mut options = Options::default();
+    options.allow = Relaxation::NanPayload.into();
+    let validator = Validator::new(options);
+    let mut random = rand_pcg::Pcg64::seed_from_u64(7);
+    let mut results = Vec::new();
+    for rule in Rule::bundled().iter().filter(|rule| rule.expected() == Verdict::Proved) {
+        let mut shapes = rule.shapes().unwrap();
+        shapes.retain(|shape| !shape.is_excluded().unwrap());
+        for shape in shapes.choose_multiple(&mut random, SHAPES) {
+            let pair = shape.pair().unwrap();
+            let report =
+                check_with(&validator, &kernel(&pair.b0, &pair, 0), &kernel(&pair.a0, &pair, 256));
+            results.push(shortfall(&format!("{} {shape}", rule.name()), &report, "proved"));
+        }
+    }
+    assert_none(results);
+}
