@@ -290,7 +290,7 @@ impl Aligner<'_> {
             let mut writes = [old, new].into_iter().filter_map(|span| span.writes.get(&register));
             let narrow = steady && writes.all(|write| write.lanes == Lanes::ACTIVE);
             let lanes = if narrow { Lanes::ACTIVE } else { Lanes::ALL };
-            (register, live.observes(register, lanes, &mut self.liveness.masks))
+            (register, self.liveness.observes(old.exit, live, register, lanes))
         };
         registers.into_iter().map(observed).collect()
     }

@@ -9,6 +9,8 @@ use rjcheck_semantics::isa::{
 
 use rjcheck_semantics::model::{Fact, Model};
 
+use rustc_hash::FxHashSet;
+
 use super::graph::{Graph, Kind, Node, NodeId};
 use super::lanes::{self, Lanes, Masks};
 use super::opcodes::{self, Part};
@@ -212,6 +214,33 @@ impl<'a> Liveness<'a> {
         let exit = &mut self.exits[self.graph.block_of(from)];
         live.join(exit, &mut self.masks);
         std::mem::replace(exit, live) != *exit
+    }
+
+    /// As [`Live::observes`], for what is `live` before `id`. It also rules out lanes that the masks
+    /// cannot select together, such as those of both arms of a branch.
+    pub fn observes(&mut self, id: NodeId, live: &Live, register: Register, lanes: Lanes) -> bool {
+        /// How many instructions to look back for the masks' origin.
+        const SEARCH_LIMIT: usize = 4096;
+        let Register::Vgpr(vgpr) = register else {
+            return live.observes(register, lanes, &mut self.masks);
+        };
+        let mut claims = vec![(id, self.masks.and(live.lanes(vgpr), lanes))];
+        let mut seen = FxHashSet::default();
+        while let Some(claim @ (id, lanes)) = claims.pop() {
+            let support = self.masks.support(lanes);
+            if lanes == Lanes::NONE {
+                continue;
+            } else if support.count_ones() <= 1 || id == NodeId::ENTRY || seen.len() > SEARCH_LIMIT
+            {
+                return true;
+            } else if seen.insert(claim) {
+                for before in self.graph.predecessors(id) {
+                    let assignments = self.masks.assignments(&self.graph[before], support);
+                    claims.push((before, self.masks.before(lanes, &assignments)));
+                }
+            }
+        }
+        false
     }
 
     /// What is live just before `id`.

@@ -32,8 +32,10 @@ kernel masks
   s_and_saveexec_b32 s5, vcc_lo
   s_xor_b32 s5, exec_lo, s5
   s_cbranch_execz .Lelse
-  v_mov_b32 v8, v2
+  ; Only the lanes of the other arm still need v3.
   v_mov_b32 v9, v3
+  dirty 3
+  v_mov_b32 v8, v2
   v_mov_b32 v10, v2
   global_store_b32 v1, v9, s[0:1]
 .Lelse:
