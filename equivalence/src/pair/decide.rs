@@ -346,7 +346,14 @@ impl Checker {
                                 .find(replays)
                                 .map(|state| (aim, Witness::Solved(state))),
                         );
-                        "the solver's counterexample does not replay: it leans on an opaque operation such as a matrix product".into()
+                        match prover.opaque_part(&claim) {
+                            Some(what) => format!(
+                                "the solver's counterexample does not replay: it leans on {what}, which is opaque to the solver"
+                            ),
+                            None => {
+                                "internal error: the solver's counterexample does not replay".into()
+                            }
+                        }
                     }
                 };
                 doubts.push((failure, reason));

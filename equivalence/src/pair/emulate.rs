@@ -4,9 +4,9 @@ use super::compare::{Check, Comparison, Place, compare};
 use super::log::Backend;
 use super::run::Program;
 use super::{Aim, Problem, register_of};
-use crate::Allow;
 use crate::sample::Sample;
 use crate::state::{Cell, State};
+use crate::{Allow, Relaxation};
 use rjcheck_semantics::domain::LANES;
 use rjcheck_semantics::float::F32;
 use rjcheck_semantics::isa::{Register, Unit, Vgpr};
@@ -163,9 +163,10 @@ impl Backend<Concrete> for Source<'_> {
         condition.0 == 1
     }
 
-    /// Small whole numbers differ by more than a few roundings can explain, even in f16.
+    /// Small whole numbers differ by more than a few roundings can explain, even in f16. The reals have no -0.
     fn note_product(&mut self, results: &[Lanes]) {
-        let is_small_integer = |sum: f32| sum.abs() < 256.0 && sum.fract() == 0.0;
+        let is_small_integer =
+            |sum: f32| sum.abs() < 256.0 && sum.fract() == 0.0 && sum.to_bits() != F32.sign_bit();
         self.rounded |=
             !results.as_flattened().iter().all(|&bits| is_small_integer(f32::from_bits(bits)));
         for (lane, bits) in results.iter().flat_map(|lanes| (0..LANES).zip(lanes)) {
@@ -211,6 +212,12 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// Whether `fault` is no more than the sign of a zero or the payload of a NaN.
+    pub fn is_slight(&self, fault: Fault) -> bool {
+        let lenient = Allow::from(Relaxation::SignedZero) | Relaxation::NanPayload.into();
+        matches!(fault, Fault::Word { check, .. } if differing_lane(&self.sides.checks[check], lenient).is_none())
+    }
+
     pub fn fault(&self, aim: Aim) -> Option<Fault> {
         self.faults.iter().find(|fault| fault.0 == aim).map(|fault| fault.1)
     }

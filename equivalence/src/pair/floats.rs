@@ -116,8 +116,12 @@ impl<D: Domain> Floats<D> {
     ) {
         // With DPP a source is read from other lanes than those that are active.
         if step.instruction.dpp().is_none() {
+            // Packed math may read only one part of a source.
+            let is_whole = |ty| {
+                step.instruction.unit() == Unit::Matrix || !matches!(ty, Type::PkF16 | Type::PkF32)
+            };
             self.restrict(domain, step, wave, world, |operand| {
-                operand.slot != Slot::Dst && operand.ty != Type::PkF32
+                operand.slot != Slot::Dst && is_whole(operand.ty)
             });
         }
     }

@@ -183,6 +183,15 @@ impl<'a, 's> Prover<'a, 's> {
         }
     }
 
+    /// What the solver has to guess at in `claim`, if anything.
+    pub fn opaque_part(&self, claim: &Claim<'a>) -> Option<&'static str> {
+        let roots = claim.given.iter().chain(&self.premises).chain([&claim.holds]).map(|bit| bit.0);
+        reachable(roots, Term::args).into_iter().find_map(|term| match term.head()? {
+            Head::Element { .. } => Some("a matrix product"),
+            _ => None,
+        })
+    }
+
     /// Looks for an entry state that takes this path and meets its premises in all lanes.
     pub fn find_entry(&self) -> Outcome {
         let everywhere = |premise: &Bit<Term<'a>>| {

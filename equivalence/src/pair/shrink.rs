@@ -10,7 +10,13 @@ const TRIMMED_CELLS: usize = 48;
 
 /// The least state found, on the way from `state` to all zeros, that still shows `aim`.
 pub fn shrink(emulator: &Emulator, aim: Aim, mut state: State) -> State {
-    let shows = |state: &State| emulator.run(Entry::Given(state), false).fault(aim).is_some();
+    let slightness = |state: &State| {
+        let trial = emulator.run(Entry::Given(state), false);
+        trial.fault(aim).map(|fault| trial.is_slight(fault))
+    };
+    // A real difference must not shrink into the sign of a zero, which has another cause.
+    let was_slight = slightness(&state) == Some(true);
+    let shows = |state: &State| slightness(state).is_some_and(|slight| was_slight || !slight);
     for _ in 0..4 {
         let before = state.clone();
         // Scalars go first: a narrower EXEC frees whole lanes.

@@ -102,11 +102,8 @@ impl Rule {
 
     /// The opcodes that open the B0 side: those that the rule is about.
     fn opcodes(&self) -> std::collections::BTreeSet<Opcode> {
-        let plain = self
-            .variants()
-            .unwrap_or_default()
-            .into_iter()
-            .filter_map(|variant| variant.plain().ok()?.b0().ok());
+        let plain =
+            self.plain_shapes().unwrap_or_default().into_iter().filter_map(|shape| shape.b0().ok());
         plain.filter_map(|code| Some(code.instructions().next()?.1.opcode())).collect()
     }
 
@@ -132,6 +129,11 @@ impl Rule {
         let mut variants = self.variants()?;
         variants.iter_mut().try_for_each(|variant| variant.probe())?;
         Ok(variants)
+    }
+
+    /// For each combination of the choices: disjoint registers in bank 0, and no modifier.
+    pub fn plain_shapes(&self) -> Result<Vec<Shape<'_>>> {
+        self.variants()?.iter().map(|variant| variant.plain()).collect()
     }
 
     /// The shapes of [`Coverage::EachClass`], with those that a `where` excludes.

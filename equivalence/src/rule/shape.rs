@@ -201,7 +201,18 @@ impl Shape<'_> {
             pair.dead.extend(&self.declared(line)?.unwrap_or_default());
         }
         for (parameter, value) in rule.parameters.iter().zip(&self.values) {
-            if let Parameter::Scratch { dead: true, .. } = parameter {
+            let taken = |scratch: &Operand| {
+                self.registers()
+                    .any(|(_, file, range)| scratch.overlaps(&Form::Registers(file, range).into()))
+            };
+            if matches!(parameter, Parameter::Scratch { .. })
+                && value.as_operand().is_some_and(taken)
+            {
+                return Err(error(
+                    0..0,
+                    format!("the scratch registers {value} overlap an operand (shape {self})"),
+                ));
+            } else if let Parameter::Scratch { dead: true, .. } = parameter {
                 pair.dead.extend(
                     &value
                         .to_string()

@@ -191,6 +191,11 @@ impl Census {
             .filter(|found| self.failing.iter().all(|traits| traits.contains(found)))
             .collect();
         shared.retain(|found| self.passing.get(found) != Some(&self.passed));
+        let is_vgpr = |index: &usize| shared.contains(&&Trait::Is(*index, "is a VGPR"));
+        let mut shared: Vec<_> = shared
+            .iter()
+            .filter(|found| !matches!(found, Trait::Is(index, "is a register") if is_vgpr(index)))
+            .collect();
         shared.sort();
         let shared: Vec<_> =
             shared.iter().take(MAX_CAUSES).map(|found| found.describe(rule)).collect();
