@@ -1,6 +1,7 @@
 //! The `rjcheck` command: arguments, progress and reports. The checking is in the library crates.
 
 mod files;
+mod gate;
 mod input;
 mod json;
 mod model;
@@ -34,6 +35,9 @@ enum Command {
     Pair(pair::Args),
     Object(object::Args),
     Scan(scan::Args),
+    Qualify(gate::Qualify),
+    #[command(subcommand)]
+    Corpus(gate::Corpus),
     Model(model::Args),
 }
 
@@ -43,6 +47,8 @@ fn main() -> ExitCode {
         Command::Pair(args) => pair::run(&args),
         Command::Object(args) => object::run(&args),
         Command::Scan(args) => scan::run(&args),
+        Command::Qualify(args) => args.run(),
+        Command::Corpus(command) => command.run(),
         Command::Model(args) => model::run(&args),
     })
 }

@@ -1,0 +1,128 @@
+//! Validates pairs of objects, through the cache if there is one.
+
+use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rjcheck_equivalence::program::Validator;
+use rjcheck_equivalence::{Allow, Options, solver_version};
+
+use super::verdicts::Setup;
+use super::{Cache, Digest, Evidence, Result};
+use crate::code_object::CodeObject;
+
+/// A validator remembers every proof. It is replaced after this many objects, to bound memory.
+const OBJECTS_PER_VALIDATOR: usize = 1000;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Object<'a> {
+    pub bytes: &'a [u8],
+    pub digest: Digest,
+}
+
+impl<'a> Object<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, digest: Digest::of(bytes) }
+    }
+}
+
+pub struct Checker {
+    options: Options,
+    setup: Setup,
+    cache: Option<Cache>,
+    /// By the relaxations that waivers add, each with the number of objects it has seen.
+    validators: Mutex<HashMap<Allow, (Arc<Validator>, usize)>>,
+    reused: AtomicUsize,
+    computed: AtomicUsize,
+}
+
+impl Checker {
+    pub fn new(options: Options, cache: Option<Cache>) -> Result<Self> {
+        // A version number would let a build with a fault vouch for objects after the fix.
+        let build = Digest::of_file(Path::new("/proc/self/exe"))?;
+        let mut deciding = options.clone();
+        deciding.dump_smt = None;
+        let setup = [
+            ("checker", format!("{} {build}", env!("CARGO_PKG_VERSION"))),
+            ("solver", solver_version().to_string()),
+            ("options", format!("{deciding:?}")),
+        ];
+        Ok(Self {
+            options,
+            setup: setup.map(|(name, value)| (name.to_owned(), value)).into(),
+            cache,
+            validators: Mutex::default(),
+            reused: AtomicUsize::new(0),
+            computed: AtomicUsize::new(0),
+        })
+    }
+
+    pub(crate) fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    pub fn cache(&self) -> Option<&Cache> {
+        self.cache.as_ref()
+    }
+
+    /// How many verdicts came from the cache, and how many did not.
+    pub fn reused_and_computed(&self) -> (usize, usize) {
+        (self.reused.load(Relaxed), self.computed.load(Relaxed))
+    }
+
+    fn key(&self, b0: Digest, a0: Digest, waived: Allow) -> Digest {
+        let texts = self
+            .setup
+            .values()
+            .map(String::as_str)
+            .chain(waived.names().map(|name| -> &str { name }));
+        Digest::of_parts([b0.as_ref(), a0.as_ref()].into_iter().chain(texts.map(str::as_bytes)))
+    }
+
+    pub(super) fn recall(&self, b0: Digest, a0: Digest, waived: Allow) -> Option<Evidence> {
+        let evidence = self.cache()?.get(self.key(b0, a0, waived))?;
+        self.reused.fetch_add(1, Relaxed);
+        Some(evidence)
+    }
+
+    /// The verdict on a pair, or why it is not a pair of code objects with the same kernels.
+    pub(crate) fn check(&self, b0: Object, a0: Object, waived: Allow) -> Result<Evidence, String> {
+        if let Some(evidence) = self.recall(b0.digest, a0.digest, waived) {
+            return Ok(evidence);
+        }
+        let validator = self.validator(waived);
+        let validate = || {
+            let b0 = CodeObject::parse(b0.bytes).map_err(|error| format!("bad input: {error}"))?;
+            let a0 = CodeObject::parse(a0.bytes).map_err(|error| format!("bad output: {error}"))?;
+            let report = validator.validate(&b0.image, &a0.image, None);
+            report.map(super::evidence::of).map_err(|error| error.to_string())
+        };
+        // A fault of ours fails the object that meets it, and not the other 20,000.
+        let evidence = catch_unwind(AssertUnwindSafe(validate)).unwrap_or_else(|_| {
+            self.validators.lock().unwrap_or_else(PoisonError::into_inner).clear();
+            Err("internal error in rjcheck; standard error has its place".to_owned())
+        })?;
+        self.computed.fetch_add(1, Relaxed);
+        if let Some(cache) = self.cache() {
+            cache.put(self.key(b0.digest, a0.digest, waived), &evidence);
+        }
+        Ok(evidence)
+    }
+
+    fn validator(&self, waived: Allow) -> Arc<Validator> {
+        let fresh = || {
+            let mut options = self.options.clone();
+            options.allow = options.allow | waived;
+            (Arc::new(Validator::new(options)), 0)
+        };
+        let mut validators = self.validators.lock().unwrap_or_else(PoisonError::into_inner);
+        let entry = validators.entry(waived).or_insert_with(fresh);
+        if entry.1 == OBJECTS_PER_VALIDATOR {
+            *entry = fresh();
+        }
+        entry.1 += 1;
+        entry.0.clone()
+    }
+}

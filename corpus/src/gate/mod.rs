@@ -1,0 +1,63 @@
+//! The merge gate: translator runs over a corpus, with their policy, baselines and verdicts.
+
+mod baseline;
+mod cache;
+mod check;
+pub(crate) mod checker;
+mod digest;
+mod evidence;
+mod files;
+mod fragments;
+mod inputs;
+mod manifest;
+mod policy;
+mod process;
+mod record;
+mod translator;
+pub(crate) mod verdicts;
+mod waivers;
+pub(crate) mod workers;
+
+use std::fmt::Display;
+use std::path::Path;
+
+pub use baseline::Baseline;
+pub use cache::Cache;
+pub use check::{Against, Gate, Source};
+pub use checker::Checker;
+pub use digest::Digest;
+pub use files::write_whole;
+pub use fragments::Selection;
+pub use inputs::{Corpus, Input};
+pub use manifest::{Commit, Comparison, Manifest, Pair, Provenance, SdkVersion};
+pub use policy::{Policy, semantic_tests};
+pub use process::{Limits, Reaper};
+pub use record::{Evidence, Finding, Kind, Record, Status, Summary};
+pub use rjcheck_equivalence::{Grid, Verdict};
+pub use translator::{Failure, Translator};
+pub use verdicts::{Shard, Verdicts};
+pub use waivers::Waivers;
+
+/// Bad usage or input, with its place and cause.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+
+    /// Blames a cause on the file at `path`.
+    pub fn at<C: Display>(path: &Path) -> impl Fn(C) -> Self {
+        move |cause| Self(format!("{}: {cause}", path.display()))
+    }
+}
+
+impl From<Error> for std::io::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}

@@ -1,0 +1,155 @@
+//! Waivers: leave to prove one site or rule of one object under one relaxation.
+
+use std::path::Path;
+
+use rjcheck_equivalence::Allow;
+use serde::Deserialize;
+
+use super::files::{Text, Version1, read_json};
+use super::{Corpus, Digest, Error, Evidence, Finding, Result, Verdict};
+
+/// A byte offset into `.text`, written as reports write it.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+struct Offset(i64);
+
+impl TryFrom<serde_json::Value> for Offset {
+    type Error = String;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, String> {
+        let hex = || i64::from_str_radix(value.as_str()?.strip_prefix("0x")?, 16).ok();
+        let offset = value.as_i64().or_else(hex).map(Self);
+        offset.ok_or_else(|| format!("expected a B0 offset such as \"0x1c\" or 28, found {value}"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Relaxation(Allow);
+
+impl TryFrom<String> for Relaxation {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match name.parse::<Allow>() {
+            Ok(allow) if allow.names().count() == 1 => Ok(Self(allow)),
+            Ok(_) => Err(format!("expected one relaxation, found {name:?}")),
+            Err(error) => Err(format!("expected one relaxation: {error}")),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a waiver")]
+pub(super) struct Waiver {
+    object: Digest,
+    site: Option<Offset>,
+    rule: Option<Text>,
+    relaxation: Relaxation,
+    reason: Text,
+}
+
+impl Waiver {
+    fn covers(&self, finding: &Finding) -> bool {
+        let names = [&finding.rule, &finding.fact];
+        self.site.is_none_or(|site| finding.b0_offset == Some(site.0))
+            && self
+                .rule
+                .as_ref()
+                .is_none_or(|rule| names.iter().any(|name| name.as_ref() == Some(&rule.0)))
+    }
+
+    fn describe(&self) -> String {
+        let site = self.site.map(|site| format!(" at {:#x}", site.0)).unwrap_or_default();
+        let rule = self.rule.as_ref().map(|rule| format!(" for {rule}")).unwrap_or_default();
+        format!("{}{rule}{site} ({})", String::from_iter(self.relaxation.0.names()), self.reason)
+    }
+
+    pub fn stale(&self) -> String {
+        format!("stale waiver, which no finding needs: {}", self.describe())
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Waivers(Vec<Waiver>);
+
+impl Waivers {
+    pub fn read(path: &Path, corpus: &Corpus) -> Result<Self> {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields, expecting = "an object with `version` and `waivers`")]
+        struct File {
+            #[serde(rename = "version")]
+            _version: Version1,
+            waivers: Vec<Waiver>,
+        }
+        let waivers = read_json::<File>(path)?.waivers;
+        for (index, waiver) in waivers.iter().enumerate() {
+            let fault = if waiver.site.is_none() && waiver.rule.is_none() {
+                ": expected a `site` or a `rule`"
+            } else if corpus.inputs().iter().all(|input| input.digest != waiver.object) {
+                ".object: stale; expected the digest of an input, but it is absent from the corpus"
+            } else {
+                continue;
+            };
+            return Err(Error::at(path)(format!("key waivers[{index}]{fault}")));
+        }
+        Ok(Self(waivers))
+    }
+
+    pub(super) fn of(&self, object: Digest) -> Vec<&Waiver> {
+        self.0.iter().filter(|waiver| waiver.object == object).collect()
+    }
+}
+
+/// What an object's waivers come to.
+pub(super) struct Ruling {
+    /// The proof under the relaxations, if the waivers suffice, and their reasons.
+    pub proof: Option<(Evidence, String)>,
+    pub stale: Vec<String>,
+}
+
+fn granted<'a>(waivers: impl Iterator<Item = &'a Waiver>) -> Allow {
+    waivers.fold(Allow::default(), |allow, waiver| allow | waiver.relaxation.0)
+}
+
+/// Relaxations apply to a whole object. To keep a waiver narrow, each finding of the strict check
+/// must go away under just the relaxations that cover it, and the object must prove under all.
+pub(super) fn apply<E>(
+    waivers: &[&Waiver],
+    strict: &Evidence,
+    mut check: impl FnMut(Allow) -> Result<Evidence, E>,
+) -> Result<Ruling, E> {
+    let mut results = vec![(Allow::default(), strict.clone())];
+    let mut under = |allowed: Allow| -> Result<Evidence, E> {
+        if let Some((_, evidence)) = results.iter().find(|(known, _)| *known == allowed) {
+            return Ok(evidence.clone());
+        }
+        let evidence = check(allowed)?;
+        results.push((allowed, evidence.clone()));
+        Ok(evidence)
+    };
+    let mut needed = vec![false; waivers.len()];
+    let mut suffice = !strict.findings.is_empty();
+    for finding in &strict.findings {
+        let mut remains = |allowed: Allow| -> Result<bool, E> {
+            let place = |finding: &Finding| (finding.kernel.clone(), finding.b0_offset);
+            Ok(under(allowed)?.findings.iter().any(|other| place(other) == place(finding)))
+        };
+        let covering = || waivers.iter().copied().filter(|waiver| waiver.covers(finding));
+        suffice &= !remains(granted(covering()))?;
+        for (waiver, needed) in waivers.iter().zip(&mut needed).filter(|(w, _)| w.covers(finding)) {
+            let others = covering().filter(|other| other.relaxation.0 != waiver.relaxation.0);
+            *needed |= remains(granted(others))?;
+        }
+    }
+    let stale = waivers.iter().zip(needed).filter(|(_, needed)| !needed);
+    let mut ruling =
+        Ruling { proof: None, stale: stale.map(|(waiver, _)| waiver.stale()).collect() };
+    if suffice {
+        let evidence = under(granted(waivers.iter().copied()))?;
+        let reasons: Vec<_> = waivers.iter().map(|waiver| waiver.describe()).collect();
+        ruling.proof =
+            (evidence.verdict == Verdict::Proved).then(|| (evidence, reasons.join("; ")));
+    }
+    Ok(ruling)
+}

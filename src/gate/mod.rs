@@ -1,0 +1,104 @@
+//! `rjcheck corpus` and `rjcheck qualify`: the commands that drive a translator.
+
+mod check;
+mod hashes;
+mod progress;
+mod qualify;
+mod report;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use rjcheck_corpus::gate::{Cache, Checker, Error, Limits, Reaper, Result};
+
+use crate::outcome::Outcome;
+pub use qualify::Qualify;
+
+/// What `record-gfx1250-dbt-sha-pairs.py` exits with on any error.
+const SCRIPT_ERROR: u8 = 1;
+
+/// May this translator change merge?
+#[derive(clap::Subcommand)]
+pub enum Corpus {
+    /// Translate every object of a corpus, and check that each output is equivalent
+    Check(Box<check::Check>),
+    /// Join the shards of a check into one verdict
+    Merge(check::Merge),
+    /// Translate every input and record the hashes of each pair
+    Collect(hashes::Collect),
+    /// Make the manifest of a complete collection
+    Finalize(hashes::Finalize),
+    /// Compare two manifests; exits 2 if an output changed and 3 if the inputs did
+    Compare(hashes::Compare),
+}
+
+impl Corpus {
+    pub fn run(self) -> Outcome {
+        let script = match self {
+            Self::Check(check) => return check.run(),
+            Self::Merge(merge) => return merge.run(),
+            Self::Collect(collect) => collect.run(),
+            Self::Finalize(finalize) => finalize.run(),
+            Self::Compare(compare) => compare.run(),
+        };
+        Ok(script.unwrap_or_else(|error| {
+            eprintln!("error: {}", report::visible(&error.to_string()));
+            SCRIPT_ERROR.into()
+        }))
+    }
+}
+
+fn seconds(value: f64) -> Result<Duration, &'static str> {
+    let time = Duration::try_from_secs_f64(value).ok().filter(|time| !time.is_zero());
+    time.ok_or("expected a number of seconds greater than zero")
+}
+
+fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    seconds(text.parse().unwrap_or_default())
+}
+
+fn reaper() -> Result<Reaper> {
+    Reaper::install().map_err(|error| Error::new(format!("cannot supervise translators: {error}")))
+}
+
+/// What a run may spend, and what it may reuse.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Resources")]
+struct Resources {
+    /// The time limit of one translation
+    #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = parse_seconds)]
+    timeout: Duration,
+    /// The resident memory limit of one translation
+    #[arg(long, value_name = "MIB", default_value = "4096")]
+    memory_limit_mib: std::num::NonZeroU32,
+    /// Objects to work on at once [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    workers: Option<u16>,
+    /// Keep verdicts here, and reuse them
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+}
+
+impl Resources {
+    fn limits(&self) -> Limits {
+        Limits { time: self.timeout, memory: u64::from(self.memory_limit_mib.get()) << 20 }
+    }
+
+    fn workers(&self) -> NonZeroUsize {
+        let chosen = self.workers.and_then(|workers| NonZeroUsize::new(workers.into()));
+        chosen.or(std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN)
+    }
+
+    fn checker(&self, options: rjcheck_equivalence::Options) -> Result<Checker> {
+        Checker::new(options, self.cache.as_deref().map(Cache::open).transpose()?)
+    }
+}
+
+fn report_cache(checker: &Checker) {
+    if let Some(cache) = checker.cache() {
+        let (reused, computed) = checker.reused_and_computed();
+        eprintln!("cache: {reused} verdicts reused, {computed} computed");
+        cache.write_error().iter().for_each(|error| eprintln!("warning: not cached: {error}"));
+    }
+}
