@@ -148,8 +148,10 @@ pub(super) fn apply<E>(
     if suffice {
         let evidence = under(granted(waivers.iter().copied()))?;
         let reasons: Vec<_> = waivers.iter().map(|waiver| waiver.describe()).collect();
-        ruling.proof =
-            (evidence.verdict == Verdict::Proved).then(|| (evidence, reasons.join("; ")));
+        // A site that the strict check never reached would get a relaxation that nobody granted.
+        let saw_every_site = evidence.rewrites == strict.rewrites;
+        ruling.proof = (evidence.verdict == Verdict::Proved && saw_every_site)
+            .then(|| (evidence, reasons.join("; ")));
     }
     Ok(ruling)
 }

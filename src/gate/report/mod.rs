@@ -103,6 +103,9 @@ impl Run {
         if summary.tolerated > 0 {
             line += &format!(", {} unproved as in the baseline", summary.tolerated);
         }
+        if !self.passed() && summary.failing == 0 {
+            line += ", but nothing was proved";
+        }
         format!("{line}. Verdict: {}.", summary.verdict())
     }
 
