@@ -1,5 +1,7 @@
 //! The value domain that instructions are written over: words, and VGPRs of 32 lanes.
 
+use crate::float::Control;
+use crate::float::arithmetic::Basic;
 use crate::matrix::{Product, TILE_VGPRS};
 use crate::word::{Value, Word};
 
@@ -50,6 +52,23 @@ pub trait Domain: Copy {
         product: &Product<'_, Self>,
         c: &[Self::Vector; TILE_VGPRS],
     ) -> [Self::Vector; TILE_VGPRS];
+
+    /// Runs `work` as compiled for the domain's vector instructions. It must be `#[inline(always)]`.
+    #[inline(always)]
+    fn vectorized<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    /// The bits that [`crate::float::arithmetic`] gives in f32, if the domain has a quicker way to them.
+    #[inline(always)]
+    fn shortcut(
+        self,
+        _op: Basic,
+        _operands: [&Self::Vector; 3],
+        _control: Control<Self::Value>,
+    ) -> Option<Self::Vector> {
+        None
+    }
 }
 
 /// `each_lane!(domain, |a, b| expression)` maps the vectors `a` and `b` to one vector.

@@ -374,4 +374,26 @@ impl<V: Value> Wide<V> {
     pub fn eq(self, other: Self) -> Bit<V> {
         self.lo.eq(other.lo) & self.hi.eq(other.hi)
     }
+
+    #[inline(always)]
+    pub fn lt(self, other: Self) -> Bit<V> {
+        self.hi.lt(other.hi) | (self.hi.eq(other.hi) & self.lo.lt(other.lo))
+    }
+
+    #[inline(always)]
+    pub fn lt_signed(self, other: Self) -> Bit<V> {
+        self.lt(other) ^ (self.hi ^ other.hi).bit(31)
+    }
+
+    /// Only six bits of the amount count.
+    #[inline(always)]
+    pub fn sar(self, amount: Word<V>) -> Self {
+        let (far, hi) = (amount.bit(5), self.hi.sar(amount));
+        Wide { lo: far.select(hi, (self >> amount).lo), hi: far.select(self.hi.sar(31), hi) }
+    }
+
+    #[inline(always)]
+    pub fn select(condition: Bit<V>, yes: Self, no: Self) -> Self {
+        Wide { lo: condition.select(yes.lo, no.lo), hi: condition.select(yes.hi, no.hi) }
+    }
 }

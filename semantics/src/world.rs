@@ -1,7 +1,8 @@
 //! Everything around a wave: its entry state, memory, and whoever watches its effects.
 
 use crate::domain::{Domain, Scalar};
-use crate::isa::{Sgpr, Vgpr};
+use crate::float::Format;
+use crate::isa::{Opcode, Sgpr, Vgpr};
 use crate::model::Fact;
 use crate::word::Bit;
 use std::fmt;
@@ -98,6 +99,39 @@ pub enum Condition {
     Defined(&'static str),
 }
 
+/// What an approximate instruction aims at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Function {
+    Exp,
+    Log,
+    Rcp,
+    Rsq,
+    Sqrt,
+    Sin,
+    Cos,
+    Tanh,
+    DivScale,
+    /// The lane's bit of the mask that `v_div_scale` writes.
+    DivScaleFlag,
+    DivFmas,
+    DivFixup,
+}
+
+/// One result of an instruction whose exact bits no source gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Approximation {
+    /// Two opcodes may approximate one function differently.
+    pub opcode: Opcode,
+    pub function: Function,
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Barrier {
+    Workgroup,
+    Cluster,
+}
+
 pub trait World<D: Domain> {
     /// Called once for each scalar register, when first read. Must always give the same answer.
     fn input(&mut self, input: Input) -> Scalar<D>;
@@ -121,4 +155,29 @@ pub trait World<D: Domain> {
 
     /// `holds` is 0 in each lane that breaks `condition`, and 1 in the others.
     fn require(&mut self, condition: Condition, holds: &D::Vector);
+
+    /// In each lane, `approximation` of that lane's `inputs` under the float bits of `mode`. A world
+    /// without an answer stops the run.
+    fn approximate(
+        &mut self,
+        _approximation: Approximation,
+        _inputs: &[D::Vector],
+        _mode: Scalar<D>,
+    ) -> Option<D::Vector> {
+        None
+    }
+
+    /// Whether this world holds every wave and all memory. Atomics, transfers and barriers then
+    /// happen, instead of being events, and flat addresses have a known meaning.
+    fn is_device(&self) -> bool {
+        false
+    }
+
+    /// On a device, signals `barrier`. Returns whether this wave was first, if the barrier exists.
+    fn signal(&mut self, _barrier: Barrier) -> Option<bool> {
+        None
+    }
+
+    /// On a device, holds the wave after this instruction until `barrier` completes.
+    fn wait(&mut self, _barrier: Barrier) {}
 }

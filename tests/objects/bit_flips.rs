@@ -75,7 +75,7 @@ fn compute_alike(good: &[u8], window: &[Located], new: Instruction) -> bool {
     let checker = Checker::new(Options::default());
     // The emulator is silent about instructions that it cannot run.
     let runs = checker.check_briefly(&pair).is_ok_and(|report| report.undecided.is_empty());
-    let computes = |op: &Instruction| op.unit() != Unit::Control;
+    let computes = |op: &Instruction| op.unit() != Unit::Control || op.mnemonic() == "s_nop";
     computes(&old[0])
         && pair.a0.words().len() == pair.b0.words().len()
         && runs

@@ -1,6 +1,7 @@
 //! Runs a pair on the emulator, from the encoded words, and says what differs.
 
 use super::compare::{Check, Comparison, Place, compare};
+use super::inexact::Inexact;
 use super::log::Backend;
 use super::run::Program;
 use super::{Aim, Problem, register_of};
@@ -10,9 +11,9 @@ use crate::{Allow, Relaxation};
 use rjcheck_semantics::domain::LANES;
 use rjcheck_semantics::float::F32;
 use rjcheck_semantics::isa::{Register, Unit, Vgpr};
-use rjcheck_semantics::lanes::{Concrete, Lanes};
+use rjcheck_semantics::lanes::{self, Concrete, Lanes};
 use rjcheck_semantics::word::{Bit, Word};
-use rjcheck_semantics::world::{Condition, Input, Route, Space, Transfer};
+use rjcheck_semantics::world::{Approximation, Condition, Input, Route, Space, Transfer};
 use std::array;
 use std::collections::BTreeMap;
 
@@ -163,6 +164,10 @@ impl Backend<Concrete> for Source<'_> {
         condition.0 == 1
     }
 
+    fn approximate(&mut self, of: Approximation, inputs: &[Lanes], mode: Word<u32>) -> Lanes {
+        lanes::approximate(of, inputs, mode.0)
+    }
+
     /// Small whole numbers differ by more than a few roundings can explain, even in f16. The reals have no -0.
     fn note_product(&mut self, results: &[Lanes]) {
         let is_small_integer =
@@ -296,24 +301,27 @@ impl<'a> Emulator<'a> {
                 _ => defined = false,
             }
         }
+        let inexact = Inexact::of(&sides);
         if defined {
             let fault = if source.rounded {
-                beyond_rounding(&sides, &source.largest)
+                beyond_rounding(&sides, &source.largest).filter(|_| inexact.is_empty())
             } else {
-                self.difference(&sides, &mut source)
+                self.difference(&sides, &inexact, &mut source)
             };
             faults.extend(fault.map(|fault| (Aim::Value, fault)));
         }
-        faults.retain(|_| admissible);
+        faults.retain(|_| admissible && !inexact.escapes);
         Trial { sides, admissible, faults, read: source.read.unwrap_or_default() }
     }
 
     fn difference(
         &self,
         sides: &Comparison<Concrete, Written>,
+        inexact: &Inexact,
         source: &mut Source,
     ) -> Option<Fault> {
-        let mut checks = sides.checks.iter().enumerate();
+        let mut checks =
+            sides.checks.iter().enumerate().filter(|(_, check)| !inexact.reaches(check.place));
         let word = checks.find_map(|(check, words)| {
             Some(Fault::Word { check, lane: differing_lane(words, self.problem.allow)? })
         });

@@ -5,7 +5,9 @@ use rjcheck_semantics::domain::{Domain, Scalar};
 use rjcheck_semantics::each_lane;
 use rjcheck_semantics::isa::{Register, Vgpr};
 use rjcheck_semantics::word::Bit;
-use rjcheck_semantics::world::{Condition, Event, Input, Route, Space, Transfer, World};
+use rjcheck_semantics::world::{
+    Approximation, Condition, Event, Input, Route, Space, Transfer, World,
+};
 
 /// Where one domain gets its entry state, and how it holds memory. Both sides share one.
 pub trait Backend<D: Domain> {
@@ -25,6 +27,12 @@ pub trait Backend<D: Domain> {
         limit: Option<u32>,
     );
     fn decide(&mut self, condition: Bit<D::Value>) -> bool;
+    fn approximate(
+        &mut self,
+        of: Approximation,
+        inputs: &[D::Vector],
+        mode: Scalar<D>,
+    ) -> D::Vector;
     /// Under regrouping, is shown the results of each float product, as f32.
     fn note_product(&mut self, results: &[D::Vector]);
 }
@@ -58,6 +66,8 @@ pub struct Log<D: Domain, M> {
     pub events: Vec<Logged<D, M>>,
     pub accesses: Vec<Access<D>>,
     pub requirements: Vec<(usize, Condition, D::Vector)>,
+    /// The steps whose results are approximate.
+    pub approximate: Vec<usize>,
 }
 
 pub struct Recorder<'r, D: Domain, B: Backend<D>> {
@@ -76,6 +86,7 @@ impl<'r, D: Domain, B: Backend<D>> Recorder<'r, D, B> {
             events: Vec::new(),
             accesses: Vec::new(),
             requirements: Vec::new(),
+            approximate: Vec::new(),
         };
         Recorder { domain, problem, backend, log }
     }
@@ -139,6 +150,16 @@ impl<D: Domain, B: Backend<D>> World<D> for Recorder<'_, D, B> {
 
     fn decide(&mut self, condition: Bit<D::Value>) -> bool {
         condition.known().unwrap_or_else(|| self.backend.decide(condition))
+    }
+
+    fn approximate(
+        &mut self,
+        of: Approximation,
+        inputs: &[D::Vector],
+        mode: Scalar<D>,
+    ) -> Option<D::Vector> {
+        self.log.approximate.push(self.log.step);
+        Some(self.backend.approximate(of, inputs, mode))
     }
 
     fn require(&mut self, condition: Condition, holds: &D::Vector) {

@@ -12,6 +12,7 @@ mod explain;
 mod floats;
 mod goals;
 mod grids;
+mod inexact;
 mod log;
 mod modes;
 mod paths;

@@ -6,7 +6,7 @@ use super::log::Backend;
 use crate::term::{Head, Store, Symbolic, Term};
 use rjcheck_semantics::isa::Vgpr;
 use rjcheck_semantics::word::{Bit, Op, Wide, Word};
-use rjcheck_semantics::world::{Input, Space, Transfer};
+use rjcheck_semantics::world::{Approximation, Input, Space, Transfer};
 
 /// A pair with more paths than this is undecided.
 pub const MAX_PATHS: usize = 1024;
@@ -104,6 +104,15 @@ impl<'a> Backend<Symbolic<'a>> for Explorer<'a> {
                 self.decisions.push((condition, false));
                 false
             })
+    }
+
+    fn approximate(
+        &mut self,
+        of: Approximation,
+        inputs: &[Term<'a>],
+        mode: Word<Term<'a>>,
+    ) -> Term<'a> {
+        self.domain.terms.make(Head::Approximate(of), &[&[mode.0], inputs].concat())
     }
 
     fn note_product(&mut self, results: &[Term<'a>]) {

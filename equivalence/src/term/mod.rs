@@ -21,7 +21,7 @@ use rjcheck_semantics::float::Format;
 use rjcheck_semantics::isa::Vgpr;
 use rjcheck_semantics::matrix::{Arithmetic, Element};
 use rjcheck_semantics::word::{Op, Value};
-use rjcheck_semantics::world::{Input, Route, Space};
+use rjcheck_semantics::world::{Approximation, Input, Route, Space};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::cell::RefCell;
 use std::hash::{BuildHasher, Hash, Hasher};
@@ -42,6 +42,8 @@ pub enum Head {
         event: u16,
         index: u8,
     },
+    /// A result that no source defines exactly, opaque to the solver. \[mode, inputs...]
+    Approximate(Approximation),
     /// A word of the one address at which two memories are compared.
     Probe(u8),
     /// \[mask, lane]

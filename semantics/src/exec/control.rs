@@ -13,7 +13,7 @@ use crate::world::{Condition, Event, Input};
 const CONSTANT_REGISTERS: [u32; 5] = [5, 6, 20, 21, 28];
 
 /// Added to the free code address, so that the witness of all zeros does not put code at address 0.
-const CODE_ORIGIN: u32 = 0x4000_0000;
+pub(crate) const CODE_ORIGIN: u32 = 0x4000_0000;
 
 pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
     Some(match name {
@@ -25,6 +25,10 @@ pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
             0 => Ok(()),
             _ => Err(Stop::Unsupported("an endless sleep")),
         },
+        "v_nop" | "ds_nop" | "s_setprio_inc_wg" | "global_prefetch_b8" | "flat_prefetch_b8" => {
+            |_| Ok(())
+        }
+        _ if name.starts_with("s_prefetch_") || name == "s_buffer_prefetch_data" => |_| Ok(()),
         _ if name.starts_with("s_wait_") && name != "s_wait_event" => |_| Ok(()),
 
         "s_branch" => |step| step.branch(true.into()),

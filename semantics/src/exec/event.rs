@@ -1,12 +1,13 @@
 //! Instructions whose effect lies outside the wave: barriers, messages, cache operations, atomics
 //! and transfers. Each is an event with its operands, and returns whatever the world replies.
 
-use super::{Done, Handler, Step, Stop};
+use super::{Done, Step, Stop};
 use crate::domain::{Domain, Scalar};
 use crate::forms::names_cluster_barrier;
+use crate::hwreg::{DENORM_16, DENORM_32};
 use crate::isa::{AccessKind, Modifier, Register, Sgpr, Slot, Unit, Value};
 use crate::model::{Alternative, Fact};
-use crate::world::Event;
+use crate::world::{Barrier, Event};
 use std::fmt::Write;
 
 /// Prefixes of the instructions that are nothing but an event.
@@ -24,18 +25,9 @@ const EVENTS: &[&str] = &[
     "global_wb",
     "global_atomic_",
     "buffer_atomic_",
-    "tensor_store",
-    "global_store_async",
-    "ds_add_",
-    "ds_sub_",
-    "ds_inc_",
-    "ds_dec_",
-    "ds_min_",
-    "ds_max_",
-    "ds_and_",
-    "ds_or_",
-    "ds_xor_",
-    "ds_cmpstore_",
+    "ds_min_num_",
+    "ds_max_num_",
+    "ds_pk_add_",
     "ds_atomic_",
 ];
 
@@ -51,17 +43,52 @@ const IMMEDIATES: &[(Modifier, &str)] = &[
     (Modifier::Idxen, "idxen"),
 ];
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    EVENTS.iter().any(|prefix| name.starts_with(prefix)).then_some(event)
+/// The events that change nothing on a device whose memory is always coherent.
+const WITHOUT_EFFECT: &[&str] =
+    &["s_wakeup", "s_dcache_inv", "s_icache_inv", "global_inv", "global_wb", "global_wbinv"];
+const BARRIERS: &[&str] = &["s_barrier_signal", "s_barrier_signal_isfirst", "s_barrier_wait"];
+const MSG_DEALLOC_VGPRS: u32 = 3;
+
+pub(super) fn is_event(name: &str) -> bool {
+    EVENTS.iter().any(|prefix| name.starts_with(prefix))
 }
 
-fn event<D: Domain>(step: &mut Step<'_, D>) -> Done {
+pub(super) fn runs_on_device(name: &str) -> bool {
+    name == "s_sendmsg" || WITHOUT_EFFECT.contains(&name) || BARRIERS.contains(&name)
+}
+
+fn perform<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    let (name, immediate) = (step.name(), step.modifier(Modifier::Simm16));
+    if WITHOUT_EFFECT.contains(&name) || (name, immediate) == ("s_sendmsg", MSG_DEALLOC_VGPRS) {
+        return Ok(());
+    }
+    if !BARRIERS.contains(&name) {
+        return Err(Stop::Unsupported("the emulator; only proofs handle it"));
+    }
+    let id = step.find(Slot::Src0).map_or(Some(immediate.into()), |operand| operand.constant());
+    let barrier = match id.map(|id| id as i16) {
+        Some(-1) => Barrier::Workgroup,
+        Some(-3) => Barrier::Cluster,
+        _ => return Err(Stop::Unsupported("a named or trap barrier")),
+    };
+    if name == "s_barrier_wait" {
+        step.world.wait(barrier);
+    } else if let Some(first) = step.world.signal(barrier).filter(|_| name.ends_with("isfirst")) {
+        step.wave.scc = first.into();
+    }
+    Ok(())
+}
+
+pub(super) fn run<D: Domain>(step: &mut Step<'_, D>) -> Done {
     let instruction = step.prepared.instruction;
     if step.name() == "s_barrier_signal_isfirst"
         && step.reading(Fact::BarrierIsfirst) == Some(Alternative::IsfirstClusterUndefined)
         && names_cluster_barrier(&instruction)
     {
         return Err(Stop::Undefined("the cluster barrier has no first wave"));
+    }
+    if step.world.is_device() {
+        return perform(step);
     }
     // Asking who was first does not change the signal.
     let mut name =
@@ -93,6 +120,10 @@ fn event<D: Domain>(step: &mut Step<'_, D>) -> Done {
         || instruction.accesses(Default::default()).filter(|access| access.slot.is_none());
     if implicit().any(|access| access.first == Register::Sgpr(Sgpr::M0)) {
         scalars.push(step.sgpr(Sgpr::M0));
+    }
+    // Float atomics in LDS flush as MODE says (§12.2).
+    if instruction.unit() == Unit::Lds && implicit().any(|access| access.first == Register::Mode) {
+        scalars.push(step.wave.mode() & (DENORM_32.mask() | DENORM_16.mask()));
     }
     if vectors.is_empty() {
         step.world.event(Event { name, scalars, lanes: None, vectors });

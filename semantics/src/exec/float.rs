@@ -1,147 +1,199 @@
-//! Float vector instructions and conversions between f32, f16 and integers.
+//! Arithmetic in f32, f16 and bf16. Each soft-float routine is compiled once, for all formats.
 
-use super::{Done, Handler, Step, Stop};
-use crate::domain::{Domain, Scalar};
+use super::Step;
+use super::alu::Kernel;
+use crate::domain::Domain;
 use crate::each_lane;
-use crate::float::arithmetic::{self, Extreme::*, add, extreme, mul};
-use crate::float::convert::{self, ToInteger::*, convert, to_integral, to_signed};
-use crate::float::{Control, F16, F32, Format, Rounding};
+use crate::float::arithmetic::{self, Basic, Extreme, Extreme::*};
+use crate::float::convert::{ToInteger, to_integral};
+use crate::float::{Control, F32, Format};
 use crate::model::Fact;
 
-/// A handler whose result has `$format`, with MODE's control for that format in `$control`.
+/// A kernel whose result is a float that takes the output modifiers.
 macro_rules! float {
-    ($format:expr, |$($source:ident),*; $control:pat_param| $body:expr) => {
-        |step| step.float($format, #[inline(always)] |[$($source),*], $control| $body)
-    };
-}
-
-/// A handler that converts the f32 source, unpacked, to an integer.
-macro_rules! to_integer {
-    (|$value:ident| $body:expr) => {
-        |step| {
-            // `clamp` only enables the inexact exception.
-            step.take_clamp();
-            step.rely_on(Fact::ValuNan);
-            let keep = Control::of(step.wave.mode(), F32).keep_inputs;
-            step.lanewise(
-                #[inline(always)]
-                |[code]| {
-                    let $value = F32.unpack(code, keep);
-                    $body
-                },
-            )
+    (|$step:ident, $format:ident, $($source:ident),*| $body:expr) => {
+        |$step, $format, [$($source,)* ..]| {
+            let result = $body;
+            $step.output($format, result)
         }
     };
 }
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "v_add_f32" => float!(F32, |a, b; control| add(F32, a, b, false, control)),
-        "v_sub_f32" => float!(F32, |a, b; control| add(F32, a, b, true, control)),
-        "v_subrev_f32" => float!(F32, |a, b; control| add(F32, b, a, true, control)),
-        "v_mul_f32" => float!(F32, |a, b; control| mul(F32, a, b, control)),
-        "v_add_f16" => float!(F16, |a, b; control| add(F16, a, b, false, control)),
-        "v_mul_f16" => float!(F16, |a, b; control| mul(F16, a, b, control)),
-        "v_min_num_f32" => {
-            float!(F32, |a, b; control| extreme(F32, MinNum, a, b, control.keep_inputs))
+/// `operation` is a mnemonic without its prefix and its type.
+pub(super) fn kernel<D: Domain>(operation: &str) -> Option<Kernel<D>> {
+    Some(match operation {
+        "add" => |step, format, [a, b, c]| step.basic(Basic::Add, format, [a, b, c]),
+        "sub" => |step, format, [a, b, c]| step.basic(Basic::Sub, format, [a, b, c]),
+        "subrev" => |step, format, [a, b, c]| step.basic(Basic::Sub, format, [b, a, c]),
+        "mul" => |step, format, [a, b, c]| step.basic(Basic::Mul, format, [a, b, c]),
+        "fma" | "fmac" | "fmaak" | "fmamk" => {
+            |step, format, [a, b, c]| step.basic(Basic::Fma, format, [a, b, c])
         }
-        "v_max_num_f32" => {
-            float!(F32, |a, b; control| extreme(F32, MaxNum, a, b, control.keep_inputs))
-        }
-        "v_minimum_f32" => {
-            float!(F32, |a, b; control| extreme(F32, Minimum, a, b, control.keep_inputs))
-        }
-        "v_maximum_f32" => {
-            float!(F32, |a, b; control| extreme(F32, Maximum, a, b, control.keep_inputs))
-        }
-        "v_rndne_f32" => {
-            float!(F32, |a; control| to_integral(F32, a, NearestEven, control.keep_inputs))
-        }
-        "v_trunc_f32" => {
-            float!(F32, |a; control| to_integral(F32, a, Truncate, control.keep_inputs))
-        }
-        "v_floor_f32" => float!(F32, |a; control| to_integral(F32, a, Floor, control.keep_inputs)),
-        "v_ceil_f32" => float!(F32, |a; control| to_integral(F32, a, Ceiling, control.keep_inputs)),
+        "mul_dx9_zero" => float!(|step, format, a, b| {
+            let control = step.control(format);
+            let product = step.soft(Basic::Mul, format, [a, b, b], control);
+            let is_zero = |code| format.is_zero(format.flush(code, control.keep_inputs));
+            each_lane!(step.domain, |a, b, product| (is_zero(a) | is_zero(b)).select(0, product))
+        }),
 
-        "v_cvt_f32_u32" => float!(F32, |a; control| convert::from_unsigned(F32, a, control)),
-        "v_cvt_f32_i32" => float!(F32, |a; control| convert::from_signed(F32, a, control)),
-        "v_cvt_u32_f32" => to_integer!(|value| convert::to_unsigned(value)),
-        "v_cvt_i32_f32" => to_integer!(|value| value.nan.select(0, to_signed(value, Truncate))),
-        "v_cvt_floor_i32_f32" => to_integer!(|value| to_signed(value, Floor)),
-        "v_cvt_nearest_i32_f32" => to_integer!(|value| to_signed(value, HalfUp)),
+        "min_num" => float!(|step, format, a, b| step.extreme(format, MinNum, a, b)),
+        "max_num" => float!(|step, format, a, b| step.extreme(format, MaxNum, a, b)),
+        "minimum" => float!(|step, format, a, b| step.extreme(format, Minimum, a, b)),
+        "maximum" => float!(|step, format, a, b| step.extreme(format, Maximum, a, b)),
+        "min3_num" => |step, format, sources| step.extremes(format, [MinNum; 2], sources),
+        "max3_num" => |step, format, sources| step.extremes(format, [MaxNum; 2], sources),
+        "minimum3" => |step, format, sources| step.extremes(format, [Minimum; 2], sources),
+        "maximum3" => |step, format, sources| step.extremes(format, [Maximum; 2], sources),
+        "minmax_num" => |step, format, sources| step.extremes(format, [MinNum, MaxNum], sources),
+        "maxmin_num" => |step, format, sources| step.extremes(format, [MaxNum, MinNum], sources),
+        "minimummaximum" => {
+            |step, format, sources| step.extremes(format, [Minimum, Maximum], sources)
+        }
+        "maximumminimum" => {
+            |step, format, sources| step.extremes(format, [Maximum, Minimum], sources)
+        }
+        "med3_num" => float!(|step, format, a, b, c| step.median(format, [a, b, c])),
 
-        "v_cvt_f32_f16" => |step| {
-            let keep = Control::of(step.wave.mode(), F16).keep_inputs;
-            step.float(
-                F32,
-                #[inline(always)]
-                |[a], _| convert(F16, F32, a, keep, Control::ieee()),
-            )
-        },
-        "v_cvt_f16_f32" => |step| {
-            let keep = Control::of(step.wave.mode(), F32).keep_inputs;
-            step.float(
-                F16,
-                #[inline(always)]
-                |[a], control| convert(F32, F16, a, keep, control),
-            )
-        },
-        "v_cvt_pk_f16_f32" => |step| step.pack_f16(Rounding::NearestEven),
-        "v_cvt_pk_rtz_f16_f32" => |step| step.pack_f16(Rounding::TowardZero),
+        "rndne" => float!(|step, format, a| step.integral(format, ToInteger::NearestEven, a)),
+        "trunc" => float!(|step, format, a| step.integral(format, ToInteger::Truncate, a)),
+        "floor" => float!(|step, format, a| step.integral(format, ToInteger::Floor, a)),
+        "ceil" => float!(|step, format, a| step.integral(format, ToInteger::Ceiling, a)),
+        "fract" => float!(|step, format, a| {
+            let floor = step.integral(format, ToInteger::Floor, a);
+            let rest = step.soft(Basic::Sub, format, [a, &floor, a], step.control(format));
+            each_lane!(step.domain, |rest| rest - rest.eq(format.one()))
+        }),
+        "ldexp" => float!(|step, format, a, exponent| {
+            let control = step.control(format);
+            each_lane!(step.domain, |a, exponent| {
+                arithmetic::ldexp(format, a, exponent.sign_extend(format.bits()), control)
+            })
+        }),
+        "frexp_mant" => float!(|step, format, a| step.frexp(format, a)[0]),
+        "frexp_exp_i32" | "frexp_exp_i16" => |step, format, [a, ..]| step.frexp(format, a)[1],
         _ => return None,
     })
 }
 
 impl<D: Domain> Step<'_, D> {
     #[inline(always)]
-    fn float<const N: usize>(
-        &mut self,
-        format: Format,
-        op: impl Fn([Scalar<D>; N], Control<D::Value>) -> Scalar<D>,
-    ) -> Done {
-        self.rely_on(Fact::ValuNan);
-        let (sources, control) = (self.sources::<N>()?, Control::of(self.wave.mode(), format));
-        let [result] = self.domain.map(
-            sources.each_ref(),
-            #[inline(always)]
-            |sources| [op(sources, control)],
-        );
-        self.write_float(format, result)
+    pub(super) fn control(&self, format: Format) -> Control<D::Value> {
+        Control::of(self.wave.mode(), format)
     }
 
-    /// Applies the output modifiers, and writes the result.
-    fn write_float(&mut self, format: Format, mut result: D::Vector) -> Done {
-        if self.omod != 0 {
-            if self.name().ends_with("_u32") || self.name().ends_with("_i32") {
-                return Err(Stop::Undefined("conversions from integers have no output modifier"));
+    /// `op` under MODE, with the output modifiers.
+    fn basic(&mut self, op: Basic, format: Format, operands: [&D::Vector; 3]) -> D::Vector {
+        let domain = self.domain;
+        domain.vectorized(
+            #[inline(always)]
+            || {
+                if format == F32
+                    && self.omod == 0
+                    && !self.clamp
+                    && let Some(result) = domain.shortcut(op, operands, self.control(F32))
+                {
+                    self.rely_on(Fact::ValuNan);
+                    return result;
+                }
+                let result = self.soft(op, format, operands, self.control(format));
+                self.output(format, result)
+            },
+        )
+    }
+
+    #[inline(never)]
+    pub(super) fn soft(
+        &self,
+        op: Basic,
+        format: Format,
+        [a, b, c]: [&D::Vector; 3],
+        control: Control<D::Value>,
+    ) -> D::Vector {
+        match op {
+            Basic::Add | Basic::Sub => each_lane!(self.domain, |a, b| arithmetic::add(
+                format,
+                a,
+                b,
+                op == Basic::Sub,
+                control
+            )),
+            Basic::Mul => each_lane!(self.domain, |a, b| arithmetic::mul(format, a, b, control)),
+            Basic::Fma => {
+                each_lane!(self.domain, |a, b, c| arithmetic::fma(format, [a, b, c], control))
             }
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn extreme(
+        &self,
+        format: Format,
+        which: Extreme,
+        a: &D::Vector,
+        b: &D::Vector,
+    ) -> D::Vector {
+        let keep = self.control(format).keep_inputs;
+        each_lane!(self.domain, |a, b| arithmetic::extreme(format, which, a, b, keep))
+    }
+
+    fn extremes(
+        &mut self,
+        format: Format,
+        [first, second]: [Extreme; 2],
+        [a, b, c]: &[D::Vector; 3],
+    ) -> D::Vector {
+        let result = self.extreme(format, second, &self.extreme(format, first, a, b), c);
+        self.output(format, result)
+    }
+
+    /// As the guide has it: the greatest of the others, once one that equals the greatest is set aside.
+    fn median(&self, format: Format, [a, b, c]: [&D::Vector; 3]) -> D::Vector {
+        let [ab, ac, bc] =
+            [(a, b), (a, c), (b, c)].map(|(x, y)| self.extreme(format, MaxNum, x, y));
+        let least = self.extreme(format, MinNum, &self.extreme(format, MinNum, a, b), c);
+        let (top, keep) = (self.extreme(format, MaxNum, &ab, c), self.control(format).keep_inputs);
+        each_lane!(self.domain, |a, b, c, ab, ac, bc, least, top| {
+            let is_top = |code| arithmetic::compare(format, code, top, keep).equal;
+            let median = is_top(a).select(bc, is_top(b).select(ac, ab));
+            (format.is_nan(a) | format.is_nan(b) | format.is_nan(c)).select(least, median)
+        })
+    }
+
+    #[inline(never)]
+    fn integral(&self, format: Format, how: ToInteger, a: &D::Vector) -> D::Vector {
+        let keep = self.control(format).keep_inputs;
+        each_lane!(self.domain, |a| to_integral(format, a, how, keep))
+    }
+
+    #[inline(never)]
+    fn frexp(&self, format: Format, a: &D::Vector) -> [D::Vector; 2] {
+        let keep = self.control(format).keep_inputs;
+        self.domain.map(
+            [a],
+            #[inline(always)]
+            |[a]| arithmetic::frexp(format, a, keep),
+        )
+    }
+
+    /// Applies the output modifiers to a float result.
+    #[inline(never)]
+    pub(super) fn output(&mut self, format: Format, mut result: D::Vector) -> D::Vector {
+        self.rely_on(Fact::ValuNan);
+        if self.omod != 0 {
             let doublings = [0, 1, 2, -1][usize::from(std::mem::take(&mut self.omod))];
             let factor = format.one().wrapping_add_signed(doublings << format.fraction_bits());
+            let factor = self.domain.splat(factor.into());
             let control = Control {
                 keep_inputs: false.into(),
                 keep_outputs: false.into(),
-                ..Control::of(self.wave.mode(), format)
+                ..self.control(format)
             };
-            result = each_lane!(self.domain, |result| {
-                let scaled = mul(format, result, factor.into(), control);
-                format.is_zero(scaled).select(0, scaled)
-            });
+            let scaled = self.soft(Basic::Mul, format, [&result, &factor, &factor], control);
+            result = each_lane!(self.domain, |scaled| format.is_zero(scaled).select(0, scaled));
         }
         if self.take_clamp() {
             result = each_lane!(self.domain, |result| arithmetic::clamp(format, result));
         }
-        self.write(&result)
-    }
-
-    fn pack_f16(&mut self, rounding: Rounding) -> Done {
-        let mut control = Control::of(self.wave.mode(), F16).rounding(rounding);
-        if self.reading(Fact::PkF16Denormals).is_some() {
-            control.keep_outputs = true.into();
-        }
-        // An f32 subnormal rounds to zero in these modes, whether it is flushed or not.
-        let [low, high] = self
-            .sources()?
-            .map(|a| each_lane!(self.domain, |a| convert(F32, F16, a, false.into(), control)));
-        self.write_dword(0, &each_lane!(self.domain, |low, high| low | high << 16))
+        result
     }
 }

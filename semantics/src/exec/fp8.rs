@@ -1,10 +1,10 @@
-//! Conversions between f32 and FP8, BF8 and, on B0, E5M3.
+//! Conversions between f32 or f16 and FP8, BF8 and, on B0, E5M3.
 
 use super::{Done, Handler, Step, Stop};
 use crate::domain::{Domain, Scalar};
 use crate::each_lane;
 use crate::float::fp8::{self, E5M3_NAN, Stochastic};
-use crate::float::{E4M3, E5M2, E5M3, F32, Format};
+use crate::float::{Control, E4M3, E5M2, E5M3, F16, F32, Format};
 use crate::hwreg::FP16_OVFL;
 use crate::isa::{Modifier, Slot};
 use crate::model::{Alternative, Fact, Stepping};
@@ -16,19 +16,31 @@ pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
         "v_cvt_pk_fp8_f32" | "v_cvt_pk_bf8_f32" => pack,
         "v_cvt_sr_fp8_f32" | "v_cvt_sr_bf8_f32" => pack_stochastic,
         "v_cvt_f32_fp8" | "v_cvt_f32_bf8" => unpack,
+        "v_cvt_pk_fp8_f16" | "v_cvt_pk_bf8_f16" => pack_from_f16,
+        "v_cvt_f16_fp8" | "v_cvt_f16_bf8" => |step| {
+            let [half, _] = unpack_bytes(step, F16)?;
+            step.write(&half)
+        },
+        "v_cvt_pk_f16_fp8" | "v_cvt_pk_f16_bf8" => |step| {
+            let halves = unpack_bytes(step, F16)?;
+            step.write_dword(0, &step.pack_halves(halves))
+        },
+        "v_cvt_pk_f32_fp8" | "v_cvt_pk_f32_bf8" => {
+            |step| unpack_bytes(step, F32).and_then(|pair| step.write_tuple(&pair))
+        }
         _ => return None,
     })
 }
 
-/// The 8-bit format. `clamp` selects E5M3 on B0, and A0 ignores it.
+/// The 8-bit format that the mnemonic names. The guide does not give the bits of its NaNs.
+fn named_format<D: Domain>(step: &mut Step<'_, D>) -> Format {
+    step.rely_on(Fact::ValuNan);
+    if step.name().contains("bf8") { E5M2 } else { E4M3 }
+}
+
+/// The 8-bit format of the opcodes where `clamp` selects E5M3 on B0. A0 ignores it.
 fn format<D: Domain>(step: &mut Step<'_, D>) -> Format {
-    if step.name().contains("bf8") {
-        E5M2
-    } else if step.take_clamp() && step.stepping == Stepping::B0 {
-        E5M3
-    } else {
-        E4M3
-    }
+    if step.take_clamp() && step.stepping == Stepping::B0 { E5M3 } else { named_format(step) }
 }
 
 /// The sources to be narrowed, and whether overflow saturates.
@@ -54,6 +66,34 @@ fn narrowing<D: Domain, const N: usize>(
 fn pack<D: Domain>(step: &mut Step<'_, D>) -> Done {
     let format = format(step);
     let (sources, saturate) = narrowing(step, format)?;
+    write_narrowed(step, format, sources, saturate)
+}
+
+fn pack_from_f16<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    step.rely_on(Fact::NarrowDenormals);
+    let (format, operand) = (named_format(step), step.operand(Slot::Src0)?);
+    if operand.abs || operand.neg {
+        return Err(Stop::Unsupported("an input modifier"));
+    }
+    let pair = step.active_dword(&operand, 0)?;
+    let widen = |offset| {
+        step.converted(
+            [F16, F32],
+            &step.extract(&pair, offset, 16, false),
+            true.into(),
+            Control::ieee(),
+        )
+    };
+    let (sources, saturate) = ([0, 16].map(widen), step.wave.mode().bit(FP16_OVFL.offset));
+    write_narrowed(step, format, sources, saturate)
+}
+
+fn write_narrowed<D: Domain>(
+    step: &mut Step<'_, D>,
+    format: Format,
+    sources: [D::Vector; 2],
+    saturate: Bit<D::Value>,
+) -> Done {
     let [low, high] =
         sources.map(|x| each_lane!(step.domain, |x| fp8::narrow(format, x, saturate)));
     let half = u32::from(step.operand(Slot::Dst)?.high);
@@ -91,4 +131,23 @@ fn unpack<D: Domain>(step: &mut Step<'_, D>) -> Done {
         0,
         &each_lane!(step.domain, |word| fp8::widen(format, word.field(8 * byte, 8), nan)),
     )
+}
+
+/// The byte that the instruction selects and the one after it, each widened exactly.
+fn unpack_bytes<D: Domain>(step: &mut Step<'_, D>, to: Format) -> Result<[D::Vector; 2], Stop> {
+    let (format, operand) = (named_format(step), step.operand(Slot::Src0)?);
+    if to == F16 {
+        step.rely_on(Fact::NarrowDenormals);
+    }
+    let word = step.active_dword(&operand, 0)?;
+    let first = 16 * u32::from(operand.high) + 8 * step.modifier(Modifier::ByteSel);
+    Ok([first, (first + 8) % 32].map(|offset| {
+        each_lane!(step.domain, |word| {
+            to.pack(
+                format.unpack(word.field(offset, 8), true.into()),
+                to.default_nan().into(),
+                Control::ieee(),
+            )
+        })
+    }))
 }

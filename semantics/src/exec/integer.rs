@@ -1,148 +1,227 @@
-//! Integer and bitwise vector instructions, and moves between lanes and SGPRs.
+//! Integer and bitwise operations on 32 bits or fewer.
 
-use super::{Done, Handler, Step, lanewise};
-use crate::domain::{Domain, Scalar};
+use super::Step;
+use super::alu::{Kernel, lanewise};
+use crate::domain::Domain;
 use crate::each_lane;
-use crate::isa::{Modifier, Slot};
+use crate::isa::Modifier;
 use crate::word::{Bit, Value, Wide, Word};
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "v_nop" => |_| Ok(()),
-        "v_mov_b32" | "v_mov_b16" => lanewise!(|a| a),
-        "v_not_b32" => lanewise!(|a| !a),
-        "v_and_b32" => lanewise!(|a, b| a & b),
-        "v_or_b32" => lanewise!(|a, b| a | b),
-        "v_xor_b32" => lanewise!(|a, b| a ^ b),
-        "v_xnor_b32" => lanewise!(|a, b| !(a ^ b)),
-        "v_or3_b32" => lanewise!(|a, b, c| a | b | c),
-        "v_xor3_b32" => lanewise!(|a, b, c| a ^ b ^ c),
-        "v_and_or_b32" => lanewise!(|a, b, c| (a & b) | c),
-        "v_lshlrev_b32" => lanewise!(|amount, a| a << amount),
-        "v_lshrrev_b32" => lanewise!(|amount, a| a >> amount),
-        "v_ashrrev_i32" => lanewise!(|amount, a| a.sar(amount)),
-        "v_lshl_or_b32" => lanewise!(|a, amount, c| (a << amount) | c),
-        "v_lshl_add_u32" => lanewise!(|a, amount, c| (a << amount) + c),
-        "v_add_lshl_u32" => lanewise!(|a, b, amount| (a + b) << amount),
-        "v_add3_u32" => lanewise!(|a, b, c| a + b + c),
-        "v_xad_u32" => lanewise!(|a, b, c| (a ^ b) + c),
-        "v_alignbit_b32" => lanewise!(|hi, lo, amount| (Wide { lo, hi } >> (amount & 31)).lo),
-        "v_bfe_u32" => lanewise!(|a, offset, width| (a >> offset) & width.ones()),
-        "v_bfe_i32" => lanewise!(|a, offset, width| sign_extend(a.sar(offset), width)),
-        "v_bfi_b32" => lanewise!(|mask, a, b| (mask & a) | (!mask & b)),
-        "v_bfm_b32" => lanewise!(|width, offset| width.ones() << offset),
-        "v_perm_b32" => lanewise!(|hi, lo, selectors| permute_bytes(hi, lo, selectors)),
-        "v_bcnt_u32_b32" => lanewise!(|a, b| a.count_ones() + b),
-        "v_clz_i32_u32" => lanewise!(|a| a.eq(0).select(u32::MAX, a.leading_zeros())),
-        "v_ctz_i32_b32" => lanewise!(|a| a.eq(0).select(u32::MAX, a.trailing_zeros())),
-        "v_mul_lo_u32" => lanewise!(|a, b| a * b),
-        "v_mul_hi_u32" => lanewise!(|a, b| a.mul_hi(b)),
-        "v_mul_hi_i32" => lanewise!(|a, b| a.mul_hi_signed(b)),
-        "v_mul_u32_u24" => lanewise!(|a, b| a.field(0, 24) * b.field(0, 24)),
-        "v_mad_u32_u24" => lanewise!(|a, b, c| a.field(0, 24) * b.field(0, 24) + c),
-        "v_mad_u32" => lanewise!(|a, b, c| a * b + c),
-        "v_min_u32" => lanewise!(|a, b| a.min(b)),
-        "v_max_u32" => lanewise!(|a, b| a.max(b)),
-        "v_min_i32" => lanewise!(|a, b| a.min_signed(b)),
-        "v_max_i32" => lanewise!(|a, b| a.max_signed(b)),
-        "v_mbcnt_hi_u32_b32" => lanewise!(|_mask, b| b),
-        "v_mbcnt_lo_u32_b32" => |step| {
-            let ([mask, b], lane) = (step.sources()?, step.domain.lane_ids());
-            step.write(
-                &each_lane!(step.domain, |mask, b, lane| (mask & lane.ones()).count_ones() + b)
-            )
-        },
-        "v_cndmask_b32" | "v_cndmask_b16" => |step| {
-            let ([no, yes], chosen) = (step.sources()?, step.mask_source()?);
-            step.write(&each_lane!(step.domain, |no, yes, chosen| Bit(chosen.0).select(yes, no)))
-        },
+const I16: [i32; 2] = [i16::MIN as i32, i16::MAX as i32];
+const U16: [i32; 2] = [0, u16::MAX as i32];
+const I8: [i32; 2] = [i8::MIN as i32, i8::MAX as i32];
+const U8: [i32; 2] = [0, u8::MAX as i32];
 
-        "v_add_nc_u32" | "v_add_co_u32" | "v_add_co_ci_u32" => {
-            |step| step.carrying(u32::MAX, Word::carrying_add)
+/// A kernel whose result `clamp` replaces.
+macro_rules! clamping {
+    (|$($source:ident),*| $plain:expr, $clamped:expr) => {
+        |step, _, [$($source,)* ..]| {
+            let clamp = step.take_clamp();
+            each_lane!(step.domain, |$($source),*| if clamp { $clamped } else { $plain })
         }
-        "v_sub_nc_u32" | "v_sub_co_u32" | "v_sub_co_ci_u32" => {
-            |step| step.carrying(0, Word::borrowing_sub)
+    };
+}
+
+/// `stem` is a mnemonic without its `v_` or `v_pk_`.
+pub(super) fn kernel<D: Domain>(stem: &str) -> Option<Kernel<D>> {
+    Some(match stem {
+        "mov_b32" | "mov_b16" | "cvt_u32_u16" | "cvt_i32_i16" => lanewise!(|a| a),
+        "cndmask_b32" | "cndmask_b16" => lanewise!(|no, yes, chosen| Bit(chosen.0).select(yes, no)),
+        "not_b32" | "not_b16" => lanewise!(|a| !a),
+        "and_b32" | "and_b16" => lanewise!(|a, b| a & b),
+        "or_b32" | "or_b16" => lanewise!(|a, b| a | b),
+        "xor_b32" | "xor_b16" => lanewise!(|a, b| a ^ b),
+        "xnor_b32" => lanewise!(|a, b| !(a ^ b)),
+        "or3_b32" => lanewise!(|a, b, c| a | b | c),
+        "xor3_b32" => lanewise!(|a, b, c| a ^ b ^ c),
+        "and_or_b32" => lanewise!(|a, b, c| (a & b) | c),
+        "bitop3_b32" | "bitop3_b16" | "bitop2_b32" => |step, _, [a, b, c]| {
+            let table = step.modifier(Modifier::Bitop3);
+            let entry = |index: u32| Word::from((table >> index & 1).wrapping_neg());
+            each_lane!(step.domain, |a, b, c| {
+                let by_c = |index| merge(c, entry(index + 1), entry(index));
+                merge(a, merge(b, by_c(6), by_c(4)), merge(b, by_c(2), by_c(0)))
+            })
+        },
+
+        "lshlrev_b32" => lanewise!(|amount, a| a << amount),
+        "lshrrev_b32" => lanewise!(|amount, a| a >> amount),
+        "ashrrev_i32" => lanewise!(|amount, a| a.sar(amount)),
+        "lshlrev_b16" => lanewise!(|amount, a| a << (amount & 15)),
+        "lshrrev_b16" | "ashrrev_i16" => lanewise!(|amount, a| a.sar(amount & 15)),
+        "lshl_or_b32" => lanewise!(|a, amount, c| (a << amount) | c),
+        "alignbit_b32" => lanewise!(|hi, lo, amount| (Wide { lo, hi } >> (amount & 31)).lo),
+        "alignbyte_b32" => lanewise!(|hi, lo, bytes| (Wide { lo, hi } >> ((bytes & 3) << 3)).lo),
+        "bfe_u32" => lanewise!(|a, offset, width| (a >> offset) & width.ones()),
+        "bfe_i32" => lanewise!(|a, offset, width| sign_extend(a.sar(offset), width)),
+        "bfi_b32" => lanewise!(|mask, a, b| merge(mask, a, b)),
+        "bfm_b32" => lanewise!(|width, offset| width.ones() << offset),
+        "bfrev_b32" => lanewise!(|a| reverse_bits(a)),
+        "perm_b32" => lanewise!(|hi, lo, selectors| permute_bytes(hi, lo, selectors)),
+        "prng_b32" => lanewise!(|a| (a << 1) ^ (a.sar(31) & 197)),
+
+        "bcnt_u32_b32" => lanewise!(|a, b| a.count_ones() + b),
+        "clz_i32_u32" => lanewise!(|a| first_one(a)),
+        "cls_i32" => lanewise!(|a| first_one(a ^ a.sar(31))),
+        "ctz_i32_b32" => lanewise!(|a| a.eq(0).select(u32::MAX, a.trailing_zeros())),
+        "mbcnt_hi_u32_b32" => lanewise!(|_mask, b| b),
+        "mbcnt_lo_u32_b32" => |step, _, [mask, b, _]| {
+            let lane = step.domain.lane_ids();
+            each_lane!(step.domain, |mask, b, lane| (mask & lane.ones()).count_ones() + b)
+        },
+        "permlane_idx_gen_b32" => |step, _, [chosen, width, _]| {
+            let lane = step.domain.lane_ids();
+            each_lane!(step.domain, |chosen, width, lane| merge(width - 1, chosen & 63, lane) << 2)
+        },
+
+        "add_nc_u32" => clamping!(|a, b| a + b, saturating_add(a, b)),
+        "sub_nc_u32" => clamping!(|a, b| a - b, a.max(b) - b),
+        "subrev_nc_u32" => clamping!(|b, a| a - b, a.max(b) - b),
+        "add_nc_i32" => clamping!(|a, b| a + b, a.saturating_add_signed(b)),
+        "sub_nc_i32" => clamping!(|a, b| a - b, !(!a).saturating_add_signed(b)),
+        "add_nc_u16" | "add_u16" => clamping!(|a, b| a + b, limit(a + b, U16)),
+        "sub_nc_u16" | "sub_u16" => clamping!(|a, b| a - b, limit(a - b, U16)),
+        "add_nc_i16" | "add_i16" => clamping!(|a, b| a + b, limit(a + b, I16)),
+        "sub_nc_i16" | "sub_i16" => clamping!(|a, b| a - b, limit(a - b, I16)),
+        "add3_u32" => lanewise!(|a, b, c| a + b + c),
+        "xad_u32" => lanewise!(|a, b, c| (a ^ b) + c),
+        "lshl_add_u32" => lanewise!(|a, amount, c| (a << amount) + c),
+        "add_lshl_u32" => lanewise!(|a, b, amount| (a + b) << amount),
+
+        "mul_lo_u32" | "mul_lo_u16" => lanewise!(|a, b| a * b),
+        "mul_hi_u32" => lanewise!(|a, b| a.mul_hi(b)),
+        "mul_hi_i32" => lanewise!(|a, b| a.mul_hi_signed(b)),
+        "mul_hi_u32_u24" => lanewise!(|a, b| a.field(0, 24).mul_hi(b.field(0, 24))),
+        "mul_hi_i32_i24" => lanewise!(|a, b| a.sign_extend(24).mul_hi_signed(b.sign_extend(24))),
+        "mul_u32_u24" | "mad_u32_u24" => lanewise!(|a, b, c| a.field(0, 24) * b.field(0, 24) + c),
+        "mul_i32_i24" | "mad_i32_i24" => {
+            lanewise!(|a, b, c| a.sign_extend(24) * b.sign_extend(24) + c)
         }
-        "v_subrev_nc_u32" | "v_subrev_co_u32" | "v_subrev_co_ci_u32" => |step| {
-            step.carrying(
-                0,
-                #[inline(always)]
-                |a, b, borrow| b.borrowing_sub(a, borrow),
-            )
-        },
+        "mad_u32" | "mad_u16" | "mad_i16" | "mad_u32_u16" | "mad_i32_i16" => {
+            lanewise!(|a, b, c| a * b + c)
+        }
 
-        "v_mov_b64" => |step| step.source_pair(Slot::Src0).and_then(|pair| step.write_tuple(&pair)),
-        "v_add_nc_u64" => |step| {
-            step.wide(
-                #[inline(always)]
-                |a, b| a + b,
-            )
-        },
-        "v_sub_nc_u64" => |step| {
-            step.wide(
-                #[inline(always)]
-                |a, b| a - b,
-            )
-        },
-        "v_mul_u64" => |step| {
-            step.wide(
-                #[inline(always)]
-                |a, b| a * b,
-            )
-        },
-        "v_lshlrev_b64" => |step| {
-            step.wide(
-                #[inline(always)]
-                |amount, a| a << amount.lo,
-            )
-        },
-        "v_lshrrev_b64" => |step| {
-            step.wide(
-                #[inline(always)]
-                |amount, a| a >> amount.lo,
-            )
-        },
+        "min_u32" | "min_u16" => lanewise!(|a, b| a.min(b)),
+        "max_u32" | "max_u16" => lanewise!(|a, b| a.max(b)),
+        "min_i32" | "min_i16" => lanewise!(|a, b| a.min_signed(b)),
+        "max_i32" | "max_i16" => lanewise!(|a, b| a.max_signed(b)),
+        "min3_u32" | "min3_u16" => lanewise!(|a, b, c| a.min(b).min(c)),
+        "max3_u32" | "max3_u16" => lanewise!(|a, b, c| a.max(b).max(c)),
+        "min3_i32" | "min3_i16" => lanewise!(|a, b, c| a.min_signed(b).min_signed(c)),
+        "max3_i32" | "max3_i16" => lanewise!(|a, b, c| a.max_signed(b).max_signed(c)),
+        "med3_u32" | "med3_u16" => lanewise!(|a, b, c| a.max(b).min(c).max(a.min(b))),
+        "med3_i32" | "med3_i16" => {
+            lanewise!(|a, b, c| a.max_signed(b).min_signed(c).max_signed(a.min_signed(b)))
+        }
+        "minmax_u32" => lanewise!(|a, b, c| a.min(b).max(c)),
+        "maxmin_u32" => lanewise!(|a, b, c| a.max(b).min(c)),
+        "minmax_i32" => lanewise!(|a, b, c| a.min_signed(b).max_signed(c)),
+        "maxmin_i32" => lanewise!(|a, b, c| a.max_signed(b).min_signed(c)),
+        // These always saturate the sum.
+        "add_min_u32" => lanewise!(|a, b, c| saturating_add(a, b).min(c)),
+        "add_max_u32" => lanewise!(|a, b, c| saturating_add(a, b).max(c)),
+        "add_min_i32" => lanewise!(|a, b, c| a.saturating_add_signed(b).min_signed(c)),
+        "add_max_i32" => lanewise!(|a, b, c| a.saturating_add_signed(b).max_signed(c)),
+        "add_min_u16" => lanewise!(|a, b, c| (a + b).min(c)),
+        "add_max_u16" => lanewise!(|a, b, c| limit(a + b, U16).max(c)),
+        "add_min_i16" => lanewise!(|a, b, c| limit(a + b, I16).min_signed(c)),
+        "add_max_i16" => lanewise!(|a, b, c| limit(a + b, I16).max_signed(c)),
 
-        "v_pk_max_u16" => |step| {
-            step.packed(
-                #[inline(always)]
-                |a, b| a.max(b),
-            )
-        },
-        "v_pk_min_u16" => |step| {
-            step.packed(
-                #[inline(always)]
-                |a, b| a.min(b),
-            )
-        },
+        "cvt_pk_u16_u32" => lanewise!(|a, b| a.min(0xffff) | b.min(0xffff) << 16),
+        "cvt_pk_i16_i32" => lanewise!(|a, b| limit(a, I16).with_field(16, 16, limit(b, I16))),
+        "sat_pk_u8_i16" => lanewise!(|a| bytes(a.sign_extend(16), a.sar(16), U8)),
+        "ashr_pk_u8_i32" => lanewise!(|a, b, amount| bytes(a.sar(amount), b.sar(amount), U8)),
+        "ashr_pk_i8_i32" => lanewise!(|a, b, amount| bytes(a.sar(amount), b.sar(amount), I8)),
+        "sat_pk4_u4_u8" => lanewise!(|a| sum(8, |at| a.field(at, 8).min(15) << (at / 2))),
+        "sat_pk4_i4_i8" => {
+            lanewise!(|a| sum(8, |at| (limit((a >> at).sign_extend(8), [-8, 7]) & 15) << (at / 2)))
+        }
 
-        "v_readlane_b32" => |step| {
-            let (vector, lane) =
-                (step.dword(&step.operand(Slot::Src0)?, 0)?, step.scalar(Slot::Src1)? & 31);
-            step.write_scalar(Slot::Dst, &[step.domain.read_lane(&vector, lane)])
-        },
-        "v_readfirstlane_b32" => |step| {
-            let (operand, exec) = (step.operand(Slot::Src0)?, step.exec());
-            let (all, active) = (step.dword(&operand, 0)?, step.active_dword(&operand, 0)?);
-            let first = step.domain.read_lane(&active, exec.trailing_zeros() & 31);
-            step.write_scalar(
-                Slot::Dst,
-                &[exec.eq(0).select(step.domain.read_lane(&all, 0.into()), first)],
+        "lerp_u8" => {
+            lanewise!(
+                |a, b, c| sum(8, |at| (a.field(at, 8) + b.field(at, 8) + c.bit(at)) >> 1 << at)
             )
-        },
-        "v_writelane_b32" => |step| {
-            let (word, lane) = (step.scalar(Slot::Src0)?, step.scalar(Slot::Src1)?);
-            let vgpr = step.physical(&step.operand(Slot::Dst)?, 0)?;
-            let domain = step.domain;
-            domain.write_lanes(
-                step.wave.vgpr(step.world, vgpr),
-                Word::from(1) << lane,
-                &domain.splat(word),
-            );
-            Ok(())
-        },
+        }
+        "sad_u8" => lanewise!(|a, b, c| differences(a, b, 8) + c),
+        "sad_hi_u8" => lanewise!(|a, b, c| (differences(a, b, 8) << 16) + c),
+        "sad_u16" => lanewise!(|a, b, c| differences(a, b, 16) + c),
+        "sad_u32" => lanewise!(|a, b, c| differences(a, b, 32) + c),
+        "msad_u8" => lanewise!(|a, b, c| {
+            let counted = sum(8, |at| b.field(at, 8).eq(0).select(0, 0xff << at));
+            differences(a & counted, b, 8) + c
+        }),
         _ => return None,
     })
+}
+
+impl<D: Domain> Step<'_, D> {
+    /// The dot product of the `width`-bit fields of the first two sources, plus the third.
+    /// `neg_lo` marks the signed sources, if they may be.
+    pub(super) fn dot(&mut self, width: u32, may_be_signed: bool) -> super::Done {
+        let signs = self.modifier(Modifier::NegLo);
+        if signs >> (2 * u32::from(may_be_signed)) != 0 || self.modifier(Modifier::NegHi) != 0 {
+            return Err(super::Stop::Undefined("an integer has no neg"));
+        }
+        let [a, b, mut total] = self.sources()?;
+        for at in (0..32).step_by(width as usize) {
+            let (a, b) = (
+                self.extract(&a, at, width, signs & 1 != 0),
+                self.extract(&b, at, width, signs & 2 != 0),
+            );
+            total = each_lane!(self.domain, |a, b, total| total + a * b);
+        }
+        self.write(&total)
+    }
+}
+
+/// `ones` where `mask` is set, and `zeros` elsewhere.
+#[inline(always)]
+pub(super) fn merge<V: Value>(mask: Word<V>, ones: Word<V>, zeros: Word<V>) -> Word<V> {
+    (mask & ones) | (!mask & zeros)
+}
+
+#[inline(always)]
+fn saturating_add<V: Value>(a: Word<V>, b: Word<V>) -> Word<V> {
+    a.min(!b) + b
+}
+
+#[inline(always)]
+pub(super) fn limit<V: Value>(signed: Word<V>, [least, greatest]: [i32; 2]) -> Word<V> {
+    signed.max_signed(least as u32).min_signed(greatest as u32)
+}
+
+#[inline(always)]
+fn bytes<V: Value>(low: Word<V>, high: Word<V>, range: [i32; 2]) -> Word<V> {
+    limit(low, range).with_field(8, 8, limit(high, range))
+}
+
+/// The sum of `term` over the offsets of all `width`-bit fields.
+#[inline(always)]
+fn sum<V: Value>(width: u32, term: impl Fn(u32) -> Word<V>) -> Word<V> {
+    (0..32 / width).fold(0.into(), |total: Word<V>, index| total + term(index * width))
+}
+
+#[inline(always)]
+fn differences<V: Value>(a: Word<V>, b: Word<V>, width: u32) -> Word<V> {
+    sum(width, |at| {
+        let (a, b) = (a.field(at, width), b.field(at, width));
+        a.max(b) - a.min(b)
+    })
+}
+
+/// How many zeros precede the highest one, or -1 if there is none.
+#[inline(always)]
+pub(super) fn first_one<V: Value>(word: Word<V>) -> Word<V> {
+    word.eq(0).select(u32::MAX, word.leading_zeros())
+}
+
+#[inline(always)]
+pub(super) fn reverse_bits<V: Value>(mut word: Word<V>) -> Word<V> {
+    for distance in [1, 2, 4, 8, 16] {
+        let low = u32::MAX / ((1 << distance) + 1);
+        word = ((word & low) << distance) | ((word >> distance) & low);
+    }
+    word
 }
 
 /// The low `width` bits as a signed number; only five bits of `width` count.
@@ -166,70 +245,4 @@ fn permute_bytes<V: Value>(hi: Word<V>, lo: Word<V>, selectors: Word<V>) -> Word
         );
     }
     result
-}
-
-impl<D: Domain> Step<'_, D> {
-    /// Each lane's bit of the mask or carry in `Src2`.
-    fn mask_source(&mut self) -> Result<D::Vector, super::Stop> {
-        let (mask, exec) = (self.scalar(Slot::Src2)?, self.exec());
-        Ok(self.domain.active(&self.domain.lane_bits(mask), exec))
-    }
-
-    /// An add or subtract, with whichever of carry in and carry out it has. `clamp` saturates at `limit`.
-    #[inline(always)]
-    fn carrying(
-        &mut self,
-        limit: u32,
-        op: impl Fn(Scalar<D>, Scalar<D>, Bit<D::Value>) -> (Scalar<D>, Bit<D::Value>),
-    ) -> Done {
-        let ([a, b], clamp) = (self.sources()?, self.take_clamp());
-        let carry = match self.find(Slot::Src2) {
-            Some(_) => self.mask_source()?,
-            None => self.domain.splat(0.into()),
-        };
-        let [result, carry] = self.domain.map(
-            [&a, &b, &carry],
-            #[inline(always)]
-            |[a, b, carry]| {
-                let (result, carry) = op(a, b, Bit(carry.0));
-                [(carry & clamp).select(limit, result), carry.word()]
-            },
-        );
-        self.write(&result)?;
-        self.find(Slot::Sdst).map_or(Ok(()), |_| self.write_mask(&carry))
-    }
-
-    #[inline(always)]
-    fn wide(&mut self, op: impl Fn(Wide<D::Value>, Wide<D::Value>) -> Wide<D::Value>) -> Done {
-        let ([a_lo, a_hi], [b_lo, b_hi]) =
-            (self.source_pair(Slot::Src0)?, self.source_pair(Slot::Src1)?);
-        let result = self.domain.map(
-            [&a_lo, &a_hi, &b_lo, &b_hi],
-            #[inline(always)]
-            |[a_lo, a_hi, b_lo, b_hi]| {
-                let result = op(Wide { lo: a_lo, hi: a_hi }, Wide { lo: b_lo, hi: b_hi });
-                [result.lo, result.hi]
-            },
-        );
-        self.write_tuple(&result)
-    }
-
-    /// An integer operation on both 16-bit halves, each taking the halves that `op_sel` and `op_sel_hi` name.
-    #[inline(always)]
-    fn packed(&mut self, op: impl Fn(Scalar<D>, Scalar<D>) -> Scalar<D>) -> Done {
-        if self.modifier(Modifier::NegLo) | self.modifier(Modifier::NegHi) != 0 {
-            return Err(super::Stop::Unsupported("neg on integers"));
-        }
-        let [low, high] =
-            [Modifier::OpSel, Modifier::OpSelHi].map(|selects| self.modifier(selects));
-        self.lanewise(
-            #[inline(always)]
-            |[a, b]| {
-                let half = |selects: u32| {
-                    op(a.field(16 * (selects & 1), 16), b.field(8 * (selects & 2), 16))
-                };
-                half(low).with_field(16, 16, half(high))
-            },
-        )
-    }
 }

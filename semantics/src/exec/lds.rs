@@ -1,7 +1,7 @@
 //! LDS loads, stores and exchanges, with one address or two.
 
-use super::vmem::Width;
-use super::{Done, Handler, Step, Stop};
+use super::width::Width;
+use super::{Done, Step};
 use crate::domain::{Domain, LANES, Scalar};
 use crate::each_lane;
 use crate::isa::{Modifier, Sgpr, Slot};
@@ -9,7 +9,7 @@ use crate::model::{Alternative, Fact, Stepping};
 use crate::word::{Word, low_bits};
 use crate::world::{Condition, Route, Space, Transfer};
 
-const LDS_BYTES: u32 = 320 << 10;
+pub(super) const LDS_BYTES: u32 = 320 << 10;
 
 /// An address outside any allocation, even with an access's width added.
 const OUT_OF_RANGE: u32 = 1 << 31;
@@ -29,32 +29,41 @@ enum Addressing {
     Two(u32),
 }
 
-fn parse(name: &str) -> Option<(Kind, Addressing, Width)> {
-    let (operation, rest) = name.strip_prefix("ds_")?.split_once('_')?;
-    let kind = match operation {
-        "load" => Kind::Load,
-        "store" => Kind::Store,
-        "storexchg" => Kind::Exchange,
-        _ => return None,
-    };
-    let forms = [
-        ("2addr_stride64_", Addressing::Two(64)),
-        ("2addr_", Addressing::Two(1)),
-        ("addtid_", Addressing::Addtid),
-    ];
-    let form = forms
-        .iter()
-        .find_map(|&(prefix, addressing)| Some((addressing, rest.strip_prefix(prefix)?)));
-    let (addressing, rest) = form.unwrap_or((Addressing::Single, rest));
-    Some((kind, addressing, Width::named(rest.trim_start_matches("rtn_"))?))
+/// What a name such as `ds_load_2addr_b32` says.
+#[derive(Clone, Copy)]
+pub(super) struct Form {
+    kind: Kind,
+    addressing: Addressing,
+    width: Width,
 }
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    parse(name).map(|_| access as Handler<D>)
+impl Form {
+    pub fn named(name: &str) -> Option<Form> {
+        let (operation, rest) = name.strip_prefix("ds_")?.split_once('_')?;
+        let kind = match operation {
+            "load" => Kind::Load,
+            "store" => Kind::Store,
+            "storexchg" => Kind::Exchange,
+            _ => return None,
+        };
+        let forms = [
+            ("2addr_stride64_", Addressing::Two(64)),
+            ("2addr_", Addressing::Two(1)),
+            ("addtid_", Addressing::Addtid),
+        ];
+        let form = forms
+            .iter()
+            .find_map(|&(prefix, addressing)| Some((addressing, rest.strip_prefix(prefix)?)));
+        let (addressing, rest) = form.unwrap_or((Addressing::Single, rest));
+        Some(Form { kind, addressing, width: Width::named(rest.trim_start_matches("rtn_"))? })
+    }
+
+    pub fn run<D: Domain>(self, step: &mut Step<'_, D>) -> Done {
+        access(step, self)
+    }
 }
 
-fn access<D: Domain>(step: &mut Step<'_, D>) -> Done {
-    let (kind, addressing, width) = parse(step.name()).ok_or(Stop::NoSemantics)?;
+fn access<D: Domain>(step: &mut Step<'_, D>, Form { kind, addressing, width }: Form) -> Done {
     let base = match addressing {
         Addressing::Addtid => addtid_address(step),
         _ => step.source(Slot::Addr)?,
@@ -80,7 +89,7 @@ fn access<D: Domain>(step: &mut Step<'_, D>) -> Done {
                 (base + offset) & !(u32::from(width.bytes).next_power_of_two() - 1),
             _ => base + offset,
         });
-        let data = if kind == Kind::Load { Vec::new() } else { step.tuple(slot)? };
+        let data = if kind == Kind::Load { Vec::new() } else { step.stored(slot, width)? };
         accesses.push(Access { kind, width, limit, address, data });
     }
 
@@ -91,7 +100,7 @@ fn access<D: Domain>(step: &mut Step<'_, D>) -> Done {
         }
         _ => accesses.iter().flat_map(|access| access.run(step, exec)).collect(),
     };
-    step.write_tuple(&loaded)
+    step.write_loaded(&loaded, width)
 }
 
 fn addtid_address<D: Domain>(step: &mut Step<'_, D>) -> D::Vector {

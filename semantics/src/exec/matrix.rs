@@ -1,9 +1,8 @@
 //! WMMA and SWMMAC: operands, scales, and the conversions around the product.
 
-use super::{Done, Handler, Step, Stop};
+use super::{Done, Step, Stop};
 use crate::domain::Domain;
 use crate::each_lane;
-use crate::float::convert::convert;
 use crate::float::{BF6, BF16, Control, E4M3, E5M2, E5M3, E8M0, F16, F32, FP4, FP6, Format};
 use crate::hwreg::FP16_OVFL;
 use crate::isa::{Modifier, Operand, Slot, Value};
@@ -22,7 +21,8 @@ type Tile<D> = [<D as Domain>::Vector; TILE_VGPRS];
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Accumulator {
     F32,
-    F16,
+    /// Two elements in each VGPR.
+    Narrow(Format),
     I32,
 }
 
@@ -38,11 +38,12 @@ enum Factors {
 
 /// What a name such as `v_wmma_scale_f32_16x16x128_f8f6f4` says.
 #[derive(Clone, Copy)]
-struct Form {
+pub(super) struct Form {
     sparse: bool,
     /// How many k share a scale.
     block: Option<u8>,
-    accumulator: Accumulator,
+    c: Accumulator,
+    d: Accumulator,
     /// How many 16x16 tiles D has.
     tiles: usize,
     factors: Factors,
@@ -59,10 +60,12 @@ fn parse(name: &str) -> Option<Form> {
         prefixes.iter().find_map(|&(prefix, block)| Some((name.strip_prefix(prefix)?, block)))?;
     let (accumulator, rest) = rest.split_once('_')?;
     let (shape, factors) = rest.split_once('_')?;
-    let accumulator = match accumulator {
-        "f32" => Accumulator::F32,
-        "f16" => Accumulator::F16,
-        "i32" => Accumulator::I32,
+    let [c, d] = match accumulator {
+        "f32" => [Accumulator::F32; 2],
+        "f16" => [Accumulator::Narrow(F16); 2],
+        "bf16" => [Accumulator::Narrow(BF16); 2],
+        "bf16f32" => [Accumulator::F32, Accumulator::Narrow(BF16)],
+        "i32" => [Accumulator::I32; 2],
         _ => return None,
     };
     let factors = match factors {
@@ -82,15 +85,20 @@ fn parse(name: &str) -> Option<Form> {
     let tiles = if shape.starts_with("32x") { 2 } else { 1 };
     // The guide gives no layout for the K=16 opcodes of earlier chips, nor for most sparse ones.
     let known = if sparse { name.ends_with("x128_iu8") } else { shape != "16x16x16" };
-    known.then_some(Form { sparse, block, accumulator, tiles, factors })
+    known.then_some(Form { sparse, block, c, d, tiles, factors })
 }
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    parse(name).map(|_| multiply as Handler<D>)
+impl Form {
+    pub fn named(name: &str) -> Option<Form> {
+        parse(name)
+    }
+
+    pub fn run<D: Domain>(self, step: &mut Step<'_, D>) -> Done {
+        multiply(step, self)
+    }
 }
 
-fn multiply<D: Domain>(step: &mut Step<'_, D>) -> Done {
-    let form = parse(step.name()).ok_or(Stop::NoSemantics)?;
+fn multiply<D: Domain>(step: &mut Step<'_, D>, form: Form) -> Done {
     let full = step.exec().eq(u32::MAX);
     step.require(Condition::FullExec, full);
     step.check_overlap()?;
@@ -121,7 +129,7 @@ fn multiply<D: Domain>(step: &mut Step<'_, D>) -> Done {
     let (a, b) = (step.tuple(Slot::Src0)?, step.tuple(Slot::Src1)?);
     let index = if form.sparse { step.tuple(Slot::Src2)? } else { Vec::new() };
     let each_pass =
-        form.accumulator == Accumulator::F16 && step.model.has(Alternative::NarrowsEachPass);
+        form.d == Accumulator::Narrow(F16) && step.model.has(Alternative::NarrowsEachPass);
     let passes = if each_pass { b.len().div_ceil(8) } else { 1 };
     let mut d = Vec::new();
     for (tile, a) in a.chunks(a.len() / form.tiles).enumerate() {
@@ -144,7 +152,7 @@ fn multiply<D: Domain>(step: &mut Step<'_, D>) -> Done {
                 return Err(Stop::Undefined("its operands do not fit their formats"));
             }
             if !result.is_empty() {
-                c = step.widen(&result);
+                c = step.widen(F16, &result);
             }
             result = step.accumulate(form, &product, &c);
         }
@@ -241,23 +249,22 @@ impl<D: Domain> Step<'_, D> {
         Ok([side(Slot::ScaleA, formats[0], a_half)?, side(Slot::ScaleB, formats[1], b_half)?])
     }
 
-    fn widen(&self, packed: &[D::Vector]) -> Tile<D> {
+    fn widen(&self, format: Format, packed: &[D::Vector]) -> Tile<D> {
         std::array::from_fn(|row| {
-            let (pair, offset) = (packed[row / 2], 16 * (row as u32 % 2));
-            each_lane!(self.domain, |pair| convert(
-                F16,
-                F32,
-                pair.field(offset, 16),
-                true.into(),
-                Control::ieee()
-            ))
+            let half = self.extract(&packed[row / 2], 16 * (row as u32 % 2), 16, false);
+            self.converted([format, F32], &half, true.into(), Control::ieee())
         })
     }
 
     /// One tile of C in 32-bit elements, with `abs` and then `neg` applied.
     fn accumulator(&mut self, form: Form, tile: usize) -> Result<Tile<D>, Stop> {
         let operand = self.operand(if form.sparse { Slot::Dst } else { Slot::Src2 })?;
-        let packed = form.accumulator == Accumulator::F16;
+        let packed = matches!(form.c, Accumulator::Narrow(_));
+        if form.c == Accumulator::Narrow(BF16) && matches!(operand.value, Value::Inline(240..)) {
+            return Err(Stop::Undefined(
+                "§7.7.2 takes a bf16 from either half of a float constant",
+            ));
+        }
         let mut c = [self.domain.splat(0.into()); TILE_VGPRS];
         if let Value::Vgpr(_) = operand.value {
             for (index, dword) in c.iter_mut().enumerate().take(operand.dwords.into()) {
@@ -272,14 +279,14 @@ impl<D: Domain> Step<'_, D> {
             );
         }
         let sign = |set: bool| u32::from(set) << 31;
-        let c = if packed { self.widen(&c) } else { c };
+        let c = if let Accumulator::Narrow(format) = form.c { self.widen(format, &c) } else { c };
         Ok(c.map(|c| each_lane!(self.domain, |c| (c & !sign(operand.abs)) ^ sign(operand.neg))))
     }
 
     /// The VGPRs of one tile of D.
     fn accumulate(&mut self, form: Form, product: &Product<'_, D>, c: &Tile<D>) -> Vec<D::Vector> {
         let (domain, ovfl) = (self.domain, self.wave.mode().bit(FP16_OVFL.offset));
-        match form.accumulator {
+        match form.d {
             Accumulator::F32 => domain.multiply(product, c).to_vec(),
             Accumulator::I32 => {
                 let honours_clamp = self.reading(Fact::WmmaIntOverflow).is_none();
@@ -291,31 +298,29 @@ impl<D: Domain> Step<'_, D> {
                 };
                 sums.into_iter().zip(c).map(add).collect()
             }
-            Accumulator::F16 => {
+            Accumulator::Narrow(format) => {
                 let keeps_infinity =
                     self.reading(Fact::WmmaF16Result) == Some(Alternative::KeepsInfinity);
                 let control = Control { saturate: ovfl, ..Control::ieee() };
-                let payload =
-                    self.world.input(Input::NanPayload) & (F16.sign_bit() | (F16.quiet_bit() - 1));
+                let payload = self.world.input(Input::NanPayload)
+                    & (format.sign_bit() | (format.quiet_bit() - 1));
                 let halves = domain.multiply(product, c).map(|sum| {
-                    each_lane!(domain, |sum| {
-                        let half = convert(F32, F16, sum, false.into(), control);
+                    // An f32 subnormal rounds to an f16 zero whether it is flushed or not.
+                    let half =
+                        self.converted([F32, format], &sum, (format == BF16).into(), control);
+                    each_lane!(domain, |sum, half| {
                         let saturated = F32.is_infinite(sum) & ovfl & !keeps_infinity;
                         F32.is_nan(sum).select(
                             half ^ payload,
                             saturated.select(
-                                F16.with_sign(F16.is_negative(half), F16.max().into()),
+                                format.with_sign(format.is_negative(half), format.max().into()),
                                 half,
                             ),
                         )
                     })
                 });
-                halves
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|&[low, high]| each_lane!(domain, |low, high| low | high << 16))
-                    .collect()
+                let pairs = halves.as_chunks().0.iter();
+                pairs.map(|&[low, high]| each_lane!(domain, |low, high| low | high << 16)).collect()
             }
         }
     }

@@ -1,22 +1,39 @@
 //! What each instruction does, written once for every domain.
 //!
-//! Each family has a `handler` table from mnemonic to behaviour. An instruction with no row, or
+//! Each family has a table from mnemonic to behaviour. An instruction with no row, or
 //! with a modifier that its row does not ask for, stops the run: nothing is guessed.
 
+mod alu;
+mod approximate;
+mod atomic;
+mod buffer;
+mod carry;
 mod compare;
 mod control;
+mod conversion;
+mod cross_lane;
+mod double;
+mod dpp;
+mod dual;
 mod event;
 mod float;
 mod fp8;
 mod integer;
 mod lds;
 mod matrix;
+mod moves;
 mod operands;
 mod salu;
+mod support;
+mod tensor;
 mod vmem;
+mod width;
 
-use crate::domain::Domain;
-use crate::isa::{Instruction, Modifier, Operand, Slot, Unit};
+pub(crate) use control::CODE_ORIGIN;
+pub use support::Support;
+
+use crate::domain::{Domain, Scalar};
+use crate::isa::{Dpp, Instruction, Modifier, Operand, Slot, Type, Value};
 use crate::model::{Alternative, Fact, Model, Stepping};
 use crate::wave::Wave;
 use crate::world::World;
@@ -59,42 +76,98 @@ type Handler<D> = fn(&mut Step<'_, D>) -> Done;
 /// The slots that most instructions use, decoded ahead of time.
 const COMMON_SLOTS: [Slot; 5] = [Slot::Dst, Slot::Sdst, Slot::Src0, Slot::Src1, Slot::Src2];
 
+/// What a mnemonic stands for, parsed ahead of time.
+#[derive(Clone)]
+enum Behaviour<D: Domain> {
+    Handler(Handler<D>),
+    Alu(alu::Operation<D>),
+    Approximate(approximate::Form),
+    Atomic(atomic::Form),
+    Compare(compare::Form),
+    Dual(Box<[Prepared<D>; 2]>),
+    Event,
+    Lds(lds::Form),
+    Logic(salu::Logic),
+    Matrix(matrix::Form),
+    Memory(vmem::Form),
+}
+
+impl<D: Domain> Behaviour<D> {
+    fn named(name: &str) -> Option<Self> {
+        let name = &name.replace("v_dual_", "v_");
+        let tables = [
+            salu::handler,
+            control::handler,
+            carry::handler,
+            conversion::handler,
+            cross_lane::handler,
+            double::handler,
+            fp8::handler,
+            moves::handler,
+            tensor::handler,
+        ];
+        (tables.iter().find_map(|table| table(name)).map(Behaviour::Handler))
+            .or_else(|| alu::Operation::named(name).map(Behaviour::Alu))
+            .or_else(|| salu::Logic::named(name).map(Behaviour::Logic))
+            .or_else(|| compare::Form::named(name).map(Behaviour::Compare))
+            .or_else(|| approximate::Form::named(name).map(Behaviour::Approximate))
+            .or_else(|| matrix::Form::named(name).map(Behaviour::Matrix))
+            .or_else(|| lds::Form::named(name).map(Behaviour::Lds))
+            .or_else(|| vmem::Form::named(name).map(Behaviour::Memory))
+            .or_else(|| atomic::Form::named(name).map(Behaviour::Atomic))
+            .or_else(|| event::is_event(name).then_some(Behaviour::Event))
+    }
+
+    fn of(instruction: &Instruction) -> Result<Self, Stop> {
+        let mut behaviour = match instruction.halves() {
+            Some(halves) => {
+                let halves = halves.map(Prepared::new);
+                halves
+                    .iter()
+                    .find_map(|half| half.behaviour.as_ref().err())
+                    .map_or(Ok(()), |stop| Err(*stop))?;
+                Behaviour::Dual(Box::new(halves))
+            }
+            None => Behaviour::named(instruction.mnemonic()).ok_or(Stop::NoSemantics)?,
+        };
+        if instruction.has_undefined_bits() {
+            return Err(Stop::Undefined("a reserved bit is set"));
+        }
+        // The guide supplies the f16 bits there, and LLVM the f32 ones.
+        let disputed = |operand: Operand| {
+            matches!(
+                (operand.value, operand.ty),
+                (Value::Inline(240..), Type::B16 | Type::I16 | Type::PkB16)
+            )
+        };
+        if instruction.operands().any(disputed) {
+            return Err(Stop::Undefined("a float constant stands for a 16-bit integer"));
+        }
+        if let Behaviour::Alu(operation) = &mut behaviour {
+            operation.bind(instruction);
+        }
+        Ok(behaviour)
+    }
+}
+
 /// An instruction made ready to run many times.
 #[derive(Clone)]
 pub struct Prepared<D: Domain> {
     instruction: Instruction,
-    handler: Result<Handler<D>, Stop>,
+    behaviour: Result<Behaviour<D>, Stop>,
     operands: [Option<Operand>; COMMON_SLOTS.len()],
+    dpp: Option<Dpp>,
     clamp: bool,
     omod: u8,
 }
 
 impl<D: Domain> Prepared<D> {
     pub fn new(instruction: Instruction) -> Self {
-        let name = instruction.mnemonic();
-        let handler = match instruction.unit() {
-            _ if instruction.halves().is_some() => None,
-            Unit::Salu | Unit::Control => salu::handler(name).or_else(|| control::handler(name)),
-            Unit::Valu => integer::handler(name)
-                .or_else(|| float::handler(name))
-                .or_else(|| fp8::handler(name))
-                .or_else(|| compare::handler(name)),
-            Unit::Matrix => matrix::handler(name),
-            Unit::Lds => lds::handler(name),
-            Unit::Smem | Unit::Vmem | Unit::Tensor => vmem::handler(name),
-        };
-        let handler = match handler.or_else(|| event::handler(name)) {
-            None => Err(Stop::NoSemantics),
-            Some(_) if instruction.dpp().is_some() => Err(Stop::Unsupported("DPP")),
-            Some(_) if instruction.has_undefined_bits() => {
-                Err(Stop::Undefined("a reserved bit is set"))
-            }
-            Some(handler) => Ok(handler),
-        };
         Prepared {
             instruction,
-            handler,
+            behaviour: Behaviour::of(&instruction),
             operands: COMMON_SLOTS.map(|slot| instruction.operand(slot)),
+            dpp: instruction.dpp(),
             clamp: instruction.modifier(Modifier::Clamp) != 0,
             omod: instruction.modifier(Modifier::Omod) as u8,
         }
@@ -105,7 +178,7 @@ impl<D: Domain> Prepared<D> {
     }
 
     pub fn has_semantics(&self) -> bool {
-        self.handler.is_ok()
+        self.behaviour.is_ok()
     }
 }
 
@@ -134,13 +207,9 @@ impl<D: Domain> Machine<'_, D> {
             next: Next::Following,
             clamp: prepared.clamp,
             omod: prepared.omod,
+            written_lanes: None,
         };
-        prepared.handler?(&mut step)?;
-        match step {
-            Step { clamp: true, .. } => Err(Stop::Unsupported("clamp")),
-            Step { omod: 1.., .. } => Err(Stop::Unsupported("an output modifier")),
-            Step { next, .. } => Ok(next),
-        }
+        step.run().map(|()| step.next)
     }
 }
 
@@ -157,9 +226,37 @@ struct Step<'a, D: Domain> {
     /// Output modifiers that the handler has yet to take.
     clamp: bool,
     omod: u8,
+    /// The lanes that DPP lets write, once it has fetched source 0.
+    written_lanes: Option<Scalar<D>>,
 }
 
 impl<D: Domain> Step<'_, D> {
+    #[inline(always)]
+    fn run(&mut self) -> Done {
+        let prepared = self.prepared;
+        match prepared.behaviour.as_ref().map_err(|stop| *stop)? {
+            Behaviour::Handler(handler) => handler(self),
+            Behaviour::Alu(operation) => operation.run(self),
+            Behaviour::Approximate(form) => form.run(self),
+            Behaviour::Atomic(form) => form.run(self),
+            Behaviour::Compare(form) => form.run(self),
+            Behaviour::Dual(halves) => dual::run(self, halves),
+            Behaviour::Event => event::run(self),
+            Behaviour::Lds(form) => form.run(self),
+            Behaviour::Logic(logic) => logic.run(self),
+            Behaviour::Matrix(form) => form.run(self),
+            Behaviour::Memory(form) => form.run(self),
+        }?;
+        match self {
+            Step { clamp: true, .. } => Err(Stop::Unsupported("clamp")),
+            Step { omod: 1.., .. } => Err(Stop::Unsupported("an output modifier")),
+            Step { written_lanes: None, .. } if prepared.dpp.is_some() => {
+                Err(Stop::Unsupported("DPP"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn name(&self) -> &'static str {
         self.prepared.instruction.mnemonic()
     }
@@ -189,11 +286,3 @@ impl<D: Domain> Step<'_, D> {
         self.stepping == Stepping::A0 && self.model.enforces(fact)
     }
 }
-
-/// A handler that computes `Dst` from the named sources, lane by lane.
-macro_rules! lanewise {
-    (|$($source:ident),*| $body:expr) => {
-        |step| step.lanewise(#[inline(always)] |[$($source),*]| $body)
-    };
-}
-use lanewise;

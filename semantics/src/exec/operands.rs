@@ -11,6 +11,9 @@ use crate::world::{Condition, Input};
 
 pub(super) const SOURCES: [Slot; 3] = [Slot::Src0, Slot::Src1, Slot::Src2];
 
+/// The low and the high word of each lane.
+pub(super) type Pair<D> = [<D as Domain>::Vector; 2];
+
 /// The trap handler's SGPRs, which other code cannot write.
 const TTMPS: std::ops::Range<u8> = 108..124;
 
@@ -18,7 +21,7 @@ const SRC_SHARED_BASE: u8 = 235;
 const SRC_SHARED_LIMIT: u8 = 236;
 
 #[inline(always)]
-fn is_half(ty: Type) -> bool {
+pub(super) fn is_half(ty: Type) -> bool {
     matches!(ty, Type::B16 | Type::I16 | Type::F16 | Type::Bf16)
 }
 
@@ -96,7 +99,7 @@ impl<D: Domain> Step<'_, D> {
         })
     }
 
-    fn scratch_base(&mut self, word: u8) -> Scalar<D> {
+    pub fn scratch_base(&mut self, word: u8) -> Scalar<D> {
         // Bits 57:52 and 1:0 of the base are zero.
         self.world.input(Input::ScratchBase(word)) & [!3, !0x03f0_0000][usize::from(word & 1)]
     }
@@ -121,11 +124,19 @@ impl<D: Domain> Step<'_, D> {
         Ok(self.domain.splat(self.scalar_dword(operand, index)?))
     }
 
-    /// As [`Step::dword`], but only the active lanes mean anything.
-    #[inline(always)]
+    /// As [`Step::dword`], but through DPP if that applies, and only the active lanes mean anything.
     pub fn active_dword(&mut self, operand: &Operand, index: u8) -> Result<D::Vector, Stop> {
-        let (vector, exec) = (self.dword(operand, index)?, self.exec());
+        let (mut vector, exec) = (self.dword(operand, index)?, self.exec());
+        if let (Some(dpp), Slot::Src0) = (self.prepared.dpp, operand.slot) {
+            vector = self.fetch_through(dpp, &vector)?;
+        }
         Ok(self.domain.active(&vector, exec))
+    }
+
+    /// The lanes that write a result.
+    #[inline(always)]
+    pub fn writing(&mut self) -> Scalar<D> {
+        self.written_lanes.unwrap_or_else(|| self.exec())
     }
 
     /// Every dword of an operand, in the active lanes.
@@ -135,9 +146,13 @@ impl<D: Domain> Step<'_, D> {
     }
 
     /// A source of at most 32 bits, zero-extended, with its half chosen and `abs` and `neg` applied.
-    #[inline]
+    /// A mask gives each lane its own bit.
     pub fn source(&mut self, slot: Slot) -> Result<D::Vector, Stop> {
         let operand = self.operand(slot)?;
+        if operand.ty == Type::Mask {
+            let (mask, exec) = (self.scalar(slot)?, self.exec());
+            return Ok(self.domain.active(&self.domain.lane_bits(mask), exec));
+        }
         let raw = self.active_dword(&operand, 0)?;
         let half = is_half(operand.ty);
         if !(half || operand.abs || operand.neg) {
@@ -149,7 +164,6 @@ impl<D: Domain> Step<'_, D> {
             ^ sign(operand.neg)))
     }
 
-    #[inline(always)]
     pub fn sources<const N: usize>(&mut self) -> Result<[D::Vector; N], Stop> {
         let mut sources = [self.source(Slot::Src0)?; N];
         for index in 1..N {
@@ -170,10 +184,9 @@ impl<D: Domain> Step<'_, D> {
     }
 
     /// Writes dword `index` of `Dst` in the active lanes.
-    #[inline(always)]
     pub fn write_dword(&mut self, index: u8, new: &D::Vector) -> Done {
-        let (vgpr, exec) = (self.physical(&self.operand(Slot::Dst)?, index)?, self.exec());
-        self.domain.write_lanes(self.wave.vgpr(self.world, vgpr), exec, new);
+        let (vgpr, lanes) = (self.physical(&self.operand(Slot::Dst)?, index)?, self.writing());
+        self.domain.write_lanes(self.wave.vgpr(self.world, vgpr), lanes, new);
         Ok(())
     }
 
@@ -188,7 +201,6 @@ impl<D: Domain> Step<'_, D> {
     }
 
     /// Writes a result of at most 32 bits to `Dst`, or to the half that it names.
-    #[inline]
     pub fn write(&mut self, new: &D::Vector) -> Done {
         let operand = self.operand(Slot::Dst)?;
         if is_half(operand.ty) {
@@ -210,19 +222,48 @@ impl<D: Domain> Step<'_, D> {
 
     /// Writes one bit a lane to `Sdst`; inactive lanes write 0.
     pub fn write_mask(&mut self, bits: &D::Vector) -> Done {
-        let mask = self.domain.ballot(bits) & self.exec();
+        let mask = self.domain.ballot(bits) & self.writing();
         self.write_scalar(Slot::Sdst, &[mask])
     }
 
+    /// Joins the low halves of two vectors.
+    pub fn pack_halves(&self, [low, high]: [D::Vector; 2]) -> D::Vector {
+        each_lane!(self.domain, |low, high| low.field(0, 16) | high << 16)
+    }
+
+    /// `width` bits of each lane from `offset` up, extended as a signed number or with zeros.
+    pub fn extract(&self, vector: &D::Vector, offset: u32, width: u32, signed: bool) -> D::Vector {
+        if signed {
+            return each_lane!(self.domain, |vector| (vector >> offset).sign_extend(width));
+        }
+        each_lane!(self.domain, |vector| vector.field(offset, width))
+    }
+
+    /// Applies `op` to 64-bit values in each lane.
     #[inline(always)]
-    pub fn lanewise<const N: usize>(&mut self, op: impl Fn([Scalar<D>; N]) -> Scalar<D>) -> Done {
-        let sources = self.sources::<N>()?;
-        let [result] = self.domain.map(
-            sources.each_ref(),
+    pub fn map_pairs<const M: usize>(
+        &self,
+        [[a, a_hi], [b, b_hi], [c, c_hi]]: &[Pair<D>; 3],
+        op: impl Fn([Wide<D::Value>; 3]) -> [Scalar<D>; M],
+    ) -> [D::Vector; M] {
+        self.domain.map(
+            [a, a_hi, b, b_hi, c, c_hi],
             #[inline(always)]
-            |sources| [op(sources)],
-        );
-        self.write(&result)
+            |[a, a_hi, b, b_hi, c, c_hi]| {
+                op([Wide { lo: a, hi: a_hi }, Wide { lo: b, hi: b_hi }, Wide { lo: c, hi: c_hi }])
+            },
+        )
+    }
+
+    /// Every source as a pair; one that the instruction lacks is 0.
+    pub fn source_pairs(&mut self) -> Result<[Pair<D>; 3], Stop> {
+        let mut pairs = [[self.domain.splat(0.into()); 2]; 3];
+        for (pair, slot) in pairs.iter_mut().zip(SOURCES) {
+            if self.find(slot).is_some() {
+                *pair = self.source_pair(slot)?;
+            }
+        }
+        Ok(pairs)
     }
 
     pub fn require(&mut self, condition: Condition, holds: Bit<D::Value>) {
@@ -236,3 +277,18 @@ impl<D: Domain> Step<'_, D> {
         self.world.require(condition, &holds);
     }
 }
+
+/// A handler that computes a 64-bit `Dst` from the named sources, lane by lane.
+macro_rules! pairwise {
+    (|$($source:ident),*| $body:expr) => {
+        |step| {
+            let sources = step.source_pairs()?;
+            let result = step.map_pairs(&sources, #[inline(always)] |[$($source,)* ..]| {
+                let result: $crate::word::Wide<_> = $body;
+                [result.lo, result.hi]
+            });
+            step.write_tuple(&result)
+        }
+    };
+}
+pub(super) use pairwise;

@@ -1,77 +1,134 @@
-//! Global, cluster, scratch and scalar memory, and transfers from global memory to LDS.
+//! Global, cluster, flat, scratch and scalar memory, and transfers between global memory and LDS.
 
-use super::event::CACHE_POLICY;
-use super::{Done, Handler, Step, Stop};
+use super::event::{self, CACHE_POLICY};
+use super::lds::LDS_BYTES;
+use super::operands::Pair;
+use super::width::Width;
+use super::{Done, Step, Stop};
 use crate::domain::{Domain, Scalar};
 use crate::each_lane;
 use crate::isa::{Modifier, Sgpr, Slot};
 use crate::model::Fact;
-use crate::word::Wide;
-use crate::world::{Condition, Event, Route, Space, Transfer};
+use crate::word::{Bit, Wide};
+use crate::world::{Condition, Event, Input, Route, Space, Transfer};
 
-/// How much a lane moves, as the end of a mnemonic gives it.
+/// How a vector instruction finds its memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Segment {
+    Global,
+    /// Global, with a multicast mask in M0.
+    Cluster,
+    Scratch,
+    Flat,
+    Buffer,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Load(Segment),
+    Store(Segment),
+    ToLds(Segment),
+    FromLds,
+    ScalarLoad,
+    ScalarBufferLoad,
+}
+
+/// What a name such as `global_load_b32` says.
 #[derive(Clone, Copy)]
-pub(super) struct Width {
-    pub bytes: u8,
-    signed: bool,
+pub(super) struct Form {
+    pub kind: Kind,
+    width: Width,
 }
 
-impl Width {
-    pub fn named(suffix: &str) -> Option<Width> {
-        let bits: u16 = suffix.strip_prefix(['b', 'u', 'i'])?.parse().ok()?;
-        Some(Width { bytes: (bits / 8) as u8, signed: suffix.starts_with('i') })
+impl Form {
+    pub fn named(name: &str) -> Option<Form> {
+        use {Kind::*, Segment::*};
+        let kinds = [
+            ("global_load_async_to_lds_", ToLds(Global)),
+            ("cluster_load_async_to_lds_", ToLds(Cluster)),
+            ("global_store_async_from_lds_", FromLds),
+            ("global_load_addtid_", Load(Global)),
+            ("global_store_addtid_", Store(Global)),
+            ("global_load_", Load(Global)),
+            ("global_store_", Store(Global)),
+            ("cluster_load_", Load(Cluster)),
+            ("scratch_load_", Load(Scratch)),
+            ("scratch_store_", Store(Scratch)),
+            ("flat_load_", Load(Flat)),
+            ("flat_store_", Store(Flat)),
+            ("buffer_load_", Load(Buffer)),
+            ("buffer_store_", Store(Buffer)),
+            ("s_load_", ScalarLoad),
+            ("s_buffer_load_", ScalarBufferLoad),
+        ];
+        let (rest, kind) =
+            kinds.iter().find_map(|&(prefix, kind)| Some((name.strip_prefix(prefix)?, kind)))?;
+        Some(Form { kind, width: Width::named(rest)? })
     }
-}
 
-/// The operation and the width in a name such as `global_load_b32`.
-fn parse(name: &str) -> Option<(&str, Width)> {
-    let (operation, suffix) = name.rsplit_once('_')?;
-    Some((operation, Width::named(suffix)?))
-}
-
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    if name == "tensor_load_to_lds" {
-        return Some(tensor_load);
-    }
-    Some(match parse(name)?.0 {
-        "global_load" | "cluster_load" | "scratch_load" | "global_store" | "scratch_store" => {
-            vector_access
+    pub fn run<D: Domain>(self, step: &mut Step<'_, D>) -> Done {
+        match self.kind {
+            Kind::Load(segment) => load(step, segment, self.width),
+            Kind::Store(segment) => store(step, segment, self.width),
+            Kind::ToLds(_) | Kind::FromLds if step.world.is_device() => copy(step, self),
+            Kind::ToLds(segment) => async_load(step, segment, self.width),
+            Kind::FromLds => event::run(step),
+            Kind::ScalarLoad => scalar_load(step, self.width),
+            Kind::ScalarBufferLoad => step.scalar_buffer_load(self.width),
         }
-        "global_load_async_to_lds" | "cluster_load_async_to_lds" => async_load,
-        "s_load" => scalar_load,
-        "global_prefetch" | "flat_prefetch" => |_| Ok(()),
-        _ => return None,
-    })
+    }
 }
 
-fn vector_access<D: Domain>(step: &mut Step<'_, D>) -> Done {
-    let (operation, width) = parse(step.name()).ok_or(Stop::NoSemantics)?;
-    let (space, address) = if operation.starts_with("scratch") {
-        (Space::Scratch, [step.scratch_address(width)?, step.domain.splat(0.into())])
-    } else {
-        (Space::Global, step.global_address(width)?)
+/// Some lanes of an access, from dword `first` of their data on.
+pub(super) struct Part<D: Domain> {
+    pub transfer: Transfer<D>,
+    pub first: usize,
+}
+
+fn load<D: Domain>(step: &mut Step<'_, D>, segment: Segment, width: Width) -> Done {
+    let parts = step.announced_parts(segment, width.bytes)?;
+    if let ([only], false) = (&parts[..], segment == Segment::Buffer) {
+        let dwords = step.load(&only.transfer, width);
+        return step.write_loaded(&dwords, width);
+    }
+    let mut dwords = vec![step.domain.splat(0.into()); width.bytes.div_ceil(4).into()];
+    for Part { transfer, first } in parts {
+        for (all, own) in dwords[first..].iter_mut().zip(step.load(&transfer, width)) {
+            step.domain.write_lanes(all, transfer.lanes, &own);
+        }
+    }
+    step.write_loaded(&dwords, width)
+}
+
+fn store<D: Domain>(step: &mut Step<'_, D>, segment: Segment, width: Width) -> Done {
+    let (parts, data) =
+        (step.announced_parts(segment, width.bytes)?, step.stored(Slot::Data0, width)?);
+    for Part { transfer, first } in parts {
+        step.world.store(&transfer, &data[first..][..transfer.bytes.div_ceil(4).into()], None);
+    }
+    Ok(())
+}
+
+/// An asynchronous transfer, done at once.
+fn copy<D: Domain>(step: &mut Step<'_, D>, Form { kind, width }: Form) -> Done {
+    let (global, lds) = (step.global_address(width.bytes)?, step.async_lds_address()?);
+    let global = step.transfer(Space::Global, global, width.bytes);
+    let lds = step.transfer(Space::Lds, [lds, step.domain.splat(0.into())], width.bytes);
+    let (from, to, limit) = match kind {
+        Kind::ToLds(segment) => {
+            step.cluster_mask(segment);
+            (global, lds, Some(LDS_BYTES))
+        }
+        _ => (lds, global, None),
     };
-    let mask = step.cluster_mask();
-    let transfer =
-        Transfer { space, route: Route::Vector, address, bytes: width.bytes, lanes: step.exec() };
-    if mask.is_some() || CACHE_POLICY.iter().any(|&(policy, _)| step.modifier(policy) != 0) {
-        let name = step.describe(&step.name().replace("cluster", "global"), &[CACHE_POLICY]);
-        step.vector_event(name, mask.into_iter().collect(), address.to_vec());
-    }
-    if operation.ends_with("store") {
-        let data = step.tuple(Slot::Data0)?;
-        step.world.store(&transfer, &data, None);
-        return Ok(());
-    }
-    let dwords = step.load(&transfer, width);
-    step.write_tuple(&dwords)
+    let data = step.load(&from, width);
+    step.world.store(&to, &data, limit);
+    Ok(())
 }
 
-fn async_load<D: Domain>(step: &mut Step<'_, D>) -> Done {
-    let (_, width) = parse(step.name()).ok_or(Stop::NoSemantics)?;
-    let ([lo, hi], mask) = (step.global_address(width)?, step.cluster_mask());
-    let (lds, offset) = (step.source(Slot::LdsAddr)?, step.modifier(Modifier::Offset));
-    let mut vectors = vec![lo, hi, each_lane!(step.domain, |lds| lds + offset)];
+fn async_load<D: Domain>(step: &mut Step<'_, D>, segment: Segment, width: Width) -> Done {
+    let ([lo, hi], mask) = (step.global_address(width.bytes)?, step.cluster_mask(segment));
+    let mut vectors = vec![lo, hi, step.async_lds_address()?];
     if step.find(Slot::Saddr).is_some() {
         // The guide calls a 32-bit offset signed in one place and unsigned in another, so two
         // transfers are the same only if they are under both readings.
@@ -85,84 +142,146 @@ fn async_load<D: Domain>(step: &mut Step<'_, D>) -> Done {
     Ok(())
 }
 
-fn tensor_load<D: Domain>(step: &mut Step<'_, D>) -> Done {
-    const MASK_WORD: usize = 4;
-    let mut scalars = Vec::new();
-    for (slot, dwords) in
-        [(Slot::Group0, 4), (Slot::Group1, 8), (Slot::Group2, 4), (Slot::Group3, 4)]
-    {
-        for index in 0..dwords {
-            scalars.push(
-                step.find(slot).map_or(Ok(0.into()), |group| step.scalar_dword(&group, index))?,
-            );
-        }
-    }
-    let mask = step.multicast(Fact::TensorMask, scalars[MASK_WORD]);
-    scalars[MASK_WORD] = scalars[MASK_WORD].with_field(0, 16, mask.unwrap_or(0.into()));
-    let name = step.describe(step.name(), &[CACHE_POLICY]);
-    step.world.event(Event { name, scalars, lanes: None, vectors: Vec::new() });
-    Ok(())
-}
-
-fn scalar_load<D: Domain>(step: &mut Step<'_, D>) -> Done {
-    let (_, width) = parse(step.name()).ok_or(Stop::NoSemantics)?;
-    let index = step.find(Slot::Soffset).map_or(Ok(0.into()), |_| step.scalar(Slot::Soffset))?;
-    let scaled = Wide::unsigned(index) * u64::from(step.scale(width)).into();
-    // Each part of the address is aligned on its own.
-    let low_bits = u64::from(width.bytes.min(4)) - 1;
+fn scalar_load<D: Domain>(step: &mut Step<'_, D>, width: Width) -> Done {
+    let scaled = Wide::unsigned(step.scalar_offset()?) * u64::from(step.scale(width.bytes)).into();
     let parts = [step.scalar_pair(Slot::Saddr)?, scaled, step.immediate_offset()];
-    let address = parts.map(|part| part.zip((!low_bits).into(), |word, mask| word & mask));
-    let address = address[0] + address[1] + address[2];
-    if CACHE_POLICY.iter().any(|&(policy, _)| step.modifier(policy) != 0) {
-        let name = step.describe(step.name(), &[CACHE_POLICY]);
-        step.world.event(Event {
-            name,
-            scalars: vec![address.lo, address.hi],
-            lanes: None,
-            vectors: Vec::new(),
-        });
-    }
-    let address = [address.lo, address.hi].map(|word| step.domain.splat(word));
-    let transfer = Transfer {
-        space: Space::Global,
-        route: Route::Scalar,
-        address,
-        bytes: width.bytes,
-        lanes: 1.into(),
-    };
-    let words: Vec<_> = step
-        .load(&transfer, width)
-        .iter()
-        .map(|dword| step.domain.read_lane(dword, 0.into()))
-        .collect();
+    let [base, index, offset] = parts.map(|part| width.aligned(part));
+    step.announce_scalar(base + index + offset);
+    let words = step.load_scalars(base + index + offset, width, true.into());
     step.write_scalar(Slot::Dst, &words)
 }
 
 impl<D: Domain> Step<'_, D> {
-    /// Every dword of `transfer`, extended as `width` says.
-    pub fn load(&mut self, transfer: &Transfer<D>, width: Width) -> Vec<D::Vector> {
-        let dwords = (0..width.bytes.div_ceil(4)).map(|index| {
-            let dword = self.world.load(transfer, index);
-            if !width.signed {
-                return dword;
+    pub fn transfer(&mut self, space: Space, address: Pair<D>, bytes: u8) -> Transfer<D> {
+        Transfer { space, route: Route::Vector, address, bytes, lanes: self.exec() }
+    }
+
+    /// The accesses that the active lanes make.
+    pub fn parts(&mut self, segment: Segment, bytes: u8) -> Result<Vec<Part<D>>, Stop> {
+        let (space, address) = match segment {
+            Segment::Buffer => return self.buffer_parts(bytes),
+            Segment::Flat => return self.flat_parts(bytes),
+            Segment::Scratch => {
+                (Space::Scratch, [self.scratch_address(bytes)?, self.domain.splat(0.into())])
             }
-            each_lane!(self.domain, |dword| dword.sign_extend(8 * u32::from(width.bytes)))
-        });
-        dwords.collect()
+            Segment::Global | Segment::Cluster => (Space::Global, self.global_address(bytes)?),
+        };
+        Ok(vec![Part { transfer: self.transfer(space, address, bytes), first: 0 }])
     }
 
-    fn scale(&self, width: Width) -> u32 {
-        if self.modifier(Modifier::ScaleOffset) != 0 { width.bytes.into() } else { 1 }
+    /// As [`Step::parts`], after the event of an access that is more than a plain read or write.
+    fn announced_parts(&mut self, segment: Segment, bytes: u8) -> Result<Vec<Part<D>>, Stop> {
+        let (parts, mask) = (self.parts(segment, bytes)?, self.cluster_mask(segment));
+        if mask.is_some() || self.has_cache_policy() {
+            let name = self.describe(&self.name().replace("cluster", "global"), &[CACHE_POLICY]);
+            let addresses = parts.iter().take(1).flat_map(|part| part.transfer.address);
+            self.vector_event(name, mask.into_iter().collect(), addresses.collect());
+        }
+        Ok(parts)
     }
 
-    fn immediate_offset(&self) -> Wide<D::Value> {
+    fn has_cache_policy(&self) -> bool {
+        CACHE_POLICY.iter().any(|&(policy, _)| self.modifier(policy) != 0)
+    }
+
+    pub fn announce_scalar(&mut self, address: Wide<D::Value>) {
+        if self.has_cache_policy() {
+            let (name, scalars) =
+                (self.describe(self.name(), &[CACHE_POLICY]), vec![address.lo, address.hi]);
+            self.world.event(Event { name, scalars, lanes: None, vectors: Vec::new() });
+        }
+    }
+
+    /// Loads through the scalar cache. The result means nothing unless it is `wanted`.
+    pub fn load_scalars(
+        &mut self,
+        address: Wide<D::Value>,
+        width: Width,
+        wanted: Bit<D::Value>,
+    ) -> Vec<Scalar<D>> {
+        let address = [address.lo, address.hi].map(|word| self.domain.splat(word));
+        let transfer = Transfer {
+            space: Space::Global,
+            route: Route::Scalar,
+            address,
+            bytes: width.bytes,
+            lanes: wanted.word(),
+        };
+        let dwords = self.load(&transfer, width);
+        dwords.iter().map(|dword| self.domain.read_lane(dword, 0.into())).collect()
+    }
+
+    /// Sorts the lanes by aperture (§10.2). In a proof any global address might be another wave's
+    /// way into this one's scratch, so only a device gives flat addresses a meaning.
+    fn flat_parts(&mut self, bytes: u8) -> Result<Vec<Part<D>>, Stop> {
+        if !self.world.is_device() {
+            return Err(Stop::Unsupported("a flat address"));
+        }
+        let (domain, lane, exec) = (self.domain, self.domain.lane_ids(), self.exec());
+        let ([lo, hi], zero) = (self.global_address(bytes)?, domain.splat(0.into()));
+        let shared = self.world.input(Input::SharedBase) & 0xffff_0000;
+        let private = Wide { lo: self.scratch_base(0), hi: self.scratch_base(1) };
+        let [lds, scratch, offset, own] = domain.map(
+            [&lo, &hi, &lane],
+            #[inline(always)]
+            |[lo, hi, lane]| {
+                let (scratch, within) = ((hi ^ private.hi).lt(1 << 26), Wide { lo, hi } - private);
+                [
+                    hi.eq(shared).word(),
+                    scratch.word(),
+                    within.lo,
+                    scratch.implies(within.hi.eq(lane << 20)).word(),
+                ]
+            },
+        );
+        self.require_of_lanes(
+            Condition::Defined("it reaches the scratch of another lane or wave"),
+            own,
+        );
+        let (lds, scratch) = (domain.ballot(&lds), domain.ballot(&scratch));
+        let spaces = [
+            (Space::Global, [lo, hi], !(lds | scratch)),
+            (Space::Lds, [lo, zero], lds),
+            (Space::Scratch, [offset, zero], scratch),
+        ];
+        let part = |(space, address, lanes)| Part {
+            transfer: Transfer { space, route: Route::Vector, address, bytes, lanes: exec & lanes },
+            first: 0,
+        };
+        Ok(spaces.map(part).into())
+    }
+
+    pub fn scalar_offset(&mut self) -> Result<Scalar<D>, Stop> {
+        self.find(Slot::Soffset).map_or(Ok(0.into()), |_| self.scalar(Slot::Soffset))
+    }
+
+    fn async_lds_address(&mut self) -> Result<D::Vector, Stop> {
+        let (lds, offset) = (self.source(Slot::LdsAddr)?, self.modifier(Modifier::Offset));
+        Ok(each_lane!(self.domain, |lds| lds + offset))
+    }
+
+    fn scale(&self, bytes: u8) -> u32 {
+        if self.modifier(Modifier::ScaleOffset) != 0 { bytes.into() } else { 1 }
+    }
+
+    pub fn immediate_offset(&self) -> Wide<D::Value> {
         Wide::signed(self.modifier(Modifier::Offset).into())
     }
 
-    fn global_address(&mut self, width: Width) -> Result<[D::Vector; 2], Stop> {
-        let ([lo, hi], offset) = (self.source_pair(Slot::Addr)?, self.immediate_offset());
+    fn global_address(&mut self, bytes: u8) -> Result<Pair<D>, Stop> {
+        let (offset, lane) = (self.immediate_offset(), self.domain.lane_ids());
+        let [lo, hi] = match (self.find(Slot::Addr), self.find(Slot::Saddr)) {
+            (Some(_), _) => self.source_pair(Slot::Addr)?,
+            // §10.2 gives an addtid access the whole offset, and its pseudo-code 12 bits.
+            (None, Some(_)) if self.modifier(Modifier::Offset) < 1 << 11 => {
+                [each_lane!(self.domain, |lane| lane << 2); 2]
+            }
+            (None, _) => {
+                return Err(Stop::Undefined("an addtid access has no base, or a long offset"));
+            }
+        };
         let base = self.find(Slot::Saddr).map(|_| self.scalar_pair(Slot::Saddr)).transpose()?;
-        let scale = Wide::from(u64::from(self.scale(width)));
+        let scale = Wide::from(u64::from(self.scale(bytes)));
         Ok(self.domain.map(
             [&lo, &hi],
             #[inline(always)]
@@ -174,18 +293,18 @@ impl<D: Domain> Step<'_, D> {
         ))
     }
 
-    fn scratch_address(&mut self, width: Width) -> Result<D::Vector, Stop> {
+    fn scratch_address(&mut self, bytes: u8) -> Result<D::Vector, Stop> {
         let base = self.find(Slot::Saddr).map_or(Ok(0.into()), |_| self.scalar(Slot::Saddr))?;
         let index = self
             .find(Slot::Addr)
             .map_or(Ok(self.domain.splat(0.into())), |_| self.source(Slot::Addr))?;
-        let (scale, offset) = (self.scale(width), self.modifier(Modifier::Offset));
+        let (scale, offset) = (self.scale(bytes), self.modifier(Modifier::Offset));
         Ok(each_lane!(self.domain, |index| base + index * scale + offset))
     }
 
     /// The multicast mask of a cluster load, if the model counts it as an effect.
-    fn cluster_mask(&mut self) -> Option<Scalar<D>> {
-        if !self.name().starts_with("cluster") {
+    fn cluster_mask(&mut self, segment: Segment) -> Option<Scalar<D>> {
+        if segment != Segment::Cluster {
             return None;
         }
         let m0 = self.sgpr(Sgpr::M0);
@@ -193,7 +312,7 @@ impl<D: Domain> Step<'_, D> {
     }
 
     /// Requires of A0 that the mask in the low half of `word` is 0. Returns the mask if it is an effect.
-    fn multicast(&mut self, fact: Fact, word: Scalar<D>) -> Option<Scalar<D>> {
+    pub fn multicast(&mut self, fact: Fact, word: Scalar<D>) -> Option<Scalar<D>> {
         let mask = word.field(0, 16);
         if self.bound_by(fact) {
             self.require(Condition::Legal(fact), mask.eq(0));

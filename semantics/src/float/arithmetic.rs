@@ -1,7 +1,17 @@
 //! Arithmetic, selection and comparison in the IEEE formats.
 
+use super::limbs::{Limbs, Term};
 use super::{Control, Format, Rounding, Unpacked};
 use crate::word::{Bit, Value, Word};
+
+/// The operations that a host may have in hardware, on operands `a`, `b` and `c`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basic {
+    Add,
+    Sub,
+    Mul,
+    Fma,
+}
 
 /// The first NaN operand quieted, or else the NaN of an invalid operation.
 #[inline(always)]
@@ -56,6 +66,73 @@ pub fn add<V: Value>(
         ..Unpacked::scaled(negative, sum, large.exponent - 30)
     };
     format.pack(sum, nan, control)
+}
+
+/// `a * b + c`, rounded once.
+#[inline(always)]
+pub fn fma<V: Value>(format: Format, [a, b, c]: [Word<V>; 3], control: Control<V>) -> Word<V> {
+    let keep = control.keep_inputs;
+    let (x, y, z) = (format.unpack(a, keep), format.unpack(b, keep), format.unpack(c, keep));
+    let product = Term {
+        negative: x.negative ^ y.negative,
+        exponent: x.exponent + y.exponent - 60,
+        integer: Limbs([x.significand * y.significand, x.significand.mul_hi(y.significand)]),
+        zero: x.zero | y.zero,
+        infinite: x.infinite | y.infinite,
+        nan: x.nan | y.nan | (x.zero & y.infinite) | (x.infinite & y.zero),
+    };
+    let addend = Term {
+        negative: z.negative,
+        exponent: z.exponent - 60,
+        integer: Limbs([z.significand << 30, z.significand >> 2]),
+        zero: z.zero,
+        infinite: z.infinite,
+        nan: z.nan,
+    };
+    let sum = product.plus(addend, control).normalized();
+    let nan = propagated_nan(format, x.nan.select(a, b), c);
+    format.pack(sum.narrowed(), nan, control)
+}
+
+/// `code` * 2^`exponent`.
+#[inline(always)]
+pub fn ldexp<V: Value>(
+    format: Format,
+    code: Word<V>,
+    exponent: Word<V>,
+    control: Control<V>,
+) -> Word<V> {
+    let value = format.unpack(code, control.keep_inputs);
+    let exponent = value.exponent + limited_scale(exponent);
+    format.pack(Unpacked { exponent, ..value }, code | format.quiet_bit(), control)
+}
+
+/// A signed exponent, limited to where any more would change no result.
+#[inline(always)]
+pub(super) fn limited_scale<V: Value>(exponent: Word<V>) -> Word<V> {
+    exponent.min_signed(4096).max_signed(-4096i32 as u32)
+}
+
+/// The significand in [0.5, 1) and the exponent, as C's `frexp` gives them.
+#[inline(always)]
+pub fn frexp<V: Value>(format: Format, code: Word<V>, keep_input: Bit<V>) -> [Word<V>; 2] {
+    let value = format.unpack(code, keep_input);
+    let fraction = Unpacked { exponent: u32::MAX.into(), ..value };
+    [
+        format.pack(fraction, code | format.quiet_bit(), Control::ieee()),
+        (value.zero | value.infinite | value.nan).select(0, value.exponent + 1),
+    ]
+}
+
+/// The number of the class of `code` in the mask of `v_cmp_class`.
+#[inline(always)]
+pub fn class<V: Value>(format: Format, code: Word<V>) -> Word<V> {
+    let magnitude = format.magnitude(code);
+    let size = magnitude.ne(0).word()
+        + magnitude.ge(1 << format.fraction_bits())
+        + format.is_infinite(code);
+    let number = format.is_negative(code).select(Word::from(5) - size, size + 6);
+    format.is_nan(code).select((code & format.quiet_bit()).ne(0), number)
 }
 
 /// A key that orders numbers as unsigned integers, with -0 below +0.

@@ -2,8 +2,10 @@
 
 pub mod arithmetic;
 pub mod convert;
+pub mod double;
 mod format;
 pub mod fp8;
+mod limbs;
 mod round;
 
 pub use format::*;

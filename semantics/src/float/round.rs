@@ -1,6 +1,6 @@
 //! Taking a float apart, and rounding a result back into a format.
 
-use super::{F16, F32, Format};
+use super::{BF16, F16, F32, Format};
 use crate::hwreg;
 use crate::word::{Bit, Value, Word, low_bits};
 
@@ -39,6 +39,10 @@ impl<V: Value> Control<V> {
     /// What `mode` selects for `format`.
     #[inline(always)]
     pub fn of(mode: Word<V>, format: Format) -> Self {
+        if format == BF16 {
+            // §7.7: of MODE, bf16 heeds only FP16_OVFL.
+            return Control { saturate: mode.bit(hwreg::FP16_OVFL.offset), ..Control::ieee() };
+        }
         let (rounding, denormals) = if format == F32 {
             (hwreg::ROUND_32, hwreg::DENORM_32)
         } else {
@@ -50,6 +54,12 @@ impl<V: Value> Control<V> {
             keep_outputs: mode.bit(denormals.offset + 1),
             saturate: mode.bit(hwreg::FP16_OVFL.offset) & (format == F16),
         }
+    }
+
+    /// What `mode` selects for f64, which shares its fields with f16.
+    #[inline(always)]
+    pub fn of_double(mode: Word<V>) -> Self {
+        Control { saturate: false.into(), ..Control::of(mode, F16) }
     }
 
     #[inline(always)]
@@ -64,7 +74,7 @@ impl<V: Value> Control<V> {
 
     /// Whether a directed mode rounds a value of this sign away from zero.
     #[inline(always)]
-    fn rounds_away(self, negative: Bit<V>) -> Bit<V> {
+    pub(super) fn rounds_away(self, negative: Bit<V>) -> Bit<V> {
         self.rounding.eq(negative.select(Rounding::Down as u32, Rounding::Up as u32))
     }
 

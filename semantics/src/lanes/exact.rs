@@ -8,13 +8,19 @@ fn two_sum(a: f64, b: f64) -> (f64, f64) {
     (sum, (a - (sum - from_b)) + (b - from_b))
 }
 
-/// `a + b`, rounded once. Rounding the double to odd first keeps the second rounding harmless.
+/// `a + b`, rounded once.
 #[inline(always)]
 pub fn add(a: f64, b: f64) -> f32 {
+    add_to_odd(a, b) as f32
+}
+
+/// `a + b`, rounded to odd, which makes a second rounding to a narrower format harmless.
+#[inline(always)]
+pub fn add_to_odd(a: f64, b: f64) -> f64 {
     let (sum, lost) = two_sum(a, b);
     let inexact = u64::from(lost.abs() > 0.0);
     let too_large = inexact & ((sum.to_bits() ^ lost.to_bits()) >> 63);
-    f64::from_bits((sum.to_bits() - too_large) | inexact) as f32
+    f64::from_bits((sum.to_bits() - too_large) | inexact)
 }
 
 /// The sum of `terms`, rounded once. It is -0 only if every term is.

@@ -1,14 +1,20 @@
 //! The concrete domain: a VGPR is 32 lanes in vector registers.
 
+mod approximate;
 mod exact;
+mod host;
 mod product;
 
 use crate::domain::{Domain, LANES};
+use crate::float::Control;
+use crate::float::arithmetic::Basic;
 use crate::matrix::{Product, TILE_VGPRS};
 use crate::word::Word;
 use pulp::{Arch, Simd, WithSimd};
 use std::array;
 use std::sync::LazyLock;
+
+pub use approximate::approximate;
 
 /// The content of a VGPR.
 pub type Lanes = [u32; LANES];
@@ -43,6 +49,12 @@ impl Concrete {
         Concrete(Arch::Scalar)
     }
 
+    /// Whether the chosen instructions have a fused multiply-add.
+    #[inline(always)]
+    fn fuses(self) -> bool {
+        !matches!(self.0, Arch::Scalar)
+    }
+
     /// Runs `work` as compiled for the chosen instructions. It must be `#[inline(always)]`.
     #[inline(always)]
     pub fn vectorized<R>(self, work: impl FnOnce() -> R) -> R {
@@ -59,6 +71,7 @@ impl Domain for Concrete {
         [word.0; LANES]
     }
 
+    #[inline(always)]
     fn lane_ids(self) -> Lanes {
         array::from_fn(|lane| lane as u32)
     }
@@ -113,8 +126,9 @@ impl Domain for Concrete {
             *target = *new;
             return;
         }
-        let (lanes, old, new) = (self.lane_ids(), *target, *new);
-        *target = crate::each_lane!(self, |lanes, old, new| mask.bit(lanes).select(new, old));
+        for (lane, (old, new)) in target.iter_mut().zip(new).enumerate() {
+            *old = if mask.0 & 1 << lane != 0 { *new } else { *old };
+        }
     }
 
     #[inline(always)]
@@ -124,5 +138,15 @@ impl Domain for Concrete {
 
     fn multiply(self, product: &Product<'_, Self>, c: &[Lanes; TILE_VGPRS]) -> [Lanes; TILE_VGPRS] {
         product::multiply(self, product, c)
+    }
+
+    #[inline(always)]
+    fn vectorized<R>(self, work: impl FnOnce() -> R) -> R {
+        Concrete::vectorized(self, work)
+    }
+
+    #[inline(always)]
+    fn shortcut(self, op: Basic, operands: [&Lanes; 3], control: Control<u32>) -> Option<Lanes> {
+        host::compute(self, op, operands, control)
     }
 }

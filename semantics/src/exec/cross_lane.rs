@@ -1,0 +1,169 @@
+//! Instructions that move words between lanes, or between a lane and an SGPR.
+
+use super::integer::{merge, reverse_bits};
+use super::{Done, Handler, Step, Stop};
+use crate::domain::{Domain, LANES, Scalar};
+use crate::each_lane;
+use crate::isa::{Modifier, Slot};
+use crate::word::{Wide, Word};
+use crate::world::Condition;
+
+pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
+    Some(match name {
+        "v_readlane_b32" => |step| {
+            let (vector, lane) = (step.all_lanes(Slot::Src0)?, step.scalar(Slot::Src1)? & 31);
+            step.write_scalar(Slot::Dst, &[step.domain.read_lane(&vector, lane)])
+        },
+        "v_readfirstlane_b32" => |step| {
+            let (all, active, exec) =
+                (step.all_lanes(Slot::Src0)?, step.source(Slot::Src0)?, step.exec());
+            let first = step.domain.read_lane(&active, exec.trailing_zeros() & 31);
+            step.write_scalar(
+                Slot::Dst,
+                &[exec.eq(0).select(step.domain.read_lane(&all, 0.into()), first)],
+            )
+        },
+        "v_writelane_b32" => |step| {
+            let (word, lane) = (step.scalar(Slot::Src0)?, step.scalar(Slot::Src1)?);
+            step.written_lanes = Some(Word::from(1) << lane);
+            step.write_dword(0, &step.domain.splat(word))
+        },
+
+        "v_permlane16_b32" | "v_permlane16_var_b32" => |step| step.permute_rows(0),
+        "v_permlanex16_b32" | "v_permlanex16_var_b32" => |step| step.permute_rows(16),
+        "v_permlane16_swap_b32" => swap_rows,
+        "v_permlane_bcast_b32" => {
+            |step| step.permute_groups(|lane, chosen, width| merge(width - 1, chosen, lane))
+        }
+        "v_permlane_up_b32" => |step| {
+            step.permute_groups(|lane, distance, width| {
+                (lane & (width - 1)).lt(distance).select(lane, lane - distance)
+            })
+        },
+        "v_permlane_down_b32" => |step| {
+            step.permute_groups(|lane, distance, width| {
+                (!lane & (width - 1)).lt(distance).select(lane, lane + distance)
+            })
+        },
+        "v_permlane_xor_b32" => |step| {
+            step.permute_groups(|lane, mask, width| {
+                (lane ^ mask).gt(lane | (width - 1)).select(lane, lane ^ mask)
+            })
+        },
+
+        "ds_bpermute_b32" => |step| step.backward_permute(false),
+        "ds_bpermute_fi_b32" => |step| step.backward_permute(true),
+        "ds_permute_b32" => forward_permute,
+        "ds_swizzle_b32" => swizzle,
+        _ => return None,
+    })
+}
+
+fn swap_rows<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    let (domain, exec, lane) = (step.domain, step.exec(), step.domain.lane_ids());
+    let across = each_lane!(domain, |lane| lane ^ 16);
+    let (source, destination) = (step.all_lanes(Slot::Src0)?, step.all_lanes(Slot::Dst)?);
+    for (slot, row, other) in [(Slot::Src0, 0xffff, destination), (Slot::Dst, 0xffff_0000, source)]
+    {
+        let vgpr = step.physical(&step.operand(slot)?, 0)?;
+        domain.write_lanes(
+            step.wave.vgpr(step.world, vgpr),
+            exec & row,
+            &domain.permute(&other, &across),
+        );
+    }
+    Ok(())
+}
+
+/// The highest lane that names a destination wins it.
+fn forward_permute<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    let (domain, exec) = (step.domain, step.exec());
+    let (targets, data) = (step.addressed_lanes()?, step.source(Slot::Data0)?);
+    let mut result = domain.splat(0.into());
+    for lane in 0..LANES as u32 {
+        let [target, word] = [&targets, &data].map(|vector| domain.read_lane(vector, lane.into()));
+        domain.write_lanes(&mut result, exec.bit(lane).word() << target, &domain.splat(word));
+    }
+    step.write_dword(0, &result)
+}
+
+fn swizzle<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    let (pattern, lane) = (step.modifier(Modifier::Offset), step.domain.lane_ids());
+    let [mask, middle, top] = [0, 5, 10].map(|offset| pattern >> offset & 31);
+    let sources = each_lane!(step.domain, |lane| match pattern {
+        0xe000.. => (reverse_bits(lane) >> 27 >> mask.count_ones()) | (lane & mask),
+        0xc000.. =>
+            merge(mask.into(), lane, lane + if top & 1 == 0 { middle } else { 32 - middle }) & 31,
+        0x8000.. => (lane & 28) | ((Word::from(pattern) >> ((lane & 3) << 1)) & 3),
+        _ => ((lane & mask) | middle) ^ top,
+    });
+    step.write_gathered(Slot::Addr, &sources, false, true)
+}
+
+impl<D: Domain> Step<'_, D> {
+    fn all_lanes(&mut self, slot: Slot) -> Result<D::Vector, Stop> {
+        self.dword(&self.operand(slot)?, 0)
+    }
+
+    fn write_gathered(
+        &mut self,
+        slot: Slot,
+        sources: &D::Vector,
+        fetch_inactive: bool,
+        zero: bool,
+    ) -> Done {
+        let vector = self.all_lanes(slot)?;
+        let fetched = self.gather(&vector, sources, fetch_inactive, zero);
+        self.write_dword(0, &fetched)
+    }
+
+    /// Each lane reads a chosen place of its own row of 16, or with `across` of the other.
+    fn permute_rows(&mut self, across: u32) -> Done {
+        let (domain, lane) = (self.domain, self.domain.lane_ids());
+        let places = match self.find(Slot::Src2) {
+            Some(_) => {
+                let table = Wide { lo: self.scalar(Slot::Src1)?, hi: self.scalar(Slot::Src2)? };
+                each_lane!(domain, |lane| lane.bit(3).select(table.hi, table.lo) >> (lane << 2))
+            }
+            None => self.source(Slot::Src1)?,
+        };
+        let sources = each_lane!(domain, |lane, places| ((lane & 16) ^ across) | (places & 15));
+        let flags = self.modifier(Modifier::OpSel);
+        self.write_gathered(Slot::Src0, &sources, flags & 1 != 0, flags & 2 != 0)
+    }
+
+    /// `source` gives the lane to read from the lane's number, source 1 and the width of a group.
+    fn permute_groups(&mut self, source: fn(Scalar<D>, Scalar<D>, Scalar<D>) -> Scalar<D>) -> Done {
+        let (amount, width, lane) =
+            (self.scalar(Slot::Src1)?, self.scalar(Slot::Src2)?, self.domain.lane_ids());
+        let divides = width.count_ones().eq(1) & width.le(32);
+        self.require(Condition::Defined("its lane groups do not divide the wave"), divides);
+        let sources = each_lane!(self.domain, |lane| source(lane, amount, width));
+        self.write_gathered(Slot::Src0, &sources, true, true)
+    }
+
+    fn addressed_lanes(&mut self) -> Result<D::Vector, Stop> {
+        let (address, offset) = (self.source(Slot::Addr)?, self.modifier(Modifier::Offset));
+        Ok(each_lane!(self.domain, |address| (address + offset).field(2, 5)))
+    }
+
+    fn backward_permute(&mut self, fetch_inactive: bool) -> Done {
+        let sources = self.addressed_lanes()?;
+        self.write_gathered(Slot::Data0, &sources, fetch_inactive, true)
+    }
+
+    /// Transposes the 8x8 blocks of 16-bit elements that each eight lanes loaded (§10.9.2).
+    pub(super) fn transposed(&mut self, dwords: &[D::Vector]) -> Vec<D::Vector> {
+        let (domain, lane, full) = (self.domain, self.domain.lane_ids(), self.exec().eq(u32::MAX));
+        self.require(Condition::Defined("a transposing load needs a full EXEC"), full);
+        let element = |index: u32| {
+            let sources = each_lane!(domain, |lane| (lane & 24) | index);
+            let [a, b, c, d] = [0, 1, 2, 3].map(|dword| domain.permute(&dwords[dword], &sources));
+            each_lane!(domain, |a, b, c, d, lane| {
+                lane.bit(2).select(lane.bit(1).select(d, c), lane.bit(1).select(b, a))
+                    >> (lane << 4)
+            })
+        };
+        [0, 2, 4, 6].map(|first| self.pack_halves([element(first), element(first + 1)])).to_vec()
+    }
+}

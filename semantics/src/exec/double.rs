@@ -1,0 +1,143 @@
+//! f64 instructions. None takes `clamp` or `omod` yet.
+
+use super::operands::Pair;
+use super::{Done, Handler, Step};
+use crate::domain::Domain;
+use crate::each_lane;
+use crate::float::arithmetic::Extreme;
+use crate::float::convert::ToInteger;
+use crate::float::{Control, F32, double};
+use crate::isa::Slot;
+use crate::model::Fact;
+use crate::word::{Value, Wide, Word};
+
+pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
+    Some(match name {
+        "v_add_f64" => |step| {
+            let [a, b, _] = step.source_pairs()?;
+            step.write_fma([a, step.double_one(), b])
+        },
+        "v_mul_f64" => |step| {
+            // A zero of the product's sign leaves it as it is, in every rounding mode.
+            let [a @ [_, a_hi], b @ [_, b_hi], [zero, _]] = step.source_pairs()?;
+            step.write_fma([
+                a,
+                b,
+                [zero, each_lane!(step.domain, |a_hi, b_hi| (a_hi ^ b_hi) & 1 << 31)],
+            ])
+        },
+        "v_fma_f64" | "v_fmaak_f64" | "v_fmamk_f64" => {
+            |step| step.source_pairs().and_then(|sources| step.write_fma(sources))
+        }
+        "v_fmac_f64" => |step| {
+            let ([a, b, _], c) = (step.source_pairs()?, step.source_pair(Slot::Dst)?);
+            step.write_fma([a, b, c])
+        },
+        "v_ldexp_f64" => |step| {
+            step.double(
+                #[inline(always)]
+                |[a, exponent, _], control| double::ldexp(a, exponent.lo, control),
+            )
+        },
+        "v_min_num_f64" => |step| step.double_extreme(Extreme::MinNum),
+        "v_max_num_f64" => |step| step.double_extreme(Extreme::MaxNum),
+        "v_minimum_f64" => |step| step.double_extreme(Extreme::Minimum),
+        "v_maximum_f64" => |step| step.double_extreme(Extreme::Maximum),
+        "v_trunc_f64" => |step| step.double_integral(ToInteger::Truncate),
+        "v_floor_f64" => |step| step.double_integral(ToInteger::Floor),
+        "v_ceil_f64" => |step| step.double_integral(ToInteger::Ceiling),
+        "v_rndne_f64" => |step| step.double_integral(ToInteger::NearestEven),
+
+        "v_cvt_f64_i32" => |step| step.integer_to_double(true),
+        "v_cvt_f64_u32" => |step| step.integer_to_double(false),
+        "v_cvt_i32_f64" => |step| step.double_to_integer(true),
+        "v_cvt_u32_f64" => |step| step.double_to_integer(false),
+        "v_cvt_f64_f32" => |step| {
+            let keep = step.control(F32).keep_inputs;
+            step.double(
+                #[inline(always)]
+                |[a, ..], _| double::from_single(a.lo, keep),
+            )
+        },
+        "v_cvt_f32_f64" => |step| {
+            let ([lo, hi], control) = (step.source_pair(Slot::Src0)?, step.control(F32));
+            let keep = Control::of_double(step.wave.mode()).keep_inputs;
+            let single =
+                each_lane!(step.domain, |lo, hi| double::to_single(Wide { lo, hi }, keep, control));
+            let single = step.output(F32, single);
+            step.write(&single)
+        },
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+fn words<V: Value>(wide: Wide<V>) -> [Word<V>; 2] {
+    [wide.lo, wide.hi]
+}
+
+impl<D: Domain> Step<'_, D> {
+    #[inline(always)]
+    fn double(
+        &mut self,
+        op: impl Fn([Wide<D::Value>; 3], Control<D::Value>) -> Wide<D::Value>,
+    ) -> Done {
+        self.rely_on(Fact::ValuNan);
+        let (sources, control) = (self.source_pairs()?, Control::of_double(self.wave.mode()));
+        self.write_tuple(&self.map_pairs(
+            &sources,
+            #[inline(always)]
+            |sources| words(op(sources, control)),
+        ))
+    }
+
+    pub(super) fn double_one(&self) -> Pair<D> {
+        words(Wide::from(double::ONE)).map(|word| self.domain.splat(word))
+    }
+
+    #[inline(never)]
+    pub(super) fn double_fma(
+        &self,
+        operands: &[Pair<D>; 3],
+        control: Control<D::Value>,
+    ) -> Pair<D> {
+        self.map_pairs(
+            operands,
+            #[inline(always)]
+            |operands| words(double::fma(operands, control)),
+        )
+    }
+
+    fn write_fma(&mut self, operands: [Pair<D>; 3]) -> Done {
+        self.rely_on(Fact::ValuNan);
+        self.write_tuple(&self.double_fma(&operands, Control::of_double(self.wave.mode())))
+    }
+
+    fn double_extreme(&mut self, which: Extreme) -> Done {
+        self.double(
+            #[inline(always)]
+            |[a, b, _], control| double::extreme(which, a, b, control.keep_inputs),
+        )
+    }
+
+    fn double_integral(&mut self, how: ToInteger) -> Done {
+        self.double(
+            #[inline(always)]
+            |[a, ..], control| double::to_integral(a, how, control.keep_inputs),
+        )
+    }
+
+    fn integer_to_double(&mut self, signed: bool) -> Done {
+        self.double(
+            #[inline(always)]
+            |[a, ..], _| double::from_integer(a.lo, signed),
+        )
+    }
+
+    fn double_to_integer(&mut self, signed: bool) -> Done {
+        // `clamp` only enables the inexact exception.
+        self.take_clamp();
+        let [lo, hi] = self.source_pair(Slot::Src0)?;
+        self.write(&each_lane!(self.domain, |lo, hi| double::to_integer(Wide { lo, hi }, signed)))
+    }
+}
