@@ -1,9 +1,10 @@
 //! The reference arithmetic of a WMMA. Witnesses use it; proofs do not.
 
 use super::{Concrete, Lanes, exact};
+use crate::float::fp8::widen;
 use crate::float::{self, F32, Format};
 use crate::matrix::{Element, Matrix, Product, Summation, TILE_VGPRS};
-use crate::word::low_bits;
+use crate::word::{Word, low_bits};
 use std::array;
 use std::sync::LazyLock;
 
@@ -30,7 +31,9 @@ fn decoder(element: Element) -> impl Fn(u32) -> f64 {
     let table = table(element);
     move |code| match (table, element) {
         (Some(table), _) => table[code as usize & 0xff],
-        (None, Element::Float(format)) => format.value(code),
+        (None, Element::Float(format)) => {
+            f32::from_bits(widen(format, Word(code), Word(F32.default_nan())).0).into()
+        }
         (None, _) => f64::from(code),
     }
 }
@@ -45,13 +48,26 @@ fn field(vgprs: &[Lanes], lane: usize, index: usize, bits: usize) -> u32 {
 
 /// The elements and the scales, by k.
 fn decode(matrix: &Matrix<'_, Concrete>) -> (Vec<Slice>, Vec<Slice>) {
-    let (value, bits) = (decoder(matrix.element), matrix.element.bits());
-    let (mut elements, mut scales) = (Vec::with_capacity(matrix.depth()), Vec::new());
+    let (value, table, bits) =
+        (decoder(matrix.element), table(matrix.element), matrix.element.bits());
+    let (mut elements, mut scales) = (vec![[0.0; 16]; matrix.depth()], Vec::new());
     for piece in matrix.pieces() {
         let vgprs = &matrix.vgprs[piece.vgprs.clone()];
-        let slice =
-            |index| array::from_fn(|row| value(field(vgprs, row + 16 * piece.half, index, bits)));
-        elements.extend((0..piece.k.len()).map(slice));
+        if let (Some(table), 8) = (table, bits) {
+            for (vgpr, slices) in vgprs.iter().zip(elements[piece.k.clone()].as_chunks_mut::<4>().0)
+            {
+                for (row, word) in vgpr.as_chunks::<16>().0[piece.half].iter().enumerate() {
+                    for (slice, byte) in slices.iter_mut().zip(word.to_le_bytes()) {
+                        slice[row] = table[usize::from(byte)];
+                    }
+                }
+            }
+        } else {
+            for (index, slice) in elements[piece.k.clone()].iter_mut().enumerate() {
+                *slice =
+                    array::from_fn(|row| value(field(vgprs, row + 16 * piece.half, index, bits)));
+            }
+        }
         if let Some((of, codes)) = matrix.scale_of(&piece) {
             let scale = decoder(Element::Float(of.format));
             scales.resize(piece.k.end, array::from_fn(|row| scale(codes[row + 16 * of.half])));
@@ -94,18 +110,33 @@ fn precision(matrix: &Matrix<'_, Concrete>) -> u32 {
     scale + if let Element::Float(format) = matrix.element { of(format) } else { 8 }
 }
 
-/// The products summed in doubles, by row and column.
+/// The products summed in doubles, by row and column. Each product is exact, so fusing changes nothing.
 #[inline(always)]
-fn plain_sums(a: &[Slice], b: &[Slice]) -> [Slice; 16] {
-    let mut sums = [[-0.0; 16]; 16];
-    for (row, sums) in sums.iter_mut().enumerate() {
+fn plain_sums<const FUSED: bool>(a: &[Slice], b: &[Slice]) -> [Slice; 16] {
+    let mut all = [[0.0; 16]; 16];
+    // Two rows at a time keep enough additions in flight.
+    for (pair, rows) in all.as_chunks_mut::<2>().0.iter_mut().enumerate() {
+        let mut sums = [[-0.0; 16]; 2];
         for (a, b) in a.iter().zip(b) {
-            for column in 0..16 {
-                sums[column] += a[row] * b[column];
+            for (sums, a) in sums.iter_mut().zip(a.as_chunks::<2>().0[pair]) {
+                for (sum, b) in sums.iter_mut().zip(b) {
+                    *sum = if FUSED { a.mul_add(*b, *sum) } else { a * b + *sum };
+                }
             }
         }
+        *rows = sums;
     }
-    sums
+    all
+}
+
+/// The Euclidean length of each row.
+#[inline(always)]
+fn lengths(slices: &[Slice]) -> Slice {
+    let mut squares = [0.0; 16];
+    for slice in slices {
+        squares.iter_mut().zip(slice).for_each(|(square, element)| *square += element * element);
+    }
+    squares.map(f64::sqrt)
 }
 
 /// Builds D from a function of row, column and the element of C.
@@ -115,9 +146,9 @@ fn tile(
     element: impl Fn(usize, usize, u32) -> u32,
 ) -> [Lanes; TILE_VGPRS] {
     let mut d = *c;
-    for (vgpr, lanes) in d.iter_mut().enumerate() {
-        for (lane, word) in lanes.iter_mut().enumerate() {
-            *word = element(vgpr + 8 * (lane / 16), lane % 16, *word);
+    for row in 0..16 {
+        for (column, word) in d[row % 8].as_chunks_mut::<16>().0[row / 8].iter_mut().enumerate() {
+            *word = element(row, column, *word);
         }
     }
     d
@@ -143,7 +174,7 @@ pub fn multiply(
     };
     match (product.a.element, product.arithmetic.summation) {
         (Element::Signed8 | Element::Unsigned8, _) => {
-            let sums = plain_sums(&a, &b);
+            let sums = plain_sums::<false>(&a, &b);
             return tile(c, |row, column, c| c.wrapping_add(sums[row][column] as i32 as u32));
         }
         (_, Summation::Stepwise) => {
@@ -172,17 +203,42 @@ pub fn multiply(
                     .zip(scales)
                     .for_each(|(element, scale)| *element *= scale);
             }
+            let sums = if domain.fuses() {
+                plain_sums::<true>(&a, &b)
+            } else {
+                plain_sums::<false>(&a, &b)
+            };
+            // A sum of 128 terms is off by less than 2^-45 of the sum of their sizes, which the
+            // lengths bound. Mostly both ends of that range round alike.
+            let (a_lengths, b_lengths) = (lengths(&a), lengths(&b));
+            let mut ends = [*c; 2];
+            for (end, slack) in
+                ends.iter_mut().zip([-1.0, 1.0].map(|sign| sign / (1u64 << 45) as f64))
+            {
+                *end = tile(
+                    c,
+                    #[inline(always)]
+                    |row, column, c| {
+                        let sum = sums[row][column] + slack * a_lengths[row] * b_lengths[column];
+                        bits(exact::add(sum, f32::from_bits(c).into()))
+                    },
+                );
+            }
+            if ends[0] == ends[1] {
+                return ends[0];
+            }
             let needed =
                 span(&a, precision(&product.a)) + span(&b, precision(&product.b)) + depth.ilog2();
-            if needed <= f64::MANTISSA_DIGITS {
-                let sums = plain_sums(&a, &b);
-                return tile(c, |row, column, c| {
-                    bits(exact::add(sums[row][column], f32::from_bits(c).into()))
-                });
-            }
             tile(c, |row, column, c| {
-                let products = a.iter().zip(&b).map(|(a, b)| a[row] * b[column]);
-                bits(exact::sum(products.chain([f32::from_bits(c).into()])))
+                let [low, high] = ends.each_ref().map(|end| end[row % 8][column + 16 * (row / 8)]);
+                let c = f32::from_bits(c).into();
+                if low == high {
+                    low
+                } else if needed <= f64::MANTISSA_DIGITS {
+                    bits(exact::add(sums[row][column], c))
+                } else {
+                    bits(exact::sum(a.iter().zip(&b).map(|(a, b)| a[row] * b[column]).chain([c])))
+                }
             })
         },
     )
