@@ -9,8 +9,10 @@ mod object;
 mod options;
 mod outcome;
 mod pair;
+mod probe;
 mod progress;
 mod rule;
+mod run;
 mod scan;
 mod text;
 
@@ -38,7 +40,9 @@ enum Command {
     Qualify(gate::Qualify),
     #[command(subcommand)]
     Corpus(gate::Corpus),
+    Run(run::Args),
     Model(model::Args),
+    Probe(probe::Args),
 }
 
 fn main() -> ExitCode {
@@ -49,6 +53,8 @@ fn main() -> ExitCode {
         Command::Scan(args) => scan::run(&args),
         Command::Qualify(args) => args.run(),
         Command::Corpus(command) => command.run(),
+        Command::Run(args) => run::run(&args),
         Command::Model(args) => model::run(&args),
+        Command::Probe(args) => probe::run(&args),
     })
 }

@@ -4,7 +4,7 @@ use crate::input::Source;
 use crate::options::CheckArgs;
 use crate::outcome::{Failure, Outcome, print, status};
 use crate::{json, text};
-use rjcheck_equivalence::{Checker, Dead, Fragment, Pair, Precondition, State};
+use rjcheck_equivalence::{Checker, Dead, Fragment, Pair, Precondition, Report, State};
 use std::path::{Path, PathBuf};
 
 /// Does this A0 sequence do what this B0 sequence does?
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "STATE")]
     replay: Option<State>,
     #[command(flatten)]
-    check: CheckArgs,
+    pub check: CheckArgs,
 }
 
 fn read(path: &Path) -> Result<Fragment, Failure> {
@@ -35,7 +35,7 @@ fn read(path: &Path) -> Result<Fragment, Failure> {
     Fragment::parse(&source.text).map_err(|error| source.failure(&error))
 }
 
-pub fn run(args: &Args) -> Outcome {
+pub fn check(args: &Args) -> Result<(Checker, Pair, Report), Failure> {
     if [&args.b0, &args.a0] == [Path::new("-"); 2] {
         return Err(Failure::new("only one side can come from standard input"));
     }
@@ -54,7 +54,11 @@ pub fn run(args: &Args) -> Outcome {
         Some(state) => checker.replay(&pair, state)?,
         None => checker.check(&pair)?,
     };
+    Ok((checker, pair, report))
+}
 
+pub fn run(args: &Args) -> Outcome {
+    let (checker, pair, report) = check(args)?;
     let mut command =
         vec!["pair".to_owned(), args.b0.display().to_string(), args.a0.display().to_string()];
     command.extend(

@@ -8,5 +8,7 @@ pub mod launch;
 #[doc(hidden)]
 pub mod oracle;
 #[doc(hidden)]
+pub mod probe;
+#[doc(hidden)]
 pub mod qualify;
 pub mod validation;

@@ -37,6 +37,8 @@ pub fn solver_version() -> &'static str {
 
 pub use rule::{Coverage, Rule, RuleReport, Shape, ShapeCounts};
 pub use solver::{Budget, Swept};
+#[doc(hidden)]
+pub use state::Cell;
 pub use state::State;
 
 /// Is told how far a long job has come. `()` ignores it.

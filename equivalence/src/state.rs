@@ -11,7 +11,7 @@ use std::str::FromStr;
 
 /// One word of what a wave is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum Cell {
+pub enum Cell {
     Input(Input),
     Lane(Vgpr, u8),
     /// The aligned dword at `address`, as it is after `epoch` events. Only private memory has lanes.
@@ -87,7 +87,13 @@ impl Cell {
 pub struct State(pub(crate) BTreeMap<Cell, u32>);
 
 impl State {
-    pub(crate) fn get(&self, cell: Cell) -> u32 {
+    #[doc(hidden)]
+    pub fn cells(&self) -> impl Iterator<Item = (Cell, u32)> {
+        self.0.iter().map(|(&cell, &word)| (cell, word))
+    }
+
+    #[doc(hidden)]
+    pub fn get(&self, cell: Cell) -> u32 {
         self.0.get(&cell).copied().unwrap_or(0)
     }
 }

@@ -60,3 +60,55 @@ pub fn int(value: usize) -> Argument {
 pub fn values<T, const N: usize>(argument: &Argument, value: fn([u8; N]) -> T) -> Vec<T> {
     argument.bytes().as_chunks().0.iter().copied().map(value).collect()
 }
+
+/// A folder in which to call `rjcheck`.
+pub struct Folder(pub tempfile::TempDir);
+
+pub struct Reply(std::process::Output);
+
+impl Folder {
+    pub fn new() -> Folder {
+        Folder(tempfile::tempdir().unwrap())
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Folder {
+        std::fs::write(self.0.path().join(name), content).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        std::fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    pub fn rjcheck(&self, arguments: &str) -> Reply {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rjcheck"));
+        Reply(command.current_dir(&self.0).args(arguments.split_whitespace()).output().unwrap())
+    }
+}
+
+impl Reply {
+    /// Asserts the exit status, and that each of `parts` was printed.
+    #[track_caller]
+    pub fn says(&self, status: i32, parts: &[&str]) {
+        let text =
+            String::from_utf8_lossy(&[&self.0.stdout[..], &self.0.stderr].concat()).into_owned();
+        assert!(
+            self.0.status.code() == Some(status) && parts.iter().all(|part| text.contains(part)),
+            "{}: {text}",
+            self.0.status
+        );
+    }
+
+    /// Standard output, after success.
+    #[track_caller]
+    pub fn ok(&self) -> String {
+        self.says(0, &[]);
+        String::from_utf8(self.0.stdout.clone()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_slice(&self.0.stdout)
+            .unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&self.0.stderr)))
+    }
+}

@@ -2,6 +2,7 @@
 
 use object::write::elf::{FileHeader, ProgramHeader, SectionHeader, Sym, Writer};
 use object::{Endianness, elf};
+use rjcheck_semantics::hwreg::{DENORM_16, DENORM_32, FP16_OVFL};
 use rmpv::Value;
 
 const PAGE: u64 = 0x1000;
@@ -17,7 +18,7 @@ const GUARD_WORDS: usize = 96;
 const LINE_WORDS: usize = 32;
 const VGPR_GRANULE: u16 = 16;
 const LDS_BYTES: u32 = 320 << 10;
-const KERNARG_BYTES: u32 = 8;
+const POINTER_BYTES: u32 = 8;
 const DYNAMIC_ENTRIES: usize = 6;
 
 /// The float mode that a kernel's descriptor selects.
@@ -39,19 +40,27 @@ pub struct Kernel {
     pub float_mode: FloatMode,
 }
 
+/// What a kernel asks of its launch.
+#[derive(Clone, Copy)]
+pub(crate) struct Needs {
+    /// The float fields of MODE, in their places.
+    pub mode: u32,
+    pub lds_bytes: u32,
+    /// How many arguments it takes, which are all pointers.
+    pub pointers: u32,
+}
+
 impl Kernel {
-    fn descriptor(&self, entry_offset: u64) -> [u8; 64] {
-        const DENORMALS: u32 = 0xf << 16;
-        const FP16_OVFL: u32 = 1 << 26;
+    fn descriptor(&self, needs: Needs, entry_offset: u64) -> [u8; 64] {
         const ORDERED_WITH_PROGRESS: u32 = 3 << 30;
         const TWO_USER_SGPRS: u32 = 2 << 1;
         const KERNARG_POINTER_AND_WAVE32: u32 = 1 << 3 | 1 << 10;
         let granules = u32::from(self.vgprs.max(1).div_ceil(VGPR_GRANULE) - 1);
-        let mode = if self.float_mode == FloatMode::Default { DENORMALS } else { FP16_OVFL };
+        let mode = (needs.mode & 0xff) << 12 | (needs.mode >> FP16_OVFL.offset & 1) << 26;
         let mut bytes = [0; 64];
         for (offset, value) in [
-            (0, LDS_BYTES),
-            (8, KERNARG_BYTES),
+            (0, needs.lds_bytes),
+            (8, needs.pointers * POINTER_BYTES),
             (16, entry_offset as u32),
             (48, granules | mode | ORDERED_WITH_PROGRESS),
             (52, TWO_USER_SGPRS),
@@ -62,21 +71,23 @@ impl Kernel {
         bytes
     }
 
-    fn note(&self) -> Vec<u8> {
+    fn note(&self, needs: Needs) -> Vec<u8> {
         fn map<const N: usize>(fields: [(&str, Value); N]) -> Value {
             Value::Map(fields.into_iter().map(|(key, value)| (key.into(), value)).collect())
         }
-        let argument = map([
-            (".address_space", "global".into()),
-            (".offset", 0.into()),
-            (".size", KERNARG_BYTES.into()),
-            (".value_kind", "global_buffer".into()),
-        ]);
+        let argument = |index: u32| {
+            map([
+                (".address_space", "global".into()),
+                (".offset", (index * POINTER_BYTES).into()),
+                (".size", POINTER_BYTES.into()),
+                (".value_kind", "global_buffer".into()),
+            ])
+        };
         let kernel = map([
-            (".args", Value::Array(vec![argument])),
-            (".group_segment_fixed_size", LDS_BYTES.into()),
+            (".args", Value::Array((0..needs.pointers).map(argument).collect())),
+            (".group_segment_fixed_size", needs.lds_bytes.into()),
             (".kernarg_segment_align", 8.into()),
-            (".kernarg_segment_size", KERNARG_BYTES.into()),
+            (".kernarg_segment_size", (needs.pointers * POINTER_BYTES).into()),
             (".max_flat_workgroup_size", 32.into()),
             (".name", self.name.as_str().into()),
             (".private_segment_fixed_size", 0.into()),
@@ -99,17 +110,26 @@ impl Kernel {
     }
 
     pub fn to_elf(&self) -> Vec<u8> {
+        let mode = match self.float_mode {
+            FloatMode::Default => DENORM_32.mask() | DENORM_16.mask(),
+            FloatMode::Flushing => FP16_OVFL.mask(),
+        };
+        self.to_elf_with(Needs { mode, lds_bytes: LDS_BYTES, pointers: 1 })
+    }
+
+    /// `needs` takes the place of the float mode and the one argument.
+    pub(crate) fn to_elf_with(&self, needs: Needs) -> Vec<u8> {
         let mut bytes = Vec::new();
-        self.write(&mut bytes).expect("the layout is fixed, and names hold no NUL");
+        self.write(needs, &mut bytes).expect("the layout is fixed, and names hold no NUL");
         bytes
     }
 
     /// Every address equals its file offset.
-    fn write(&self, bytes: &mut Vec<u8>) -> object::write::Result<()> {
+    fn write(&self, needs: Needs, bytes: &mut Vec<u8>) -> object::write::Result<()> {
         let mut code = self.words.clone();
         code.resize(code.len().next_multiple_of(LINE_WORDS) + GUARD_WORDS, S_CODE_END);
         let code: Vec<u8> = code.into_iter().flat_map(u32::to_le_bytes).collect();
-        let (note, descriptor_name) = (self.note(), format!("{}.kd", self.name));
+        let (note, descriptor_name) = (self.note(needs), format!("{}.kd", self.name));
         let names = [self.name.as_bytes(), descriptor_name.as_bytes()];
 
         let mut w = Writer::new(Endianness::Little, true, bytes);
@@ -198,7 +218,7 @@ impl Kernel {
         w.write_hash(1, 3, |index| Some(elf::hash(names[index.checked_sub(1)? as usize])));
         w.write_dynstr();
         w.pad_until(rodata);
-        w.write(&self.descriptor(text - rodata));
+        w.write(&self.descriptor(needs, text - rodata));
         w.pad_until(text);
         w.write(&code);
         w.pad_until(dynamic);

@@ -1,6 +1,6 @@
 //! Qualifying a translator for one form, in every operand shape.
 
-mod elf;
+pub(crate) mod elf;
 mod harness;
 
 use std::collections::HashSet;

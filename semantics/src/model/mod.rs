@@ -28,12 +28,26 @@ impl fmt::Display for Stepping {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Model {
     alternatives: u64,
+    /// For each stepping, the facts whose reading a probe confirmed on it.
+    measured: [Facts; 2],
 }
 
 /// A `NAME=VALUE` setting that names no fact or no reading of it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct UnknownSetting(String);
+
+impl Fact {
+    pub fn named(name: &str) -> Result<Fact, UnknownSetting> {
+        Fact::all().find(|fact| fact.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
+            let nearest = Fact::all().map(Fact::name).min_by_key(|n| strsim::levenshtein(n, name));
+            UnknownSetting(format!(
+                "no fact is named `{name}`; the nearest is `{}`",
+                nearest.unwrap_or_default()
+            ))
+        })
+    }
+}
 
 impl Model {
     pub fn has(&self, alternative: Alternative) -> bool {
@@ -42,13 +56,30 @@ impl Model {
 
     /// This model with `alternative` in place of any other reading of its fact.
     pub fn with(self, alternative: Alternative) -> Model {
-        let others = self.with_default(alternative.fact()).alternatives;
-        Model { alternatives: others | 1 << alternative as u32 }
+        self.with_reading(alternative.fact(), Some(alternative))
     }
 
-    fn with_default(self, fact: Fact) -> Model {
-        let readings = fact.alternatives().map(|other| 1 << other as u32).sum::<u64>();
-        Model { alternatives: self.alternatives & !readings }
+    /// A measurement is of one reading, so another loses it.
+    fn with_reading(mut self, fact: Fact, reading: Option<Alternative>) -> Model {
+        if self.reading(fact) != reading {
+            self.measured = self.measured.map(|facts| Facts(facts.0 & !(1 << fact as u32)));
+        }
+        let bit = |alternative: Alternative| 1 << alternative as u32;
+        self.alternatives &= !fact.alternatives().map(bit).sum::<u64>();
+        self.alternatives |= reading.map_or(0, bit);
+        self
+    }
+
+    /// Records that hardware of `stepping` followed this model's reading of `fact`.
+    pub fn mark_measured(&mut self, fact: Fact, stepping: Stepping) {
+        self.measured[stepping as usize].insert(fact);
+    }
+
+    /// The steppings on which this model's reading of `fact` was measured.
+    pub fn measured_on(&self, fact: Fact) -> impl Iterator<Item = Stepping> {
+        [Stepping::B0, Stepping::A0]
+            .into_iter()
+            .filter(move |&stepping| self.measured[stepping as usize].contains(fact))
     }
 
     /// The alternative taken for `fact`, if any.
@@ -66,16 +97,10 @@ impl Model {
         let setting = setting.to_ascii_lowercase();
         let (name, value) = setting.split_once('=').unwrap_or((&setting, ""));
         let (name, value) = (name.trim(), value.trim());
-        let Some(fact) = Fact::all().find(|fact| fact.name() == name) else {
-            let nearest = Fact::all().map(Fact::name).min_by_key(|n| strsim::levenshtein(n, name));
-            let nearest = nearest.unwrap_or_default();
-            return Err(UnknownSetting(format!(
-                "no fact is named `{name}`; the nearest is `{nearest}`"
-            )));
-        };
+        let fact = Fact::named(name)?;
         *self = match fact.alternatives().find(|alternative| alternative.name() == value) {
             Some(alternative) => self.with(alternative),
-            None if value == "default" => self.with_default(fact),
+            None if value == "default" => self.with_reading(fact, None),
             None => {
                 let names =
                     ["default"].into_iter().chain(fact.alternatives().map(Alternative::name));

@@ -1,0 +1,109 @@
+//! `rjcheck run`.
+
+mod kernel;
+mod rows;
+
+use crate::options::ModelArgs;
+use crate::outcome::{Failure, Outcome, status};
+use rjcheck_corpus::launch::{Cause, Emulator, Fault, Statistics};
+use rjcheck_equivalence::Verdict;
+use rjcheck_semantics::model::{Fact, Stepping};
+use serde_json::{Value, json};
+use std::io::Write;
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum SteppingArg {
+    B0,
+    A0,
+}
+
+impl From<SteppingArg> for Stepping {
+    fn from(stepping: SteppingArg) -> Stepping {
+        match stepping {
+            SteppingArg::B0 => Stepping::B0,
+            SteppingArg::A0 => Stepping::A0,
+        }
+    }
+}
+
+/// What does this code compute?
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rjcheck run body.s rows.txt --stepping a0 --outs 2
+  rjcheck run matmul.hsaco --kernel matmul --grid 2,2 --workgroup 128 \\
+      --arg a.npy --arg b.npy --arg zeros:f4:128x128 --arg i32:128 --save 2=c.npy
+
+Exit status: 0 it ran, 1 pinned rows differ, 2 bad input or a fault in the code, 3 no semantics.")]
+pub struct Args {
+    /// Instructions that read v4-v7 and write v10-v25; with --kernel, a code object
+    body: PathBuf,
+    /// Four 32-bit values a line, one line for each lane
+    #[arg(required_unless_present_any = ["kernel", "pinned"], conflicts_with_all = ["kernel", "pinned"])]
+    rows: Option<PathBuf>,
+    /// The chip to emulate
+    #[arg(long, value_enum, ignore_case = true, default_value = "b0", conflicts_with = "pinned")]
+    stepping: SteppingArg,
+    /// Bytes of LDS: 4096 for rows unless given, and for a kernel those besides its own
+    #[arg(long, value_name = "BYTES", conflicts_with = "pinned", value_parser = clap::value_parser!(u32).range(..=320 << 10))]
+    lds: Option<u32>,
+    /// Let an access past the LDS allocation read 0 or be dropped, as on hardware
+    #[arg(long)]
+    allow_lds_overrun: bool,
+    /// Stop after this many instructions, over all waves of a dispatch
+    #[arg(long, value_name = "N", default_value_t = Emulator::DEFAULT_STEP_LIMIT)]
+    step_limit: u64,
+    #[command(flatten)]
+    model: ModelArgs,
+    /// Print one JSON object on standard output
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    of_rows: rows::Args,
+    #[command(flatten)]
+    of_kernel: kernel::Args,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let mut emulator = Emulator::new(args.stepping.into());
+    emulator.model = args.model.model()?;
+    (emulator.step_limit, emulator.allow_lds_overrun) = (args.step_limit, args.allow_lds_overrun);
+    match &args.of_kernel.kernel {
+        Some(name) => kernel::run(args, name, &emulator),
+        None => rows::run(args, emulator),
+    }
+}
+
+fn remark(text: impl std::fmt::Display) {
+    let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+/// A fault of the code is bad input, but one that rjcheck cannot model is not.
+fn stopped(fault: &Fault, message: String) -> Outcome {
+    let hint = match &fault.cause {
+        Cause::Unmodelled(_) => {
+            remark(format_args!("undecided: {message}"));
+            return Ok(status(Verdict::Undecided));
+        }
+        Cause::StepLimit(_) => " (see --step-limit)",
+        Cause::OutOfRange { access, .. } if access.contains("of LDS") => " (see --lds)",
+        _ => "",
+    };
+    Err(Failure::new(message + hint))
+}
+
+/// The JSON keys of every finished run. Also warns of approximate results.
+fn summary(emulator: &Emulator, statistics: &Statistics) -> Value {
+    let approximate = statistics.assumptions.contains(Fact::Approximations);
+    if approximate {
+        remark(
+            "note: results are approximate: no source gives the exact bits of transcendentals and division steps",
+        );
+    }
+    json!({
+        "stepping": emulator.stepping.to_string().to_lowercase(),
+        "instructions": statistics.instructions,
+        "approximate": approximate,
+        "assumptions": statistics.assumptions.iter().map(|fact| emulator.model.label(fact)).collect::<Vec<_>>(),
+    })
+}

@@ -1,0 +1,224 @@
+//! `rjcheck run BODY ROWS`, with the options and the output of the hardware oracle.
+
+use super::{remark, stopped, summary};
+use crate::files::failure;
+use crate::input::Source;
+use crate::json;
+use crate::outcome::{Failure, Outcome, print, status};
+use clap::value_parser;
+use rjcheck_corpus::launch::Emulator;
+use rjcheck_corpus::oracle::{self, FIRST_OUTPUT, Harness, Input, OUTPUTS, Output, Resources};
+use rjcheck_corpus::probe::{PinnedRows, Stored};
+use rjcheck_equivalence::Verdict;
+use rjcheck_semantics::hwreg::{DENORM_16, DENORM_32, FP16_OVFL, Field, ROUND_16, ROUND_32};
+use rjcheck_semantics::isa::assemble;
+use rjcheck_semantics::word::Word;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// More differences than this are only counted.
+const MAX_SHOWN: usize = 16;
+
+#[derive(clap::Args)]
+#[group(id = "of_rows", conflicts_with = "kernel")]
+#[command(next_help_heading = "Rows")]
+pub struct Args {
+    /// Take rows, stepping and MODE from a file of `rjcheck probe read`, and check its results
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["outs", "denorm32", "denorm16", "round32", "round16", "fp16_overflow", "vgprs"])]
+    pinned: Option<PathBuf>,
+    /// How many of v10-v25 to print
+    #[arg(long, value_name = "N", default_value_t = OUTPUTS as u8, value_parser = value_parser!(u8).range(1..=OUTPUTS as i64))]
+    outs: u8,
+    /// f32 subnormals: bit 0 keeps inputs, bit 1 keeps outputs [default: 0]
+    #[arg(long, value_name = "0-3", value_parser = value_parser!(u32).range(..4))]
+    denorm32: Option<u32>,
+    /// The same for f16 and f64 [default: 3]
+    #[arg(long, value_name = "0-3", value_parser = value_parser!(u32).range(..4))]
+    denorm16: Option<u32>,
+    /// f32 rounding: to nearest even, up, down or toward zero [default: 0]
+    #[arg(long, value_name = "0-3", value_parser = value_parser!(u32).range(..4))]
+    round32: Option<u32>,
+    /// The same for f16 and f64 [default: 0]
+    #[arg(long, value_name = "0-3", value_parser = value_parser!(u32).range(..4))]
+    round16: Option<u32>,
+    /// Saturate f16 overflows [default: 0]
+    #[arg(long, value_name = "0|1", value_parser = value_parser!(u32).range(..2))]
+    fp16_overflow: Option<u32>,
+    /// How many VGPRs the kernel around the body declares
+    #[arg(long, value_name = "N", default_value_t = Resources::default().vgprs, value_parser = value_parser!(u16).range(26..=1024))]
+    vgprs: u16,
+    /// Bytes to put after the rows in the input buffer
+    #[arg(long, value_name = "FILE")]
+    extra: Option<PathBuf>,
+    /// Only read the inputs
+    #[arg(long, conflicts_with = "pinned")]
+    validate_only: bool,
+    #[arg(long, hide = true, value_parser = value_parser!(u32).range(..2))]
+    ieee: Option<u32>,
+    #[arg(long, hide = true, value_parser = value_parser!(u32).range(..2))]
+    dx10_clamp: Option<u32>,
+    #[arg(long, hide = true)]
+    wave64: bool,
+    #[arg(long, hide = true)]
+    coarse: bool,
+}
+
+impl Args {
+    fn resources(&self, lds: Option<u32>) -> Result<Resources, Failure> {
+        if self.wave64 {
+            return Err(Failure::new("--wave64: gfx1250 has only waves of 32 lanes"));
+        }
+        for (flag, given) in [("ieee", self.ieee), ("dx10-clamp", self.dx10_clamp)] {
+            if given.is_some() {
+                remark(format_args!("note: --{flag} is ignored: gfx1250 has no such mode bit"));
+            }
+        }
+        let Resources { mode, lds_bytes, .. } = Resources::default();
+        let fields = [
+            (DENORM_32, self.denorm32),
+            (DENORM_16, self.denorm16),
+            (ROUND_32, self.round32),
+            (ROUND_16, self.round16),
+            (FP16_OVFL, self.fp16_overflow),
+        ];
+        let set = |mode: Word<u32>, (field, value): (Field, Option<u32>)| {
+            value.map_or(mode, |value| mode.with_field(field.offset, field.width, value))
+        };
+        Ok(Resources {
+            mode: fields.into_iter().fold(Word(mode), set).0,
+            lds_bytes: lds.unwrap_or(lds_bytes),
+            vgprs: self.vgprs,
+        })
+    }
+}
+
+/// The rows, and what is known of their results.
+struct Job {
+    rows: Vec<Input>,
+    resources: Resources,
+    outs: usize,
+    pinned: Option<PinnedRows>,
+}
+
+fn job(args: &super::Args) -> Result<Job, Failure> {
+    let resources = args.of_rows.resources(args.lds)?;
+    let path = args.of_rows.pinned.as_ref().or(args.rows.as_ref()).expect("clap requires one");
+    if [path, &args.body] == [Path::new("-"); 2] {
+        return Err(Failure::new("only one input can come from standard input"));
+    }
+    let source = Source::read(path)?;
+    if args.of_rows.pinned.is_none() {
+        let rows = oracle::parse_inputs(&source.text).map_err(|error| source.failure(&error))?;
+        return Ok(Job { rows, resources, outs: args.of_rows.outs.into(), pinned: None });
+    }
+    let pinned = PinnedRows::from_json(&source.text).map_err(|error| failure(path, error))?;
+    let outs = pinned.width().map_err(|error| failure(path, error))?;
+    Ok(Job {
+        rows: pinned.rows.iter().map(|row| row.input).collect(),
+        resources: pinned.resources,
+        outs,
+        pinned: Some(pinned),
+    })
+}
+
+fn oracle_json(args: &Args, job: &Job, body: &str, extra: &[u8], results: &[Output]) -> Value {
+    let field = |field: Field| field.of(Word(job.resources.mode)).0;
+    let row = |(input, output): (&Input, &Output)| json!({ "input": input, "output": output[..job.outs] });
+    json!({
+        "schema_version": 1,
+        "assembly_target": "gfx1250",
+        "wave_size": 32,
+        "floating_point_modes": {
+            "ieee": args.ieee, "dx10_clamp": args.dx10_clamp,
+            "denorm32": field(DENORM_32), "denorm16": field(DENORM_16),
+            "round32": field(ROUND_32), "round16": field(ROUND_16), "fp16_overflow": field(FP16_OVFL),
+        },
+        "lds_bytes": job.resources.lds_bytes,
+        "memory": if args.coarse { "coarse" } else { "fine" },
+        "body": body,
+        "extra_bytes": extra.len(),
+        "extra_sha256": hex::encode(Sha256::digest(extra)),
+        "output_registers": (FIRST_OUTPUT..).take(job.outs).map(|vgpr| format!("v{vgpr}")).collect::<Vec<_>>(),
+        "rows": job.rows.iter().zip(results).map(row).collect::<Vec<_>>(),
+    })
+}
+
+fn differences(pinned: &PinnedRows, results: &[Output]) -> Vec<String> {
+    let rows = pinned.rows.iter().zip(results).enumerate();
+    let all = rows.flat_map(|(row, (pinned, ours))| {
+        let words = (FIRST_OUTPUT..)
+            .zip(pinned.output.iter().zip(ours))
+            .filter(|(_, (pinned, ours))| pinned != ours);
+        words.map(move |(vgpr, (pinned, ours))| {
+            format!("row {row}, v{vgpr}: {pinned:08x} is pinned, but the emulator gives {ours:08x}")
+        })
+    });
+    all.collect()
+}
+
+pub fn run(args: &super::Args, mut emulator: Emulator) -> Outcome {
+    let (job, source) = (job(args)?, Source::read(&args.body)?);
+    let body = assemble(&source.text).map_err(|error| source.failure(&error))?;
+    let extra = args
+        .of_rows
+        .extra
+        .as_ref()
+        .map(|path| std::fs::read(path).map_err(|error| failure(path, error)));
+    let extra = extra.transpose()?.unwrap_or_default();
+    if args.of_rows.validate_only {
+        remark(format_args!("the body and {} rows are valid", job.rows.len()));
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(pinned) = &job.pinned {
+        (emulator.stepping, emulator.allow_lds_overrun) = (pinned.stepping, true);
+    }
+    let harness = Harness::new(body, job.resources);
+    let (results, statistics) = match harness.run(&emulator, &job.rows, &extra) {
+        Ok(finished) => finished,
+        Err(fault) => {
+            let place = match harness.line_of(&fault) {
+                Some(line) => format!("{}:{line}", source.name),
+                None => format!(
+                    "after {}, which must keep v0-v2, s[4:7] and the VGPR banks",
+                    source.name
+                ),
+            };
+            return stopped(
+                &fault,
+                format!("{place}, in wave {}: {}", fault.wave, fault.description()),
+            );
+        }
+    };
+
+    let summary = summary(&emulator, &statistics);
+    let differences = job.pinned.as_ref().map(|pinned| differences(pinned, &results));
+    match &differences {
+        _ if args.json => {
+            let mut object = oracle_json(&args.of_rows, &job, &source.text, &extra, &results);
+            summary
+                .as_object()
+                .into_iter()
+                .flatten()
+                .for_each(|(key, value)| object[key] = value.clone());
+            object["differences"] = json!(differences);
+            json::print(object)?;
+        }
+        None => print(oracle::format_outputs(&results, job.outs))?,
+        Some(differences) => {
+            let lines: String =
+                differences.iter().take(MAX_SHOWN).map(|line| format!("{line}\n")).collect();
+            print(format_args!(
+                "{lines}{} of {} pinned results differ\n",
+                differences.len(),
+                job.outs * job.rows.len()
+            ))?;
+        }
+    }
+    Ok(if differences.is_some_and(|all| !all.is_empty()) {
+        status(Verdict::Refuted)
+    } else {
+        ExitCode::SUCCESS
+    })
+}
