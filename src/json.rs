@@ -1,5 +1,6 @@
 //! Reports as JSON.
 
+use crate::measured;
 use crate::outcome::{self, Failure};
 use crate::text::Context;
 use rjcheck_equivalence::{Finding, Report};
@@ -26,9 +27,11 @@ fn finding(finding: &Finding, context: &Context) -> Value {
 }
 
 pub fn report(report: &Report, context: &Context) -> Value {
+    let assumed = measured::labels(context.model, report.assumptions.iter());
     json!({
         "verdict": report.verdict(),
         "assumptions": report.assumptions.iter().map(|fact| context.model.label(fact)).collect::<Vec<_>>(),
+        "measured": measured::to_json(context.model, &assumed),
         "relaxations": report.relaxations.names().collect::<Vec<_>>(),
         "preconditions": context.preconditions,
         "findings": report.findings.iter().map(|found| finding(found, context)).collect::<Vec<_>>(),

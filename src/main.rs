@@ -4,6 +4,7 @@ mod files;
 mod gate;
 mod input;
 mod json;
+mod measured;
 mod model;
 mod object;
 mod options;

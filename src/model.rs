@@ -59,6 +59,7 @@ fn to_json(model: &Model, fact: Fact) -> Value {
         "enforced": model.enforces(fact),
         "evidence": evidence(fact),
         "source": fact.source(),
+        "measured_on": model.measured_on(fact).map(|stepping| stepping.to_string().to_lowercase()).collect::<Vec<_>>(),
         "readings": readings(model, fact).into_iter().map(reading).collect::<Vec<_>>(),
     })
 }
@@ -78,6 +79,7 @@ pub fn run(args: &Args) -> Outcome {
             writeln!(out, "{}  ({}, {}{dropped})", model.label(fact), class(fact), origin(fact));
         block(&mut out, "takes", [model.statement(fact)]);
         block(&mut out, "evidence", [format!("{}: {}", evidence(fact), fact.source())]);
+        crate::measured::describe(&mut out, &model, &[model.label(fact)].into());
         let others = readings(&model, fact).into_iter().filter(|reading| !reading.2);
         block(
             &mut out,

@@ -1,11 +1,13 @@
 //! `rjcheck object`.
 
+use crate::measured;
 use crate::options::CheckArgs;
 use crate::outcome::{Outcome, print, status};
 use crate::{files, json, text};
 use rjcheck_corpus::container;
 use rjcheck_corpus::validation::{self, Selection, Validation};
 use rjcheck_equivalence::program::{Excerpt, Remark, Report, Validator};
+use rjcheck_semantics::model::Model;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -40,6 +42,7 @@ pub fn run(args: &Args) -> Outcome {
     }
     let files::SelectionArgs { code_object_index, kernel } = args.selection.clone();
     let selection = Selection { code_object_index, kernel };
+    let model = options.model;
     let validation =
         validation::validate(&Validator::new(options), &b0, &a0, &selection).map_err(|error| {
             match error {
@@ -54,9 +57,11 @@ pub fn run(args: &Args) -> Outcome {
         None => Vec::new(),
     };
     if args.check.json {
-        json::print(serde_json::to_value(&validation)?)?;
+        let mut object = serde_json::to_value(&validation)?;
+        object["measured"] = measured::to_json(&model, &validation.report.assumptions);
+        json::print(object)?;
     } else {
-        print(describe(args, &validation, &commands))?;
+        print(describe(args, &model, &validation, &commands))?;
     }
     Ok(status(validation.report.verdict))
 }
@@ -98,7 +103,7 @@ fn listing(excerpt: &Excerpt) -> Vec<String> {
     lines
 }
 
-fn describe(args: &Args, validation: &Validation, commands: &[String]) -> String {
+fn describe(args: &Args, model: &Model, validation: &Validation, commands: &[String]) -> String {
     let (report, summary) = (&validation.report, &validation.report.summary);
     let mut out = format!(
         "{} {} against {}\n",
@@ -134,6 +139,7 @@ fn describe(args: &Args, validation: &Validation, commands: &[String]) -> String
     );
     text::block(&mut out, "rewrites", [summary.rewrites.to_string()]);
     text::block(&mut out, "assumes", &report.assumptions);
+    measured::describe(&mut out, model, &report.assumptions);
     text::block(&mut out, "allows", &report.relaxations);
     text::block(&mut out, "rerun", commands);
     out

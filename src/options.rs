@@ -1,15 +1,16 @@
 //! The options that the checking commands share.
 
 use crate::outcome::Failure;
+use crate::probe;
 use rjcheck_equivalence::{Allow, Budget, Options};
-use rjcheck_semantics::model::Model;
-use std::path::PathBuf;
+use rjcheck_semantics::model::{Fact, Model};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct ModelArgs {
-    /// Take another reading of a disputed fact; `rjcheck model` lists them
-    #[arg(long = "model", value_name = "NAME=VALUE", value_delimiter = ',')]
+    /// Take another reading of a disputed fact; `rjcheck model` lists them. Or load a model file of `rjcheck probe read`
+    #[arg(long = "model", value_name = "NAME=VALUE|FILE", value_delimiter = ',')]
     settings: Vec<String>,
 }
 
@@ -20,12 +21,27 @@ impl ModelArgs {
 
     /// `model`, with the user's settings on top.
     pub fn applied_to(&self, mut model: Model) -> Result<Model, Failure> {
+        let (mut chosen, mut contradicted) = (Vec::new(), Vec::new());
         for setting in &self.settings {
+            let name = setting.split('=').next().unwrap_or_default().trim();
+            let is_path = !setting.contains('=') && setting.contains(['.', '/']);
+            if Fact::named(name).is_err() && (is_path || Path::new(setting).is_file()) {
+                let facts = probe::apply_model_file(Path::new(setting), &mut model)?;
+                contradicted.extend(facts.into_iter().map(|fact| (setting, fact)));
+                continue;
+            }
             model
                 .set(setting)
                 .map_err(|error| Failure::new(format!("--model {setting}: {error}")))?;
+            chosen.extend(Fact::named(name));
         }
-        Ok(model)
+        match contradicted.iter().find(|(_, fact)| !chosen.contains(fact)) {
+            Some((file, fact)) => Err(Failure::new(format!(
+                "--model {file}: the measurements fit no reading of {0}; to assume one anyway, add --model {0}=default or another",
+                fact.name()
+            ))),
+            None => Ok(model),
+        }
     }
 }
 

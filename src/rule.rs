@@ -204,6 +204,7 @@ fn combine(objects: Vec<Value>, verdict: Verdict) -> Value {
         _ => json!({
             "verdict": verdict,
             "assumptions": gather("assumptions"),
+            "measured": gather("measured"),
             "findings": gather("findings"),
             "as_expected": objects.iter().all(|object| object["as_expected"] == true),
         }),

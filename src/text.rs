@@ -1,5 +1,6 @@
 //! Reports for people.
 
+use crate::measured;
 use anstyle::{AnsiColor, Style};
 use rjcheck_equivalence::{Counterexample, Report, Shown, TraceLine, Verdict};
 use rjcheck_semantics::model::Model;
@@ -126,6 +127,11 @@ pub fn details(out: &mut String, report: &Report, context: &Context) {
     let assumed =
         |fact| format!("{}: {}", context.model.label(fact), context.model.statement(fact));
     block(out, "assumes", report.assumptions.iter().map(assumed));
+    measured::describe(
+        out,
+        context.model,
+        &measured::labels(context.model, report.assumptions.iter()),
+    );
 }
 
 pub fn report(title: &str, report: &Report, context: &Context) -> String {
