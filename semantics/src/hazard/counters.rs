@@ -6,6 +6,8 @@ use crate::model::Fact;
 
 /// Counters have six bits, and issue stalls before one would overflow.
 const COUNTER_LIMIT: u8 = 63;
+/// More entries than one path is likely to have in flight.
+const CROWD: usize = 256;
 
 /// Instructions of one queue complete in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,16 +33,20 @@ pub struct InFlight {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Counters(Vec<InFlight>);
+pub(super) struct Counters {
+    ops: Vec<InFlight>,
+    /// So many paths have met that accesses to the same registers share an entry.
+    is_crowded: bool,
+}
 
 impl Counters {
     pub fn in_flight(&self) -> &[InFlight] {
-        &self.0
+        &self.ops
     }
 
     pub fn add_earlier_work(&mut self) {
         use Counter::*;
-        self.0.extend([Load, Store, Ds, Km, Async, Tensor, X].map(|counter| InFlight {
+        self.ops.extend([Load, Store, Ds, Km, Async, Tensor, X].map(|counter| InFlight {
             site: Site::BEFORE,
             counter,
             later: 0,
@@ -62,13 +68,13 @@ impl Counters {
             _ => Queue::Vector,
         };
         let counts = |counter| issue.instruction.counters().any(|mine| mine == counter);
-        if !self.0.is_empty() && counts(Counter::X) {
+        if !self.ops.is_empty() && counts(Counter::X) {
             // Switching between scalar and vector memory drains XCNT.
             let scalar = queue == Queue::Unordered;
-            self.0
+            self.ops
                 .retain(|op| op.counter != Counter::X || (op.queue == Queue::Unordered) == scalar);
         }
-        for op in &self.0 {
+        for op in &self.ops {
             if op.counter == Counter::X {
                 Self::check_replay(op, issue, violations);
                 continue;
@@ -85,6 +91,7 @@ impl Counters {
                 violations.push(issue.breaks(Fact::LoadPending, op.site, Some(register)));
             }
         }
+        self.is_crowded &= !self.ops.is_empty();
         for counter in issue.instruction.counters() {
             self.issue(issue, counter, queue);
         }
@@ -105,7 +112,7 @@ impl Counters {
 
     fn issue(&mut self, issue: &Issue, counter: Counter, queue: Queue) {
         let mut overflows = false;
-        for op in self.0.iter_mut().filter(|op| op.counter == counter) {
+        for op in self.ops.iter_mut().filter(|op| op.counter == counter) {
             let ordered = op.queue != Queue::Unordered
                 && queue != Queue::Unordered
                 && (counter != Counter::Async || op.queue == queue);
@@ -118,22 +125,24 @@ impl Counters {
         let touched = &issue.touched;
         let registers = if counter == Counter::X { touched.reads } else { touched.writes };
         let op = InFlight { site: issue.site, counter, later: 0, registers, queue };
-        merge(&mut self.0, &[op], |op| (op.site, op.counter), Self::worst);
+        merge(&mut self.ops, &[op], |op| (op.site, op.counter), Self::worst);
     }
 
     /// Drops what is `done`. An access that has completed was translated, as was each older one.
     fn retire(&mut self, done: impl Fn(&InFlight) -> bool) {
         let completed = |translation: &&InFlight| {
-            let mut rest =
-                self.0.iter().filter(|op| op.site == translation.site && op.counter != Counter::X);
+            let mut rest = self
+                .ops
+                .iter()
+                .filter(|op| op.site == translation.site && op.counter != Counter::X);
             rest.clone().next().is_some() && rest.all(&done)
         };
-        let translations = self.0.iter().filter(|op| op.counter == Counter::X);
+        let translations = self.ops.iter().filter(|op| op.counter == Counter::X);
         let translated: Vec<Site> = translations.filter(completed).map(|op| op.site).collect();
         let youngest =
-            self.0.iter().filter(|op| op.counter == Counter::X && translated.contains(&op.site));
+            self.ops.iter().filter(|op| op.counter == Counter::X && translated.contains(&op.site));
         let youngest = youngest.filter(|op| op.queue != Queue::Unordered).map(|op| op.later).min();
-        self.0.retain(|op| {
+        self.ops.retain(|op| {
             let replay_over = op.counter == Counter::X
                 && (translated.contains(&op.site)
                     || youngest.is_some_and(|later| op.later > later));
@@ -146,7 +155,14 @@ impl Counters {
         mine.registers.extend(&theirs.registers);
     }
 
+    /// Accesses that branches can skip never age, so a run of them would pile up without bound.
     pub fn join(&mut self, other: &Counters) {
-        merge(&mut self.0, &other.0, |op| (op.site, op.counter), Self::worst);
+        self.is_crowded |= other.is_crowded || self.ops.len().max(other.ops.len()) > CROWD;
+        if self.is_crowded {
+            let all = [&std::mem::take(&mut self.ops)[..], &other.ops].concat();
+            merge(&mut self.ops, &all, |op| (op.counter, op.queue, op.registers), Self::worst);
+        } else {
+            merge(&mut self.ops, &other.ops, |op| (op.site, op.counter), Self::worst);
+        }
     }
 }

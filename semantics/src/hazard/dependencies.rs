@@ -77,6 +77,7 @@ impl Dependencies {
             }
         });
         let memory = matches!(issue.unit, Unit::Lds | Unit::Vmem);
+        let reported = violations.len();
         for op in &self.pending {
             let early = match op.pipe {
                 Pipe::SlowMatrix => op.registers.shared_with(&issue.touched.reads),
@@ -89,6 +90,10 @@ impl Dependencies {
             if early.is_some() {
                 violations.push(issue.breaks(op.pipe.fact(), op.site, early));
             }
+        }
+        // One report for each product is enough. Kept on, it would pair with every later reader.
+        for found in violations[reported..].iter().filter(|found| found.fact == Fact::WmmaDone) {
+            self.pending.retain(|op| op.pipe != Pipe::SlowMatrix || op.site != found.producer);
         }
         self.record(issue, memory);
     }
@@ -174,7 +179,10 @@ impl Dependencies {
         merge(
             &mut self.pending,
             more,
-            |op| (op.site, op.pipe),
+            // Slow products never age, so those with one result share an entry.
+            |op| {
+                (op.pipe, if op.pipe == Pipe::SlowMatrix { Err(op.registers) } else { Ok(op.site) })
+            },
             |mine, theirs| {
                 mine.later = mine.later.min(theirs.later);
                 mine.registers.extend(&theirs.registers);
