@@ -97,3 +97,23 @@ fn an_object_with_only_data_proves_unless_the_data_changed() {
         shortfall("changed", &check(&object(1), &object(2)), "layout"),
     ]);
 }
+
+#[test]
+fn what_branches_skip_does_not_pile_up() {
+    let source = "kernel k
+        .rept 3000
+          s_cbranch_scc1 1f
+          v_wmma_f32_16x16x64_fp8_fp8 v[8:15], v[16:23], v[24:31], 0
+          global_store_b32 v0, v1, s[0:1]
+        1:
+        .endr
+        .rept 3000
+          global_store_b32 v0, v8, s[0:1]
+        .endr
+        s_endpgm
+        descriptor k";
+    let object = build(source, &[]);
+    let facts: Vec<_> =
+        check(&object, &object).findings.iter().map(|found| found.remark.fact).collect();
+    assert_eq!(facts, [Some("wmma-done")]);
+}

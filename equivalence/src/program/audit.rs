@@ -131,14 +131,12 @@ impl Aligner<'_> {
         if unmet.is_empty() {
             return;
         }
-        // A wait that would have retired nothing is not missed.
+        // A wait is not missed if its counter is certainly 0. Ages differ by path, so they are no guide.
         hazards::violations(graphs[1], self.model, is_kernel, |id, board| {
             for (place, matters) in unmet.get_mut(&id).into_iter().flatten() {
                 let mut in_flight = board.in_flight().iter();
-                *matters |= !is_kernel
-                    || in_flight.any(|op| {
-                        Gauge::Counter(op.counter) == place.gauge && op.later >= place.limit
-                    });
+                *matters |=
+                    !is_kernel || in_flight.any(|op| Gauge::Counter(op.counter) == place.gauge);
             }
         });
         let mut missed: Vec<_> = unmet.into_values().flatten().filter(|place| place.1).collect();
