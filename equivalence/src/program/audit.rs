@@ -47,6 +47,7 @@ impl Aligner<'_> {
     /// Whether A0 can run each of its instructions, changed or not.
     pub(super) fn audit_forms(&mut self) {
         let (b0, a0) = (self.b0.graph, self.a0.graph);
+        let mut settled = conditions::Settled::default();
         let undecoded: Vec<_> = b0.ids().filter(|&id| b0[id].kind == Kind::Undecoded).collect();
         for &id in &undecoded {
             let b0 = Some(self.b0.excerpt(id, &[id]));
@@ -70,7 +71,7 @@ impl Aligner<'_> {
             let broken = forms::illegal_on_a0(instruction, self.model).or_else(|| {
                 let fact = forms::condition_on_a0(instruction, self.model)?;
                 let holds = self.proved.contains(&id)
-                    || conditions::holds(fact, a0, id, &mut self.liveness.masks);
+                    || conditions::holds(fact, a0, id, &mut self.liveness.masks, &mut settled);
                 (!holds).then_some(fact)
             });
             if let Some(fact) = broken {

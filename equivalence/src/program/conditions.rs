@@ -2,7 +2,7 @@
 
 use rjcheck_semantics::isa::{AccessKind, Instruction, Modifier, Register, Sgpr, Slot, Value};
 use rjcheck_semantics::model::Fact;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{Graph, Kind, Node, NodeId};
 use super::known::Known;
@@ -14,8 +14,14 @@ use super::values::State;
 const SEARCH_LIMIT: usize = 100_000;
 
 /// Whether the condition `fact` on a node is met on every path.
-pub(super) fn holds(fact: Fact, graph: &Graph, id: NodeId, masks: &mut Masks) -> bool {
-    graph[id].meets_condition || fact == Fact::Ds2Align && is_aligned(graph, id, masks)
+pub(super) fn holds(
+    fact: Fact,
+    graph: &Graph,
+    id: NodeId,
+    masks: &mut Masks,
+    settled: &mut Settled,
+) -> bool {
+    graph[id].meets_condition || fact == Fact::Ds2Align && is_aligned(graph, id, masks, settled)
 }
 
 /// Decides the conditions on scalar registers, from the state just before the instruction.
@@ -44,21 +50,28 @@ struct Claim {
     lanes: Lanes,
 }
 
+/// Claims that earlier searches decided. Many accesses share an address made far before them.
+#[derive(Default)]
+pub(super) struct Settled(FxHashMap<Claim, bool>);
+
 /// Whether the address of a two-address DS access is a multiple of its element size on every path.
-fn is_aligned(graph: &Graph, id: NodeId, masks: &mut Masks) -> bool {
+fn is_aligned(graph: &Graph, id: NodeId, masks: &mut Masks, settled: &mut Settled) -> bool {
     let node = &graph[id];
     let address = node.instruction.and_then(|access| access.operand(Slot::Addr)?.vgpr(node.banks?));
     let Some(address) = address else { return false };
     let bits = if node.mnemonic().ends_with("b64") { 3 } else { 2 };
     let mut claims =
         vec![Claim { before: id, register: Register::Vgpr(address), bits, lanes: Lanes::ACTIVE }];
+    settled.0.insert(claims[0], false);
+    let first = claims[0];
     // A claim that comes round again holds by induction over the loop.
     let mut seen = FxHashSet::default();
     while let Some(claim) = claims.pop() {
-        if claim.lanes == Lanes::NONE || !seen.insert(claim) {
+        let known = settled.0.get(&claim).copied().filter(|_| claim != first);
+        if claim.lanes == Lanes::NONE || known == Some(true) || !seen.insert(claim) {
             continue;
         }
-        if claim.before == NodeId::ENTRY || seen.len() > SEARCH_LIMIT {
+        if known == Some(false) || claim.before == NodeId::ENTRY || seen.len() > SEARCH_LIMIT {
             return false;
         }
         for before in graph.predecessors(claim.before) {
@@ -67,6 +80,7 @@ fn is_aligned(graph: &Graph, id: NodeId, masks: &mut Masks) -> bool {
             }
         }
     }
+    settled.0.insert(first, true);
     true
 }
 

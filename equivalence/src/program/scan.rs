@@ -227,7 +227,7 @@ fn reach(
                 items.insert(key, item);
             }
         };
-    let mut masks = Masks::new();
+    let (mut masks, mut settled) = (Masks::new(), Default::default());
     for id in graph.ids() {
         let node = &graph[id];
         let misuse = graph.notes.get(&id).and_then(|notes| notes.misuse);
@@ -249,7 +249,7 @@ fn reach(
             add(id, id, Status::Illegal, Some(fact), model.statement(fact).to_owned());
         }
         if let Some(fact) = forms::condition_on_a0(instruction, model) {
-            match conditions::holds(fact, &graph, id, &mut masks) {
+            match conditions::holds(fact, &graph, id, &mut masks, &mut settled) {
                 false => add(id, id, Status::Illegal, Some(fact), model.statement(fact).to_owned()),
                 // Translators rewrite every such access, so the policy stands even here.
                 true if fact.is_policy() => {
