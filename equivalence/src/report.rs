@@ -128,7 +128,7 @@ pub struct Report {
     pub holds_under: Option<String>,
     /// For a refuted pair that is equal over the reals, the largest difference seen, in ULPs.
     pub regrouped_ulps: Option<u32>,
-    /// Some instruction that ran has no semantics.
+    /// Some instruction that ran has no semantics, or only approximate ones.
     pub(crate) lacks_semantics: bool,
 }
 

@@ -251,7 +251,8 @@ impl Checker {
             found.undecided.into_iter().for_each(|reason| report.doubt(reason));
             for side in [&path.sides.b0, &path.sides.a0] {
                 report.assumptions |= side.wave.assumptions;
-                report.lacks_semantics |= !side.stops.is_empty();
+                report.lacks_semantics |=
+                    !side.stops.is_empty() || !side.log.approximate.is_empty();
                 if !side.log.accesses.is_empty() || !side.log.events.is_empty() {
                     report.assumptions.insert(Fact::SchedulingMode);
                 }

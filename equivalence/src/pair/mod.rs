@@ -21,6 +21,7 @@ mod regroup;
 mod run;
 mod shrink;
 mod stream;
+mod unmodelled;
 mod waits;
 
 pub use decide::Checker;

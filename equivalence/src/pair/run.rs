@@ -1,14 +1,13 @@
 //! Runs one side of a pair along one path, in either domain, and logs its effects.
 
 use super::floats::{Floats, widened};
-use super::{Problem, log::Backend, log::Log, log::Recorder};
+use super::{Problem, log::Backend, log::Log, log::Recorder, unmodelled};
 use crate::Fragment;
 use rjcheck_semantics::domain::Domain;
 use rjcheck_semantics::exec::{Machine, Next, Prepared, Stop};
 use rjcheck_semantics::isa::{AccessKind, Banks, Flow, Instruction, Register, Unit};
 use rjcheck_semantics::model::Stepping;
 use rjcheck_semantics::wave::{VGPRS, Wave};
-use rjcheck_semantics::world::World;
 
 /// A fragment, decoded for one domain.
 pub struct Program<'a, D: Domain> {
@@ -139,14 +138,17 @@ pub fn run<D: Domain, B: Backend<D>>(
         }
         let mut machine =
             Machine { domain, model: problem.model, stepping, wave: &mut wave, world: &mut world };
-        let next = machine
-            .execute(prepared, offset as u64)
-            .inspect_err(|&stop| stops.push((steps.len(), stop)));
+        let mut next = machine.execute(prepared, offset as u64);
         steps.push(step);
-        if next.is_err() {
+        if next == Err(Stop::NoSemantics) && unmodelled::is_copied(&step) {
+            unmodelled::apply_opaquely(domain, &step, &mut wave, &mut world);
+            next = Ok(Next::Following);
+        } else if let Err(stop) = next {
+            stops.push((steps.len() - 1, stop));
             // The path goes on, so that its forms and hazards are still judged.
-            forget(domain, &step, &mut wave, &mut world);
-        } else if stepping == Stepping::B0 {
+            unmodelled::forget(domain, &step, &mut wave, &mut world);
+        }
+        if stepping == Stepping::B0 && next.is_ok() {
             floats.after(domain, &step, &mut wave, &mut world);
         }
         if problem.regroups() && step.instruction.unit() == Unit::Matrix && next.is_ok() {
@@ -169,25 +171,4 @@ pub fn run<D: Domain, B: Backend<D>>(
         };
     };
     Run { wave, log: world.log, floats, steps, writes, exit, stops }
-}
-
-/// Makes what `step` writes unknown, so that no later branch is taken for granted.
-fn forget<D: Domain, B: Backend<D>>(
-    domain: D,
-    step: &Executed,
-    wave: &mut Wave<D>,
-    world: &mut Recorder<D, B>,
-) {
-    let event = u16::MAX - world.log.step as u16;
-    for (index, register) in (0..).zip(step.written()) {
-        let unknown = domain.read_lane(&world.backend.reply(event, index), 0.into());
-        match register {
-            Register::Sgpr(sgpr) => wave.set_sgpr(sgpr, unknown),
-            Register::Scc => wave.scc = unknown.bit(0),
-            Register::Vgpr(vgpr) => {
-                *wave.vgpr(world as &mut dyn World<D>, vgpr) = world.backend.reply(event, index)
-            }
-            Register::Mode => {}
-        }
-    }
 }

@@ -91,7 +91,7 @@ impl<'a> Domain for Symbolic<'a> {
             }
             pairs.into_flattened()
         } else {
-            [vec![terms.make(Head::Index, product.index)], a, b].concat()
+            [vec![terms.make(Head::Vectors, product.index)], a, b].concat()
         };
         let product = terms.make(Head::Product(product.arithmetic), &factors);
         array::from_fn(|vgpr| {
@@ -131,7 +131,7 @@ impl<'a> Symbolic<'a> {
             sum.head() == Some(Head::Element { vgpr })
                 && sum.args()[..2] == [product, self.terms.lane()]
         });
-        let dense = product.args().first().and_then(|first| first.head()) != Some(Head::Index);
+        let dense = product.args().first().and_then(|first| first.head()) != Some(Head::Vectors);
         (whole && dense && product.head() == Some(Head::Product(arithmetic)))
             .then(|| (product.args(), sums.map(|sum| sum.args()[2])))
     }

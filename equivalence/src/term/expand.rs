@@ -22,7 +22,7 @@ impl<'a> Terms<'a> {
     /// `term` without ballots, lane bits and loads, unless that is too large.
     pub fn expand(&'a self, term: Term<'a>, products: Products) -> Option<Term<'a>> {
         let (mut done, limit) = (TermMap::default(), self.size() + LIMIT);
-        let enter = |term: Term<'a>| !matches!(term.head(), Some(Head::Product(_)));
+        let enter = |term: Term<'a>| !matches!(term.head(), Some(Head::Product(_) | Head::Vectors));
         let expanded = rewrite(term, &mut done, enter, |node, args| match (node.head, args) {
             _ if self.size() > limit => Term::Node(node),
             (Head::LaneBit, &[mask, lane]) => Word(mask).bit(Word(lane)).0,

@@ -44,6 +44,10 @@ pub enum Head {
     },
     /// A result that no source defines exactly, opaque to the solver. \[mode, inputs...]
     Approximate(Approximation),
+    /// A result of an instruction without semantics. \[vectors, lane]
+    Opaque {
+        index: u8,
+    },
     /// A word of the one address at which two memories are compared.
     Probe(u8),
     /// \[mask, lane]
@@ -77,8 +81,8 @@ pub enum Head {
         element: Element,
         scale: Format,
     },
-    /// The indices of a sparse matrix. \[dwords...]
-    Index,
+    /// All lanes of some VGPRs, such as the indices of a sparse matrix. \[dwords...]
+    Vectors,
     /// \[a piece of A, a piece of B, ...], or with an index \[index, pieces of A..., pieces of B...]
     Product(Arithmetic),
     /// A result of a product, opaque to the solver. \[product, lane, c]
@@ -90,7 +94,7 @@ pub enum Head {
 impl Head {
     /// Whether it speaks of all lanes at once, so that `Lane` in its arguments is not the lane in question.
     pub fn binds_lane(self) -> bool {
-        matches!(self, Head::Ballot | Head::Store { .. } | Head::Piece { .. } | Head::Index)
+        matches!(self, Head::Ballot | Head::Store { .. } | Head::Piece { .. } | Head::Vectors)
     }
 }
 

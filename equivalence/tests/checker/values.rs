@@ -236,6 +236,20 @@ fn what_is_not_understood_is_undecided_by_name() {
 }
 
 #[test]
+fn a_padded_instruction_needs_no_semantics_if_its_inputs_are_the_same() {
+    let permute = "v_perm_pk16_b4_u4 v[0:1], v2, v3, v[4:5] | v_nop";
+    proved(permute, &format!("v_not_b32 v2, v2 | v_not_b32 v2, v2 | {permute}"), "");
+    undecided("without semantics", permute, &permute.replace("v2, v3", "v3, v2"), "");
+    undecided(
+        "without semantics",
+        permute,
+        &format!("v_writelane_b32 v2, 0, 7 | {permute}"),
+        "dead=v2",
+    );
+    refuted(Value, permute, &format!("{permute} | s_mov_b32 s0, 1"), "");
+}
+
+#[test]
 fn a_spent_budget_is_undecided() {
     let (pair, mut options) = pair(
         "v_mul_lo_u32 v3, v0, v1 | v_mul_lo_u32 v3, v3, v2",
