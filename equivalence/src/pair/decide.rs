@@ -347,7 +347,14 @@ impl Checker {
                                 .find(replays)
                                 .map(|state| (aim, Witness::Solved(state))),
                         );
-                        match prover.opaque_part(&claim) {
+                        // A replay also distrusts whatever shares a register with an approximate result.
+                        let approximates = [&path.sides.b0, &path.sides.a0]
+                            .iter()
+                            .any(|side| !side.log.approximate.is_empty());
+                        match prover
+                            .opaque_part(&claim)
+                            .or(approximates.then_some("an approximate result"))
+                        {
                             Some(what) => format!(
                                 "the solver's counterexample does not replay: it leans on {what}, which is opaque to the solver"
                             ),

@@ -77,7 +77,8 @@ pub fn overlaps(tuples: &[Tuple], grain: Grain) -> Vec<Overlap> {
     let combine = tuples.len() <= 5 && tuples.iter().all(|tuple| tuple.dwords <= NARROW);
     let mut all = vec![disjoint(tuples)];
     for moved in 1..tuples.len() {
-        for overlap in all[..if combine { all.len() } else { 1 }].to_vec() {
+        for earlier in 0..if combine { all.len() } else { 1 } {
+            let overlap = all[earlier].clone();
             for fixed in 0..moved {
                 all.extend(
                     offsets(tuples[fixed], tuples[moved], grain)
