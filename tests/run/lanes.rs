@@ -109,6 +109,7 @@ fn rare_operations_give_the_guides_results() {
             8,
         ),
         ("v_swap_b32 v10, v5", [8, 0, 0], 8),
+        ("v_pk_add_u16 v10, v5, -1", [0x0005_0003, 0, 0], 0x0004_0002),
     ] {
         assert_eq!(wave(body, sources)[0], expected, "{body}");
     }

@@ -168,8 +168,8 @@ impl<D: Domain> Operation<D> {
                 let value = match operand.value {
                     Value::Vgpr(_) if wide => step.active_dword(operand, high as u8)?,
                     _ if wide => step.active_dword(operand, 0)?,
-                    Value::Inline(193..=208) if high == 1 => {
-                        // §4.1 extends its sign, and §7.7.1 does not.
+                    Value::Inline(193..=208) if high == 1 && self.format.is_some() => {
+                        // §4.1 extends its sign, as LLVM expects, but for floats §7.7.1 does not.
                         return Err(Stop::Undefined(
                             "it reads the high half of a negative constant",
                         ));
