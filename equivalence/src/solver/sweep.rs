@@ -14,12 +14,14 @@ use rjcheck_semantics::word::{Op, Value, low_bits};
 const INPUT_BITS: u32 = 32;
 const BLOCK_BITS: u32 = 10;
 const BLOCK: usize = 1 << BLOCK_BITS;
+/// Keeps blocks from lying whole pages apart, where they would contend for cache sets.
+const PADDED: usize = BLOCK + 80;
 /// Blocks in one task of a thread.
 const TASK: u64 = 1 << 12;
 
 #[derive(Clone)]
 #[repr(align(64))]
-struct Block([u32; BLOCK]);
+struct Block([u32; PADDED]);
 
 pub struct Sweep<'a> {
     steps: &'a [Step],
@@ -107,10 +109,15 @@ impl<'a> Sweep<'a> {
         let mut varying: Vec<u32> = Vec::with_capacity(steps.len());
         for (&step, &(mask, lower)) in steps.iter().zip(&fields) {
             let reached = operands(step).fold(0, |reached, operand| reached | varying[operand]);
+            // Every bit up to the highest that varies.
+            let below = low_bits(32 - reached.leading_zeros());
             varying.push(match step {
                 Step::Input { .. } => deposit((BLOCK as u64 - 1) >> lower, mask),
+                Step::Op(Op::Lt, a, _) if constant(steps, a).is_some_and(|c| !c & below == 0) => 0,
                 Step::Op(op, _, b) => match (op, constant(steps, b)) {
                     (Op::And | Op::Shl | Op::Shr, Some(c)) => op.eval(reached, c),
+                    (Op::Add, Some(c)) if c & below == 0 => reached,
+                    (Op::Lt, Some(c)) if c & below == 0 => 0,
                     (Op::And | Op::Or | Op::Xor, _) => reached,
                     _ => u32::from(reached != 0).wrapping_neg(),
                 },
@@ -160,7 +167,7 @@ impl<'a> Sweep<'a> {
             let range = task * TASK..blocks.min((task + 1) * TASK);
             progress.advance(self.inputs().min((range.end - range.start) * BLOCK as u64));
             let (mut firsts, mut slots) =
-                (vec![0; self.steps.len()], vec![Block([0; BLOCK]); self.slot_count]);
+                (vec![0; self.steps.len()], vec![Block([0; PADDED]); self.slot_count]);
             Concrete::detect().vectorized(
                 #[inline(always)]
                 || {
@@ -220,7 +227,9 @@ impl<'a> Sweep<'a> {
         let last = self.steps.len() - 1;
         match self.slots[last] {
             None => (firsts[last] != 0).then_some(0),
-            Some(slot) if slots[slot].0.iter().fold(0, |any, word| any | word) == 0 => None,
+            Some(slot) if slots[slot].0[..BLOCK].iter().fold(0, |any, word| any | word) == 0 => {
+                None
+            }
             Some(slot) => slots[slot].0.iter().position(|&word| word != 0),
         }
     }
@@ -235,7 +244,7 @@ enum Side<'a> {
 
 #[inline(always)]
 fn fill(out: &mut Block, value: impl Fn(usize) -> u32) {
-    for (index, word) in out.0.iter_mut().enumerate() {
+    for (index, word) in out.0[..BLOCK].iter_mut().enumerate() {
         *word = value(index);
     }
 }
