@@ -53,7 +53,12 @@ fn sweep(threads: usize) -> Result<Duration, Box<dyn std::error::Error>> {
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (compiled, one, two) = (compiled_loop(), sweep(1)?, sweep(2)?);
+    // Other work on the host only ever adds time, so each is the best of a few interleaved rounds.
+    let [mut compiled, mut one, mut two] = [Duration::MAX; 3];
+    for _ in 0..3 {
+        (compiled, one, two) =
+            (compiled.min(compiled_loop()), one.min(sweep(1)?), two.min(sweep(2)?));
+    }
     println!(
         "sweep {one:.2?}, compiled loop {compiled:.2?}: {:.2} times (target: at most 4)",
         one.div_duration_f64(compiled)

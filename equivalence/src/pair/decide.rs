@@ -351,10 +351,12 @@ impl Checker {
                         let approximates = [&path.sides.b0, &path.sides.a0]
                             .iter()
                             .any(|side| !side.log.approximate.is_empty());
-                        match prover
-                            .opaque_part(&claim)
-                            .or(approximates.then_some("an approximate result"))
-                        {
+                        let unknown = emulator.problem.regroups()
+                            || open.iter().any(|failure| matches!(failure, Failure::Doubt(_)));
+                        let other = approximates
+                            .then_some("an approximate result")
+                            .or(unknown.then_some("a result that the model leaves open"));
+                        match prover.opaque_part(&claim).or(other) {
                             Some(what) => format!(
                                 "the solver's counterexample does not replay: it leans on {what}, which is opaque to the solver"
                             ),

@@ -163,7 +163,9 @@ impl<'a> Sweep<'a> {
                 })
             })
             .collect();
-        let counter = (0..blocks.div_ceil(TASK)).into_par_iter().find_map_first(|task| {
+        // Tasks go out one by one, so that no thread is left with a long tail.
+        let tasks = (0..blocks.div_ceil(TASK) as usize).into_par_iter().with_max_len(1);
+        let counter = tasks.map(|task| task as u64).find_map_first(|task| {
             let range = task * TASK..blocks.min((task + 1) * TASK);
             progress.advance(self.inputs().min((range.end - range.start) * BLOCK as u64));
             let (mut firsts, mut slots) =
