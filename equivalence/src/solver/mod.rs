@@ -13,7 +13,7 @@ use crate::sample::edge_word;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
@@ -104,7 +104,10 @@ impl Solver {
         let Some(folder) = &self.dump else { return Ok(()) };
         std::fs::create_dir_all(folder)?;
         let text = format!("(set-logic QF_BV)\n{}(check-sat)\n", query.to_smt());
-        std::fs::write(folder.join(format!("{:016x}.smt2", FxBuildHasher.hash_one(&text))), text)
+        let path = folder.join(format!("{:016x}.smt2", FxBuildHasher.hash_one(&text)));
+        // Renamed once it is whole, so that Ctrl-C leaves no torn query.
+        let part = path.with_extension(format!("{:016x}.part", RandomState::new().hash_one(())));
+        std::fs::write(&part, text).and_then(|()| std::fs::rename(&part, path))
     }
 
     /// Proves again, by trying every input, what z3 proved since the last call. The error is an

@@ -145,6 +145,8 @@ impl Query {
             let mut params = Params::new();
             params.set_u32("rlimit", budget.resources.max(1));
             params.set_u32("timeout", budget.time.as_millis().clamp(1, u32::MAX.into()) as u32);
+            // z3 would take Ctrl-C for itself, and answer "unknown".
+            params.set_bool("ctrl_c", false);
             solver.set_params(&params);
             solver.from_string(self.to_smt());
             match solver.check() {
