@@ -1,6 +1,7 @@
 //! Rules: a rewrite written once with parameters, and checked in every operand shape.
 
 mod check;
+mod copying;
 mod enumerate;
 mod expr;
 mod parse;

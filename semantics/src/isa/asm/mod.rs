@@ -4,6 +4,7 @@ mod banks;
 mod cursor;
 mod encode;
 mod error;
+mod examples;
 mod number;
 mod source;
 mod statement;
