@@ -10,6 +10,9 @@ use std::ops::Range;
 /// The version of the format.
 const VERSION: &str = "1";
 const MAX_NAMES: usize = 64;
+const MAX_BYTES: usize = 256 << 10;
+/// Without its comment.
+const MAX_LINE_BYTES: usize = 4096;
 
 const KEYWORDS: [&str; 16] = [
     "about", "expect", "choice", "operand", "number", "flag", "scratch", "borrowed", "let",
@@ -60,7 +63,9 @@ fn lines(text: &str) -> Vec<Range<usize>> {
             .iter()
             .fold(line, |line, comment| line.split(comment).next().unwrap_or(line));
         // A description is prose, in which `;` is not a comment.
-        let code = if line.trim_start().starts_with("about") { line } else { code }.trim();
+        let is_prose =
+            line.split_whitespace().next().is_some_and(|w| w.eq_ignore_ascii_case("about"));
+        let code = if is_prose { line } else { code }.trim();
         let start = code.as_ptr() as usize - text.as_ptr() as usize;
         start..start + code.len()
     });
@@ -68,10 +73,17 @@ fn lines(text: &str) -> Vec<Range<usize>> {
 }
 
 pub fn parse(name: &str, text: &str) -> Result<Rule> {
+    if text.len() > MAX_BYTES {
+        return Err(error(0..0, format!("this rule is past the limit of {} KiB", MAX_BYTES >> 10)));
+    }
     let lines = lines(text);
+    if let Some(line) = lines.iter().find(|line| line.len() > MAX_LINE_BYTES) {
+        let message = format!("this line is past the limit of {MAX_LINE_BYTES} bytes");
+        return Err(error(line.clone(), message));
+    }
     let is = |span: &Range<usize>, label: &str| text[span.clone()].eq_ignore_ascii_case(label);
     let first = lines.first().cloned().unwrap_or_default();
-    match text[first.clone()].split_whitespace().collect::<Vec<_>>()[..] {
+    match text[first.clone()].to_ascii_lowercase().split_whitespace().collect::<Vec<_>>()[..] {
         ["rjcheck-rule", VERSION] => {}
         ["rjcheck-rule", version] => {
             return Err(error(

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 /// One side of a rule may expand to this many lines and turns of a loop.
 const MAX_STEPS: usize = 20_000;
+const MAX_BYTES: usize = 4 << 20;
 const MAX_NESTING: usize = 32;
 
 #[derive(Clone, Debug)]
@@ -46,6 +47,11 @@ impl Line {
             match piece {
                 Piece::Text(text) => out.push_str(text),
                 Piece::Expr(expr) => _ = write!(out, "{}", vgprs.spell(expr.value(scope)?)),
+            }
+            if out.len() > MAX_BYTES {
+                let message =
+                    format!("this side expands past the limit of {} MiB", MAX_BYTES >> 20);
+                return Err(error(self.span.clone(), message));
             }
         }
         Ok(())
@@ -91,6 +97,14 @@ pub struct Expansion {
     steps: usize,
 }
 
+impl Expansion {
+    fn step(&mut self, span: &Range<usize>) -> Result<()> {
+        self.steps += 1;
+        let message = || format!("this side expands past the limit of {MAX_STEPS} steps");
+        if self.steps > MAX_STEPS { Err(error(span.clone(), message())) } else { Ok(()) }
+    }
+}
+
 type Lines<'a> = std::slice::Iter<'a, Range<usize>>;
 
 impl Template {
@@ -114,14 +128,20 @@ impl Template {
             let line = &text[span.clone()];
             let mut inner = |names: &mut Vec<String>, closers: &[&str]| {
                 if nesting == MAX_NESTING {
-                    return Err(error(span.clone(), "blocks nest too deeply"));
+                    return Err(error(
+                        span.clone(),
+                        format!("blocks nest past the limit of {MAX_NESTING}"),
+                    ));
                 }
                 let (block, closer) = Template::block(text, lines, names, nesting + 1)?;
-                let closer =
-                    closer.map(|closer| &text[closer]).filter(|closer| closers.contains(closer));
+                let closer = closer.map(|closer| text[closer].to_ascii_lowercase());
+                let closer = closer.filter(|closer| closers.contains(&closer.as_str()));
                 Ok((block, closer.ok_or_else(|| error(span.clone(), "this has no `end`"))?))
             };
-            items.push(match line.split_whitespace().collect::<Vec<_>>()[..] {
+            // Keywords take any letter case, as the assembly around them does.
+            let (lower, words) =
+                (line.to_ascii_lowercase(), Vec::from_iter(line.split_whitespace()));
+            items.push(match lower.split_whitespace().collect::<Vec<_>>()[..] {
                 ["else" | "end"] => return Ok((Template(items), Some(span))),
                 ["if", ..] => {
                     let condition = Expr::parse(text, span.start + 2..span.end, names)?;
@@ -136,8 +156,8 @@ impl Template {
                         },
                     )
                 }
-                ["for", name, "in", first, ..] if line.contains("..") => {
-                    let start = first.as_ptr() as usize - text.as_ptr() as usize;
+                ["for", _, "in", _, ..] if line.contains("..") => {
+                    let start = words[3].as_ptr() as usize - text.as_ptr() as usize;
                     let dots = start
                         + text[start..span.end]
                             .find("..")
@@ -146,7 +166,7 @@ impl Template {
                         Expr::parse(text, start..dots, names)?,
                         Expr::parse(text, dots + 2..span.end, names)?,
                     );
-                    names.push(name.to_owned());
+                    names.push(words[1].to_owned());
                     let body = inner(names, &["end"])?.0;
                     names.pop();
                     Item::For(from, to, body)
@@ -165,20 +185,16 @@ impl Template {
                     line.write(&mut out.text, scope, vgprs)?;
                     out.text.push('\n');
                     out.spans.push(line.span.clone());
-                    out.steps += 1;
+                    out.step(&line.span)?;
                 }
                 Item::If(condition, yes, no) => {
+                    out.step(&condition.span)?;
                     if condition.holds(scope)? { yes } else { no }.expand(scope, vgprs, out)?
                 }
                 Item::For(from, to, body) => {
+                    out.step(&to.span)?;
                     for number in from.number(scope)?..to.number(scope)? {
-                        out.steps += 1;
-                        if out.steps > MAX_STEPS {
-                            return Err(error(
-                                to.span.clone(),
-                                format!("this side expands past the limit of {MAX_STEPS} steps"),
-                            ));
-                        }
+                        out.step(&to.span)?;
                         scope.push(Value::Number(number));
                         body.expand(scope, vgprs, out)?;
                         scope.pop();

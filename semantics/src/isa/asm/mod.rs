@@ -63,8 +63,13 @@ const HARMLESS: [&str; 16] = [
     ".amdhsa_code_object_version",
 ];
 
-/// The largest `.p2align`, which bounds how many words a short text can make.
+/// The largest `.p2align`, which bounds how many words a line can make.
 const MAX_ALIGNMENT: u32 = 12;
+
+/// Padding could otherwise make gigabytes of a few megabytes of text.
+const MAX_WORDS: usize = 1 << 24;
+
+const ONLY_WORD_LINES: &str = "keep only the word lines of a rocjitsu report";
 
 /// A statement that uses a label, to be assembled again once all labels are known.
 struct Pending {
@@ -114,8 +119,14 @@ impl<'a> Assembler<'a> {
             report_side: None,
         };
         for line in source.lines() {
-            let number = line.number;
+            let (number, span) = (line.number, line.span.clone());
             assembler.line(line)?;
+            if assembler.listing.words.len() > MAX_WORDS {
+                return Err(error(
+                    &span,
+                    format!("the code passes the limit of {MAX_WORDS} words"),
+                ));
+            }
             assembler.attribute_words_to(number);
         }
         assembler.switch(Needs::HOME);
@@ -169,10 +180,11 @@ impl<'a> Assembler<'a> {
 
     /// Defines the labels that open a line, and gives the statement after them, if there is one.
     fn labels(&mut self, line: &Line) -> Result<Option<Span>> {
-        let mut rest = line.span.clone();
+        let length = self.source.code[line.span.clone()].trim_ascii_end().len();
+        let mut rest = line.span.start..line.span.start + length;
         loop {
             let mut cursor = self.cursor(&rest, 0);
-            let (start, code) = (cursor.position(), cursor.rest().trim_ascii_end());
+            let (start, code) = (cursor.position(), cursor.rest());
             if code.is_empty() || is_objdump_header(code) {
                 return Ok(None);
             }
@@ -182,6 +194,8 @@ impl<'a> Assembler<'a> {
             } else if let Some((_, name)) = cursor.name().filter(|_| cursor.eat(":")) {
                 rest.start = cursor.position();
                 name
+            } else if code.starts_with("0x") && code.contains(" -> .text+") {
+                return Err(error(&(start..rest.end), ONLY_WORD_LINES));
             } else {
                 return Ok(Some(rest));
             };
@@ -190,7 +204,7 @@ impl<'a> Assembler<'a> {
                     return self.report_words(side, &name, &rest).map(|()| None);
                 }
                 "source" | "target" if self.report_side.is_some() => {
-                    return Err(error(&name, "keep only the word lines of a rocjitsu report"));
+                    return Err(error(&name, ONLY_WORD_LINES));
                 }
                 _ => self.switch(Needs::HOME),
             }
@@ -281,9 +295,9 @@ fn is_objdump_header(code: &str) -> bool {
 
 /// The name within `<name>:` or `ADDRESS <name>:`.
 fn objdump_symbol(code: &str) -> Option<Span> {
-    let (address, _) = code.strip_suffix(">:")?.split_once('<')?;
-    let is_address = address.trim_ascii_end().bytes().all(|digit| digit.is_ascii_hexdigit());
-    is_address.then(|| address.len() + 1..code.len() - 2)
+    let after_address = code.trim_start_matches(|c: char| c.is_ascii_hexdigit()).trim_ascii_start();
+    let name = after_address.strip_prefix('<')?.strip_suffix(">:")?;
+    Some(code.len() - 2 - name.len()..code.len() - 2)
 }
 
 /// `.set name, value` or `name = value`. The cursor stays put on any other statement.
