@@ -1,5 +1,6 @@
 //! Code objects, containers and translator runs for rjcheck.
 
+mod allowance;
 pub mod code_object;
 pub mod container;
 #[doc(hidden)]

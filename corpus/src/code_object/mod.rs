@@ -1,5 +1,6 @@
 //! AMDGPU code objects: from ELF bytes to the image that the checker reads.
 
+mod extent;
 mod link;
 mod load;
 mod metadata;
@@ -79,6 +80,7 @@ impl<'a> CodeObject<'a> {
             return Err(Error::Processor(name));
         }
         let file = Elf::parse(bytes)?;
+        extent::check(&file)?;
         let (mut image, symbols) = match file.elf_header().e_type(LittleEndian) {
             elf::ET_DYN => load::load(&file)?,
             elf::ET_REL => link::link(&file)?,

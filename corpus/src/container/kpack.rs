@@ -4,6 +4,7 @@ use rmpv::Value;
 
 use super::reader::Reader;
 use super::{Entry, Error, Stored};
+use crate::allowance::Allowance;
 use crate::code_object::Target;
 
 pub(super) const MAGIC: &[u8] = b"KPAK";
@@ -40,7 +41,7 @@ pub(super) fn entries(bytes: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
         other => return Err(reader.corrupt(format!("unknown compression scheme {other}"))),
     };
 
-    let mut entries = Vec::new();
+    let (mut entries, mut allowance) = (Vec::new(), Allowance::of(bytes));
     for (path, builds) in index["toc"].as_map().ok_or_else(|| reader.corrupt("no `toc` map"))? {
         for (architecture, entry) in builds.as_map().into_iter().flatten() {
             let name = path.as_str().unwrap_or_default().to_owned();
@@ -48,11 +49,14 @@ pub(super) fn entries(bytes: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
             let &blob = blobs
                 .get(ordinal as usize)
                 .ok_or_else(|| reader.corrupt(format!("{name} has no blob {ordinal}")))?;
-            let stored = if compressed {
-                Stored::Zstd { frame: blob, size: number(&reader, entry, "original_size")? }
+            let size = if compressed {
+                number(&reader, entry, "original_size")?
             } else {
-                Stored::Plain(blob)
+                blob.len() as u64
             };
+            allowance.spend_on_entry(name.as_bytes(), size)?;
+            let stored =
+                if compressed { Stored::Zstd { frame: blob, size } } else { Stored::Plain(blob) };
             let target = Target::from_name(architecture.as_str().unwrap_or_default());
             entries.push((ordinal, Entry { name, target, stored }));
         }

@@ -15,12 +15,16 @@ use memmap2::Mmap;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection};
 
+use crate::allowance::Overdrawn;
 use crate::code_object::{self, Target};
 
 /// The largest file that is read.
 pub const MAX_FILE_BYTES: u64 = 16 << 30;
 /// The most that one compressed bundle or kpack entry may unpack to.
 pub const MAX_UNPACKED_BYTES: u64 = 4 << 30;
+
+/// Enough for any magic number.
+const STREAM_PROBE_BYTES: u64 = 64;
 
 /// Why a file gives no code object.
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +38,8 @@ pub enum Error {
     Corrupt { format: &'static str, cause: String },
     #[error("{what} is {size} bytes, over the limit of {} GiB", limit >> 30)]
     TooLarge { what: &'static str, size: u64, limit: u64 },
+    #[error("{0}")]
+    Expands(String),
     #[error("holds no device code{0}")]
     NoDeviceCode(&'static str),
     #[error("holds code for {0} only; rjcheck checks gfx1250 and gfx1250-strict")]
@@ -42,6 +48,12 @@ pub enum Error {
     Index { index: usize, count: usize },
     #[error(transparent)]
     CodeObject(#[from] code_object::Error),
+}
+
+impl From<Overdrawn> for Error {
+    fn from(cause: Overdrawn) -> Self {
+        Self::Expands(cause.to_string())
+    }
 }
 
 impl Error {
@@ -72,8 +84,15 @@ impl Contents {
             #[allow(unsafe_code)]
             return Ok(Self(Backing::Mapped(unsafe { Mmap::map(&file)? })));
         }
-        let mut bytes = Vec::new();
-        file.take(MAX_UNPACKED_BYTES + 1).read_to_end(&mut bytes)?;
+        // A stream may never end, so its start is judged first.
+        let (mut stream, mut bytes) = (file.take(MAX_UNPACKED_BYTES + 1), Vec::new());
+        let length = stream.by_ref().take(STREAM_PROBE_BYTES).read_to_end(&mut bytes)?;
+        if length as u64 == STREAM_PROBE_BYTES
+            && matches!(entries(&bytes), Err(Error::Unrecognised))
+        {
+            return Err(Error::Unrecognised);
+        }
+        stream.read_to_end(&mut bytes)?;
         within("the stream", bytes.len() as u64, MAX_UNPACKED_BYTES)?;
         Ok(Self(Backing::Read(bytes)))
     }
