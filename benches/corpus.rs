@@ -1,7 +1,8 @@
 //! `corpus check` over many small objects: CPU time, the cache's gain and peak memory.
 //!
 //! `cargo bench --bench corpus [-- OBJECTS]`. The translator is the tests' stand-in, whose CPU
-//! time is counted apart from rjcheck's own.
+//! time is counted apart from rjcheck's own. The repeat run is that of the CI job in docs/gating.md,
+//! with `--translator-id`. One without, which must translate everything again, is shown beside it.
 
 #[path = "../tests/gate/stand_in.rs"]
 mod stand_in;
@@ -45,14 +46,15 @@ fn kernel(random: &mut Pcg64) -> String {
 }
 
 fn extraction(objects: usize) -> World {
-    let (world, mut random, mut sums) = (World::new(), Pcg64::seed_from_u64(1), String::new());
+    let (world, mut random, mut sums) = (World::new(), Pcg64::seed_from_u64(1), Vec::new());
     for _ in 0..objects {
         let object = world::object("kernel", &kernel(&mut random));
         let digest = Digest::of(&object);
         world.write(&format!("corpus/objects/{digest}.hsaco"), object);
-        let _ = writeln!(sums, "{digest}  objects/{digest}.hsaco");
+        sums.push(format!("{digest}  objects/{digest}.hsaco\n"));
     }
-    world.write("corpus/manifests/SHA256SUMS", sums);
+    sums.sort();
+    world.write("corpus/manifests/SHA256SUMS", sums.concat());
     world
 }
 
@@ -104,7 +106,7 @@ fn main() -> ExitCode {
     println!(
         "\nown CPU for each object: {each:.2} ms, {share:.2} of the {TRANSLATOR_MS} ms reported for rocjitsu"
     );
-    for (label, repeat) in [("translating again", translated), ("with --translator-id", remembered)]
+    for (label, repeat) in [("with --translator-id", remembered), ("translating again", translated)]
     {
         let (wall, cpu) = (cold.wall / repeat.wall, cold.own_cpu / repeat.own_cpu);
         println!("repeat {label}: {wall:.1} times as fast, {cpu:.1} times in own CPU");

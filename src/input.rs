@@ -11,6 +11,8 @@ use std::path::Path;
 
 /// The largest text file that is read.
 const MAX_BYTES: u64 = 16 << 20;
+/// A longer line is not quoted in an error, and a longer message is cut.
+const MAX_SHOWN: usize = 1000;
 
 pub struct Source {
     pub name: String,
@@ -43,6 +45,15 @@ impl Source {
 
     /// `error`, with its line and column and the text there.
     pub fn failure(&self, error: &SyntaxError) -> Failure {
+        let before = self.text.get(..error.span.start).unwrap_or_default();
+        let start = before.rfind('\n').map_or(0, |end| end + 1);
+        let line = self.text[start..].lines().next().unwrap_or_default();
+        if line.len() > MAX_SHOWN {
+            let (number, column) =
+                (before.matches('\n').count() + 1, before[start..].chars().count() + 1);
+            let message = &error.message;
+            return Failure::new(format!("{}:{number}:{column}: {message:.MAX_SHOWN$}", self.name));
+        }
         let notes = error.suggestion.iter().map(|nearest| format!("did you mean `{nearest}`?"));
         let diagnostic = Diagnostic::error()
             .with_message(&error.message)

@@ -1,33 +1,36 @@
 //! Which assumptions of a verdict a model file has measured.
 
 use crate::text::block;
+use rjcheck_corpus::gate::{Measured, measured};
 use rjcheck_semantics::model::{Fact, Model};
 use serde_json::{Value, json};
 use std::collections::BTreeSet;
 
-/// Each of the `assumed` labels that was measured, with the steppings that it was measured on.
-fn among(model: &Model, assumed: &BTreeSet<String>) -> Vec<(String, Vec<String>)> {
-    let all = Fact::all().map(|fact| {
-        (
-            model.label(fact),
-            model.measured_on(fact).map(|stepping| stepping.to_string()).collect::<Vec<_>>(),
-        )
-    });
-    all.filter(|(label, steppings)| !steppings.is_empty() && assumed.contains(label)).collect()
+pub fn among(mut all: Measured, assumed: &BTreeSet<String>) -> Measured {
+    all.retain(|(label, _)| assumed.contains(label));
+    all
 }
 
 pub fn labels(model: &Model, facts: impl Iterator<Item = Fact>) -> BTreeSet<String> {
     facts.map(|fact| model.label(fact)).collect()
 }
 
-pub fn describe(out: &mut String, model: &Model, assumed: &BTreeSet<String>) {
-    let line = |(label, steppings): (String, Vec<String>)| {
-        format!("{label} on {}", steppings.join(" and "))
+pub fn lines(measured: Measured) -> impl Iterator<Item = String> {
+    measured.into_iter().map(|(label, steppings)| format!("{label} on {}", steppings.join(" and ")))
+}
+
+pub fn entries(measured: Measured) -> Value {
+    let entry = |(label, steppings): (String, Vec<String>)| {
+        let steppings: Vec<_> = steppings.iter().map(|name| name.to_lowercase()).collect();
+        json!({ "assumption": label, "steppings": steppings })
     };
-    block(out, "measured", among(model, assumed).into_iter().map(line));
+    measured.into_iter().map(entry).collect()
+}
+
+pub fn describe(out: &mut String, model: &Model, assumed: &BTreeSet<String>) {
+    block(out, "measured", lines(among(measured(model), assumed)));
 }
 
 pub fn to_json(model: &Model, assumed: &BTreeSet<String>) -> Value {
-    let object = |(label, steppings): (String, Vec<String>)| json!({ "assumption": label, "steppings": steppings.iter().map(|name| name.to_lowercase()).collect::<Vec<_>>() });
-    among(model, assumed).into_iter().map(object).collect()
+    entries(among(measured(model), assumed))
 }

@@ -6,7 +6,7 @@ on:
   workflow_call:
     inputs:
       tools:
-        description: An artifact that holds the programs rjcheck and rj_dbt_translate
+        description: An artifact that holds rjcheck, rj_dbt_translate and all that it needs beyond system packages
         type: string
         required: true
       extract:
@@ -59,11 +59,14 @@ jobs:
         run: |
           ratchet=()
           if [ -f baseline.jsonl ]; then ratchet=(--baseline baseline.jsonl --ratchet); fi
+          # Names all that the translator can run or load, so that no stale translation is reused.
+          set -o pipefail
+          build=$({ find -L tools -type f -exec sha256sum {} + && dpkg-query -W; } | sort | sha256sum)
           # The merge gives the verdict, so a shard fails only if it did not finish.
           tools/rjcheck corpus check extraction --translator tools/rj_dbt_translate \
             --expected-failures "$POLICY/gfx1250_b0_a0_expected_failures.json" \
             --expected-rewrites "$POLICY/gfx1250_b0_a0_expected_rewrites.json" \
-            --cache verdict-cache "${ratchet[@]}" \
+            --cache verdict-cache --translator-id "$build" "${ratchet[@]}" \
             --shard "$SHARD/$SHARDS" --verdicts "shards/$SHARD.jsonl" ||
             test -f "shards/$SHARD.jsonl"
       - uses: actions/cache/save@v4

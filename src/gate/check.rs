@@ -8,7 +8,7 @@ use rjcheck_corpus::gate::{Translator, Verdicts, Waivers, semantic_tests};
 
 use super::Resources;
 use super::progress::Progress;
-use super::report::{Reports, Subject};
+use super::report::Reports;
 use crate::options::CheckArgs;
 use crate::outcome::{Failure, Outcome, status};
 
@@ -28,6 +28,9 @@ pub struct Check {
     #[arg(long, value_name = "ID", requires = "cache", conflicts_with = "outputs")]
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     translator_id: Option<String>,
+    /// Accept an extraction whose summary.json says that it is not complete
+    #[arg(long)]
+    allow_incomplete_corpus: bool,
     /// Check only every Nth input, starting at the Ith
     #[arg(long, value_name = "I/N", default_value_t = Shard::WHOLE)]
     shard: Shard,
@@ -62,10 +65,10 @@ struct PolicyFiles {
     /// An earlier run's verdicts or SHA-pair manifest
     #[arg(long, value_name = "FILE", requires = "baseline-use")]
     baseline: Option<PathBuf>,
-    /// Do not check outputs that the baseline already has
+    /// Do not check outputs that the baseline already has; exit 0 is then no proof of them
     #[arg(long, group = "baseline-use")]
     changed_only: bool,
-    /// Fail only on objects that are worse than in the baseline
+    /// Fail only on objects that are worse than in the baseline; exit 0 is then no proof
     #[arg(long, group = "baseline-use")]
     ratchet: bool,
 }
@@ -76,7 +79,7 @@ impl Check {
         let tests = files.semantic_tests.as_deref().map(semantic_tests).transpose()?;
         let corpus = match &tests {
             Some(tests) => Corpus::programs(&self.corpus, tests)?,
-            None => Corpus::open(&self.corpus)?,
+            None => Corpus::open(&self.corpus, self.allow_incomplete_corpus)?,
         };
         let (failures, rewrites) = (&files.expected_failures, &files.expected_rewrites);
         let mut policy = Policy::read(&corpus, failures.as_deref(), rewrites.as_deref())?;
@@ -105,13 +108,17 @@ impl Check {
     }
 
     pub fn run(&self) -> Outcome {
+        // If this run never finishes, `merge` must not find an earlier one's shard in its place.
+        if self.shard != Shard::WHOLE {
+            self.reports.discard_verdicts()?;
+        }
         let gate = self.gate()?;
         if gate.corpus.other_files > 0 {
-            eprintln!("files with no gfx1250 code: {}", gate.corpus.other_files);
+            super::note(format_args!("files with no gfx1250 code: {}", gate.corpus.other_files));
         }
-        let standing = self.reports.of(Subject::Corpus, self.checking.json, |path| {
+        let standing = self.reports.of(self.checking.json, |path| {
             let _reaper = super::reaper()?;
-            let total = self.shard.select(gate.corpus.inputs().iter()).len();
+            let total = self.shard.select(gate.corpus.inputs()).len();
             let mut progress = Progress::new("checked", total);
             let workers = self.resources.workers();
             let verdicts = gate.run(self.shard, workers, path, move |r| progress.record(r));
@@ -136,9 +143,6 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(&self) -> Outcome {
-        Ok(status(
-            self.reports
-                .of(Subject::Corpus, self.json, |path| Verdicts::merge(&self.shards, path))?,
-        ))
+        Ok(status(self.reports.of(self.json, |path| Verdicts::merge(&self.shards, path))?))
     }
 }

@@ -2,6 +2,7 @@
 //! `record-gfx1250-dbt-sha-pairs.py`. Values are checked here and not by the argument parser,
 //! because that script exits 1 on a bad one, and 2 means a changed hash.
 
+use std::io::{Write, stdout};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -129,7 +130,7 @@ impl Collect {
                 selection.count()
             )));
         }
-        println!("collected {0}/{0} SHA-256 pairs", selection.count());
+        let _ = writeln!(stdout(), "collected {0}/{0} SHA-256 pairs", selection.count());
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -152,7 +153,8 @@ impl Finalize {
         let manifest = selection.finalize(&self.fragments, provenance)?;
         manifest.write(&self.output)?;
         let (pairs, excluded) = (manifest.pairs.len(), manifest.excluded_inputs.len());
-        println!("wrote {pairs} pairs and {excluded} exclusions to {}", self.output.display());
+        let output = self.output.display();
+        let _ = writeln!(stdout(), "wrote {pairs} pairs and {excluded} exclusions to {output}");
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -180,7 +182,9 @@ fn statuses(path: &Path) -> Result<Statuses> {
     let mut statuses = Statuses::new();
     for record in Verdicts::open(path)?.records()? {
         let record = record?;
-        statuses.extend(record.output.map(|output| ((record.input, output), record.status)));
+        let is_relaxed = record.evidence.is_some_and(|evidence| !evidence.relaxations.is_empty());
+        let known = (record.status, is_relaxed);
+        statuses.extend(record.output.map(|output| ((record.input, output), known)));
     }
     Ok(statuses)
 }

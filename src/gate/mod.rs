@@ -6,6 +6,8 @@ mod progress;
 mod qualify;
 mod report;
 
+use std::fmt::Display;
+use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -26,10 +28,13 @@ pub enum Corpus {
     /// Join the shards of a check into one verdict
     Merge(check::Merge),
     /// Translate every input and record the hashes of each pair
+    #[command(infer_long_args = true, args_override_self = true)]
     Collect(hashes::Collect),
     /// Make the manifest of a complete collection
+    #[command(infer_long_args = true, args_override_self = true)]
     Finalize(hashes::Finalize),
     /// Compare two manifests; exits 2 if an output changed and 3 if the inputs did
+    #[command(infer_long_args = true, args_override_self = true)]
     Compare(hashes::Compare),
 }
 
@@ -43,14 +48,19 @@ impl Corpus {
             Self::Compare(compare) => compare.run(),
         };
         Ok(script.unwrap_or_else(|error| {
-            eprintln!("error: {}", report::visible(&error.to_string()));
+            note(format_args!("error: {}", report::visible(&error.to_string())));
             SCRIPT_ERROR.into()
         }))
     }
 }
 
+/// Writes a line to standard error. A closed log is no reason to lose the run.
+fn note(line: impl Display) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
 fn seconds(value: f64) -> Result<Duration, &'static str> {
-    let time = Duration::try_from_secs_f64(value).ok().filter(|time| !time.is_zero());
+    let time = (value > 0.0).then(|| Duration::try_from_secs_f64(value).unwrap_or(Duration::MAX));
     time.ok_or("expected a number of seconds greater than zero")
 }
 
@@ -98,7 +108,10 @@ impl Resources {
 fn report_cache(checker: &Checker) {
     if let Some(cache) = checker.cache() {
         let (reused, computed) = checker.reused_and_computed();
-        eprintln!("cache: {reused} verdicts reused, {computed} computed");
-        cache.write_error().iter().for_each(|error| eprintln!("warning: not cached: {error}"));
+        note(format_args!("cache: {reused} verdicts reused, {computed} computed"));
+        cache
+            .write_error()
+            .iter()
+            .for_each(|error| note(format_args!("warning: not cached: {error}")));
     }
 }

@@ -1,6 +1,6 @@
 //! Progress on standard error: a bar with an ETA on a terminal, and plain lines in a log.
 
-use std::io::{IsTerminal, Write, stderr};
+use std::io::{IsTerminal, stderr};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -40,8 +40,7 @@ impl Progress {
             bar.set_message(line);
             bar.inc(1);
         } else if self.done == self.total || self.last_line.elapsed() >= LINE_INTERVAL {
-            // A closed log is no reason to lose the run.
-            let _ = writeln!(stderr(), "{line}");
+            super::note(line);
             self.last_line = Instant::now();
         }
     }

@@ -4,14 +4,14 @@ use std::path::Path;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rjcheck_corpus::gate::{Translator, write_whole};
+use rjcheck_corpus::gate::{Translator, save};
 use rjcheck_corpus::qualify::Shapes;
 use rjcheck_equivalence::Rule;
 use serde_json::json;
 
 use super::Resources;
 use super::progress::Progress;
-use super::report::{Reports, Subject};
+use super::report::Reports;
 use crate::input::Source;
 use crate::options::CheckArgs;
 use crate::outcome::{Failure, Outcome, print, status};
@@ -55,7 +55,7 @@ impl Qualify {
         let mut listed = Vec::new();
         for case in shapes.cases() {
             let (path, object) = (folder.join(case.name() + ".hsaco"), case.object()?);
-            write_whole(&path, |out| out.write_all(&object))?;
+            save(&path, object)?;
             match self.checking.json {
                 true => listed.push(json!({"path": path.to_string_lossy(), "form": case.text()})),
                 false => print(format_args!("{}  {}\n", path.display(), case.text()))?,
@@ -70,12 +70,15 @@ impl Qualify {
     pub fn run(&self) -> Outcome {
         let shapes = self.shapes()?;
         if let Some(folder) = &self.emit {
+            if self.translator.is_some() {
+                super::note("note: --emit only writes the objects; the translator is not run");
+            }
             return self.emit(&shapes, folder);
         }
         let command = self.translator.as_deref().unwrap_or_default();
         let translator = Translator::new(command, self.resources.limits())?;
         let checker = self.resources.checker(self.checking.options()?)?;
-        let standing = self.reports.of(Subject::Shapes, self.checking.json, |path| {
+        let standing = self.reports.of(self.checking.json, |path| {
             let _reaper = super::reaper()?;
             let mut progress = Progress::new("checked", shapes.cases().count());
             let done = move |record: &_| progress.record(record);

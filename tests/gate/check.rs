@@ -72,6 +72,34 @@ crate::tests! {
         assert_eq!(output.json()["summary"]["statuses"], json!({"proved": 1, "failed": 1}));
     }
 
+    fn an_extraction_that_lacks_objects_does_not_pass() {
+        let world = World::with_extraction(&["a"]);
+        let run = |complete: bool, count: u32, flags: &str, status| {
+            let summary = json!({"complete": complete, "unique_code_objects": count, "failures": []});
+            world.write("corpus/summary.json", summary.to_string());
+            world.check("", flags, status).stderr
+        };
+        run(true, 1, "", 0);
+        assert_has(run(false, 1, "", 2), &["summary.json", "key complete"]);
+        run(false, 1, "--allow-incomplete-corpus", 0);
+        assert_has(run(true, 2, "--allow-incomplete-corpus", 2), &["unique_code_objects"]);
+    }
+
+    fn a_list_in_any_order_gives_the_same_run_and_may_not_repeat() {
+        let (world, sums) = (World::with_extraction(&["a", "b", "c"]), "corpus/manifests/SHA256SUMS");
+        let (sorted, lines) = (world.check("", "", 0).stdout, world.read(sums));
+        world.write(sums, lines.split_inclusive('\n').rev().collect::<String>());
+        assert_eq!(world.check("", "", 0).stdout, sorted);
+        world.write(sums, lines.repeat(2));
+        assert_has(world.check("", "", 2).stderr, &["repeats"]);
+    }
+
+    fn a_translator_in_the_working_folder_comes_before_the_search_path() {
+        let world = World::with_folder(&["a"]);
+        std::os::unix::fs::symlink("/bin/false", world.path("rj_dbt_translate")).unwrap();
+        world.run("corpus check corpus --translator rj_dbt_translate", 3);
+    }
+
     fn an_expected_failure_must_happen_as_declared() {
         let world = World::with_extraction(&["good", "refuse"]);
         let run = |entry: Value, fault: &str, status| {
@@ -79,6 +107,9 @@ crate::tests! {
             world.check(fault, "--expected-failures xfail", status).stdout
         };
         assert_has(run(refusal(), "", 0), &["excluded", "known gap"]);
+        let mut anchored = refusal();
+        anchored["stderr_regex"] = json!(r"0x10\ refuse$");
+        run(anchored, "", 0);
         assert_has(run(refusal(), "--fault none", 1), &["unexpected success"]);
         assert_has(run(json!({"kind": "timeout", "reason": "slow"}), "", 1), &["a time-out"]);
         for (key, value) in [("returncode", json!(5)), ("stderr_regex", json!("another cause"))] {
@@ -156,6 +187,7 @@ crate::tests! {
             ("expected-failures", failures(refusal()).replace("legal", "("), "stderr_regex"),
             ("expected-failures", policy("expected_failures", json!({"AB": {}})), "64 lowercase"),
             ("expected-failures", r#"{"target" 1}"#.to_owned(), "line 1"),
+            ("waivers", "[1, []]".to_owned(), "an array"),
             ("waivers", waivers(&[loose]), "waivers[0]"),
             ("waivers", waivers(&[unknown]), "waivers[0].relaxation"),
             ("waivers", waivers(&[]).replace('1', "2"), "version"),

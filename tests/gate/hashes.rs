@@ -117,6 +117,11 @@ crate::tests! {
         assert!(!world.path("run.json").exists() && !world.path("none.json").exists());
     }
 
+    fn flags_are_taken_as_argparse_takes_them() {
+        let line = collect("run", "").replace("--fragments", "--frag");
+        world().run(&format!("{line} --workers 100000 --timeout inf"), 0);
+    }
+
     fn bad_values_exit_1() {
         let world = world();
         for (good, bad) in [("--workers 2", "--workers 0"), ("--timeout 60", "--timeout -1")] {
@@ -134,7 +139,7 @@ crate::tests! {
         let world = world();
         record(&world, "base", "");
         type Edit = fn(&mut Value);
-        let edits: [(Edit, i32); 9] = [
+        let edits: [(Edit, i32); 10] = [
             (|_| (), 0),
             (|m| m["provenance"]["rocm_systems_commit"] = json!("c".repeat(40)), 0),
             (|m| m["provenance"]["rocm_sdk_version"] = json!("8"), 3),
@@ -142,6 +147,7 @@ crate::tests! {
             (|m| m["pairs"].as_array_mut().unwrap().reverse(), 1),
             (|m| m["pairs"][0]["verdict"] = json!("proved"), 1),
             (|m| m["pairs"][0]["output_bytes"] = json!(0), 1),
+            (|m| m["pairs"][0] = m["pairs"][0].as_object().unwrap().values().cloned().collect(), 1),
             (|m| m["profile"]["verify_idempotence"] = json!(false), 1),
             (|m| m["excluded_inputs"][0] = m["pairs"][0]["input_sha256"].clone(), 1),
         ];
@@ -179,6 +185,9 @@ crate::tests! {
             world.run(&format!("{} --verdicts {run}.jsonl", compare(run)), 2);
             assert_eq!(world.read("out/c.md").matches(verdict).count(), 2);
         }
+        world.check("", "--expected-failures xfail --allow no-nans --verdicts lax.jsonl", 0);
+        world.run(&format!("{} --verdicts lax.jsonl", compare("right")), 2);
+        assert_has(world.read("out/c.md"), &["2 proved with a relaxation"]);
         world.run(&format!("{} --verdicts right.jsonl --max-details 1", compare("overlap")), 2);
         assert_has(world.read("out/c.md"), &["2 **not checked**", "first 1 of 2"]);
     }

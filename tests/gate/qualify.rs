@@ -56,7 +56,29 @@ crate::tests! {
             assert_eq!(output.json()["summary"]["statuses"][status], 5);
         }
         assert_has(world.run("qualify ds_2adr --emit out", 2).stderr, &["`ds_2addr`"]);
-        assert_has(world.run("qualify v_add_f32 --emit out", 2).stderr, &["rule file"]);
+        let refused = "qualify new.rule --translator 'rj_dbt_translate --fault refuse' --verdicts v";
+        world.run(refused, 3);
+        world.run("corpus merge v", 3);
+        world.write("none.rule", "rjcheck-rule 1\nwhere 0\nb0:\n  v_absent\na0:\n");
+        assert_has(world.run("qualify none.rule --emit out", 2).stderr, &["in no shape"]);
+    }
+
+    fn a_mnemonic_without_a_rule_gets_its_shapes_from_the_table() {
+        let world = World::new();
+        let listed = |form: &str| world.run(&format!("qualify {form} --emit out"), 0).stdout;
+        assert_has(listed("v_add_f16"), &[
+            "_e32 v4, s4,", "_e64 v4, neg(abs(", "v1023", " clamp", " div:2", ".h,", "dpp8:",
+            "row_shl:15",
+        ]);
+        assert_has(listed("global_atomic_add_u32"), &[", off", ", s[", "RETURN", "offset:-1", "SCOPE_SYS"]);
+
+        for (name, object) in qualify("v_swap_b32", "swap", 1).objects() {
+            let (_, operands) = name.split_once("v_swap_b32 ").unwrap();
+            let (first, second) = operands.split_once(", ").unwrap();
+            assert_eq!(object["status"], if first == second { "refuted" } else { "proved" }, "{name}");
+        }
+        let copied = world.run("qualify s_not_b32 --translator rj_dbt_translate", 0).stdout;
+        assert_has(copied, &["Nothing was rewritten"]);
     }
 
     /// The pressure must be real: what is live across the form shows in the kernel's stores.

@@ -1,5 +1,7 @@
 //! The report formats.
 
+use serde_json::json;
+
 use crate::world::{LOAD, WMMA, World, assert_has, object};
 
 /// Markup of every format, a terminal escape and a line break.
@@ -38,6 +40,21 @@ crate::tests! {
         }
         assert!(quoted >= 2, "{markdown}");
         assert_eq!(world.check("", "", 1).json()["findings"][0]["kernel"], format!("offset_{AWKWARD}"));
+    }
+
+    fn measured_assumptions_are_shown_and_survive_a_merge() {
+        let world = World::with_folder(&["good"]);
+        let assumed = world.check("", "", 0).json()["assumptions"][0].as_str().unwrap().to_owned();
+        let measurement = |fact: &str| json!({"fact": fact, "reading": "default", "stepping": "a0", "settled": true});
+        let measurements = [measurement(&assumed), measurement("e5m3-negative")];
+        let model = json!({"format": "rjcheck-model", "version": 1, "measurements": measurements});
+        world.write("model.json", model.to_string());
+        let report = world.check("", "--model model.json --verdicts v", 0).json();
+        assert_eq!(report["measured"], json!([{"assumption": assumed, "steppings": ["a0"]}]));
+        let text = world.run("corpus merge v --markdown m --html h", 0).stdout;
+        for report in [text, world.read("m"), world.read("h")] {
+            assert_has(report, &["Measured", &format!("{assumed} on A0")]);
+        }
     }
 
     fn the_page_groups_causes_and_draws_lanes_and_cells() {

@@ -10,6 +10,26 @@ use serde_json::json;
 
 use crate::world::{LOAD, World, assert_has, check_line, finish, object, pins};
 
+/// Starts a check that hangs, and sends it `signal`.
+fn stop(world: &World, line: &str, signal: Signal) {
+    let mut run = world.rjcheck(line).stdout(Stdio::null()).spawn().unwrap();
+    while world.children().is_empty() {
+        assert!(run.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    // Lets rjcheck get from starting the translator to waiting for it.
+    std::thread::sleep(Duration::from_millis(300));
+    kill_process(Pid::from_child(&run), signal).unwrap();
+    assert!(!run.wait().unwrap().success());
+    // The translator's child is gone, or dead and waiting for init.
+    let is_dead = |_| {
+        std::thread::sleep(Duration::from_millis(10));
+        let state = fs::read_to_string(world.children()[0].join("stat")).unwrap_or_default();
+        state.is_empty() || state.contains(") Z ")
+    };
+    assert!((0..2000).any(is_dead));
+}
+
 crate::tests! {
     fn a_damaged_cache_entry_is_recomputed() {
         let world = World::with_folder(&["good", "offset"]);
@@ -58,19 +78,17 @@ crate::tests! {
     fn a_killed_run_leaves_no_verdicts_and_resumes() {
         let world = World::with_folder(&["a", "b", "hang"]);
         let line = check_line("--log log", "--cache cache --workers 1 --verdicts v.jsonl");
-        let mut run = world.rjcheck(&line).stdout(Stdio::null()).spawn().unwrap();
-        while world.children().is_empty() {
-            assert!(run.try_wait().unwrap().is_none());
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        kill_process(Pid::from_child(&run), Signal::TERM).unwrap();
-        assert!(!run.wait().unwrap().success());
+        stop(&world, &line, Signal::TERM);
         assert!(!world.path("v.jsonl").exists());
         let resumed = finish(world.rjcheck(&line).env("STAND_IN_RECOVERED", "1"), 0);
         assert_has(resumed.stderr, &["2 verdicts reused, 1 computed"]);
-        // It is gone, or dead and waiting for init.
-        let state = fs::read_to_string(world.children()[0].join("stat")).unwrap_or_default();
-        assert!(state.is_empty() || state.contains(") Z "), "{state}");
+    }
+
+    fn sigkill_leaves_no_translator_and_no_earlier_shard() {
+        let world = World::with_folder(&["hang"]);
+        world.check("--fault none", "--shard 1/2 --verdicts v", 0);
+        stop(&world, &check_line("--log log", "--shard 1/2 --verdicts v"), Signal::KILL);
+        assert!(!world.path("v").exists());
     }
 
     fn two_runs_share_a_cache() {
@@ -94,6 +112,10 @@ crate::tests! {
         let passed = |fault| passed(fault).into_values().map(|o| o["passed"].clone()).collect::<Vec<_>>();
         assert_eq!(passed("--fault overlap"), [false, true, false]);
         assert_eq!(passed("--fault refuse"), [false, false, true]);
+        let unreadable = world.check("--fault garbage", "--baseline base --ratchet", 3).objects();
+        assert_eq!(unreadable["offset"]["passed"], false);
+        let text = world.run("corpus check corpus --translator rj_dbt_translate --baseline base --ratchet", 0);
+        assert_has(text.stdout, &["passed, but not proved", "only because of its baseline"]);
         world.write("pins", pins("offset", json!(9)));
         world.check("", "--baseline base --ratchet --expected-rewrites pins", 1);
         world.add("offset_new");
@@ -124,6 +146,12 @@ crate::tests! {
         assert_eq!(fixed["summary"]["statuses"], json!({"unchanged": 1, "proved": 1}));
         assert_eq!(fixed["verdict"], "undecided");
         assert_eq!(run("--fault overlap", 1)["summary"]["statuses"], json!({"refuted": 2}));
+    }
+
+    fn changed_only_does_not_trust_a_proof_under_a_laxer_model() {
+        let world = World::with_folder(&["copy"]);
+        world.check("", "--model policy=hardware --verdicts base", 0);
+        world.check("", "--baseline base --changed-only", 1);
     }
 
     fn merged_shards_equal_one_run_and_every_gap_is_noticed() {

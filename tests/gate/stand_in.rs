@@ -108,6 +108,7 @@ pub fn rewrite(mut words: &[u32], fault: &str) -> Result<Vec<u32>, Failure> {
                 Some(split_load(&instruction, banks, fault)?)
             }
             "v_wmma_f32_16x16x128_fp8_fp8" => Some(split_k(&instruction, banks)),
+            "v_swap_b32" if fault == "swap" => Some(swap_by_xor(&instruction, banks)),
             _ => None,
         };
         match replacement {
@@ -165,6 +166,12 @@ fn split_load(load: &Instruction, banks: Banks, fault: &str) -> Result<String, F
         text += &format!("ds_load_b{} {destination}, v{address} offset:{offset}\n", 32 * dwords);
     }
     Ok(text + "s_wait_dscnt 0\n")
+}
+
+/// Right unless both operands are one register.
+fn swap_by_xor(swap: &Instruction, banks: Banks) -> String {
+    let [a, b] = [Slot::Dst, Slot::Src0].map(|slot| first_vgpr(swap, slot, banks));
+    [a, b, a].map(|result| format!("v_xor_b32 v{result}, v{a}, v{b}\n")).concat()
 }
 
 /// Two K=64 products. The sum is rounded twice, so it is right only if regrouping is allowed.

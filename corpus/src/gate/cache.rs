@@ -10,8 +10,8 @@ use std::sync::OnceLock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::files::write_whole;
-use super::{Digest, Error, Result};
+use super::files::read_text;
+use super::{Digest, Error, Result, write_whole};
 
 #[derive(Debug)]
 pub struct Cache {
@@ -35,7 +35,7 @@ impl Cache {
     }
 
     pub(super) fn get<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {
-        let entry = fs::read_to_string(self.path(key)).ok()?;
+        let entry = read_text(&self.path(key)).ok()?;
         let (_, body) = entry.split_once('\n').filter(|&(line, body)| line == header(key, body))?;
         serde_json::from_str(body).ok()
     }

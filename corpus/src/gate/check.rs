@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rjcheck_equivalence::Allow;
 
 use super::checker::Object;
-use super::verdicts::Header;
+use super::verdicts::CORPUS;
 use super::waivers::{self, Waiver};
 use super::{Baseline, Checker, Corpus, Digest, Error, Evidence, Failure, Input, Policy, Record};
 use super::{Result, Shard, Status, Translator, Verdict, Verdicts, Waivers, workers};
@@ -61,14 +61,17 @@ impl Gate {
         };
         let against = self.against.as_ref().map(|a| (a.baseline.digest, a.changed_only, a.ratchet));
         let declared = format!("{:?}", (&self.policy, &self.waivers, against));
-        let mut setup = self.checker.setup().clone();
-        setup.insert("corpus".into(), self.corpus.digest().to_string());
-        setup.insert("policy".into(), Digest::of(declared.as_bytes()).to_string());
-        setup.insert("translator".into(), translator);
-        let inputs = self.corpus.inputs();
-        Verdicts::write(path, Header::new(shard, inputs.len(), setup), |write| {
-            let check = |input| self.check(input, build);
-            workers::in_order(shard.select(inputs.iter()), workers, check, |record| {
+        let setup = [
+            (CORPUS, self.corpus.digest()?.to_string()),
+            ("policy", Digest::of(declared.as_bytes()).to_string()),
+            ("translator", translator),
+        ];
+        let (setup, inputs) =
+            (setup.map(|(name, value)| (name.into(), value)), self.corpus.inputs());
+        Verdicts::write(path, self.checker.header(shard, inputs.len(), setup.into()), |write| {
+            let check = |input: Result<Input>| input.map(|input| self.check(&input, build));
+            workers::in_order(shard.select(inputs), workers, check, |record| {
+                let record = record?;
                 done(&record);
                 write(&record)
             })
@@ -169,7 +172,8 @@ impl Gate {
         let waivers = self.waivers.of(record.input);
         let is_declared = !waivers.is_empty() || self.policy.pins.contains_key(&record.input);
         let skipping = self.against.as_ref().filter(|against| against.changed_only && !is_declared);
-        if skipping.is_some_and(|against| against.baseline.accepts(&record)) {
+        if skipping.is_some_and(|against| against.baseline.accepts(&record, self.checker.options()))
+        {
             return Ok(Record { status: Status::Unchanged, ..record });
         }
         let mut evidence = check(Allow::default())?;

@@ -8,13 +8,23 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use rjcheck_equivalence::program::Validator;
 use rjcheck_equivalence::{Allow, Options, solver_version};
+use rjcheck_semantics::model::{Fact, Model};
 
-use super::verdicts::Setup;
-use super::{Cache, Digest, Evidence, Result};
+use super::verdicts::{Header, OPTIONS, Setup};
+use super::{Cache, Digest, Evidence, Result, Shard};
 use crate::code_object::CodeObject;
 
 /// A validator remembers every proof. It is replaced after this many objects, to bound memory.
 const OBJECTS_PER_VALIDATOR: usize = 1000;
+
+/// The label of each measured fact, with the steppings that it was measured on.
+pub type Measured = Vec<(String, Vec<String>)>;
+
+pub fn measured(model: &Model) -> Measured {
+    let steppings = |fact| model.measured_on(fact).map(|stepping| stepping.to_string()).collect();
+    let all = Fact::all().map(|fact| (model.label(fact), steppings(fact)));
+    all.filter(|(_, steppings): &(_, Vec<_>)| !steppings.is_empty()).collect()
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct Object<'a> {
@@ -47,7 +57,7 @@ impl Checker {
         let setup = [
             ("checker", format!("{} {build}", env!("CARGO_PKG_VERSION"))),
             ("solver", solver_version().to_string()),
-            ("options", format!("{deciding:?}")),
+            (OPTIONS, format!("{deciding:?}")),
         ];
         Ok(Self {
             options,
@@ -59,8 +69,14 @@ impl Checker {
         })
     }
 
-    pub(crate) fn setup(&self) -> &Setup {
-        &self.setup
+    /// The header of a run with this checker. `more` is whatever else decides its records.
+    pub(crate) fn header(&self, shard: Shard, inputs: usize, mut more: Setup) -> Header {
+        more.extend(self.setup.clone());
+        Header::new(shard, inputs, more, measured(&self.options.model))
+    }
+
+    pub(super) fn options(&self) -> &str {
+        &self.setup[OPTIONS]
     }
 
     pub fn cache(&self) -> Option<&Cache> {

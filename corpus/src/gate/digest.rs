@@ -9,12 +9,13 @@ use std::{fmt, io};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+use super::files::{MAX_TEXT_BYTES, too_long};
 use super::{Error, Result};
 
 /// A SHA-256 digest, written as 64 lowercase hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub struct Digest([u8; 32]);
+pub struct Digest(pub(super) [u8; 32]);
 
 impl Digest {
     pub fn of(bytes: &[u8]) -> Self {
@@ -33,10 +34,14 @@ impl Digest {
 
     pub fn of_file(path: &Path) -> Result<Self> {
         let hash = || -> io::Result<Self> {
-            let (mut file, mut hasher) = (File::open(path)?, Sha256::new());
+            let file = File::open(path)?;
+            // A pipe or a device has no length, and may never end.
+            let most = file.metadata()?.len().max(MAX_TEXT_BYTES);
+            let (mut file, mut hasher) = (file.take(most + 1), Sha256::new());
             let mut buffer = vec![0; 1 << 16];
             loop {
                 match file.read(&mut buffer)? {
+                    0 if file.limit() == 0 => return Err(too_long()),
                     0 => return Ok(Self(hasher.finalize().into())),
                     length => hasher.update(&buffer[..length]),
                 }

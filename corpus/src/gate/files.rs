@@ -1,11 +1,10 @@
-//! Reading JSON with errors that name the key, and writing files that appear whole or not at all.
+//! Reading text of a bounded size, and JSON with errors that name the key.
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::fs::{self, File, Permissions};
-use std::io::{self, BufWriter, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
 use std::marker::PhantomData;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use serde::de::{self, DeserializeOwned};
@@ -13,9 +12,54 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Error, Result};
 
+/// The most that a JSON file or one line may hold. A manifest of 20,000 objects has 5 MiB.
+pub(super) const MAX_TEXT_BYTES: u64 = 256 << 20;
+
+/// The text that `read` takes from `source`, without a byte-order mark.
+fn bounded<R: Read>(
+    source: R,
+    read: impl FnOnce(&mut io::Take<R>, &mut String) -> io::Result<usize>,
+) -> io::Result<String> {
+    let (mut source, mut text) = (source.take(MAX_TEXT_BYTES + 1), String::new());
+    let read = read(&mut source, &mut text);
+    if source.limit() == 0 {
+        return Err(too_long());
+    }
+    read.map(|_| text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+}
+
+pub(super) fn too_long() -> io::Error {
+    io::Error::other(format!("is larger than the limit of {} MiB", MAX_TEXT_BYTES >> 20))
+}
+
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    let text = fs::read_to_string(path).map_err(Error::at(path))?;
-    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+    File::open(path).and_then(|file| bounded(file, Read::read_to_string)).map_err(Error::at(path))
+}
+
+/// Each line of a file as `parse` reads it, with the place of any error.
+pub(super) fn read_lines<T>(
+    path: &Path,
+    mut parse: impl FnMut(&str) -> Result<T, String>,
+) -> Result<impl Iterator<Item = Result<T>>> {
+    let mut reader = BufReader::new(File::open(path).map_err(Error::at(path))?);
+    Ok((1u64..).map_while(move |number| {
+        let value = match bounded(&mut reader, BufRead::read_line) {
+            Ok(line) => parse(line.lines().next()?),
+            Err(error) => Err(error.to_string()),
+        };
+        Some(value.map_err(|cause| Error::at(path)(format!("line {number}: {cause}"))))
+    }))
+}
+
+/// As [`read_json`], but only in the form that `T` is written in: serde also takes an array for an
+/// inner struct.
+pub(super) fn read_exact_json<T: DeserializeOwned + Serialize>(path: &Path) -> Result<T> {
+    let text = read_text(path)?;
+    let value: T = parse_json(&text).map_err(Error::at(path))?;
+    match serde_json::to_value(&value).ok() == serde_json::from_str(&text).ok() {
+        true => Ok(value),
+        false => Err(Error::at(path)("expected an object, found an array in its place")),
+    }
 }
 
 pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
@@ -23,6 +67,10 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 pub(super) fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    // Every file here is an object, and serde would take an array for one.
+    if text.trim_start().starts_with('[') {
+        return Err("expected an object, found an array".into());
+    }
     let mut reader = serde_json::Deserializer::from_str(text);
     let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
         let key = error.path().to_string();
@@ -31,33 +79,6 @@ pub(super) fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     })?;
     reader.end().map_err(|error| error.to_string())?;
     Ok(value)
-}
-
-/// Writes a file under another name and renames it, so that no reader sees a part of it.
-pub fn write_whole<T>(
-    path: &Path,
-    fill: impl FnOnce(&mut dyn Write) -> io::Result<T>,
-) -> Result<T> {
-    let write = || -> io::Result<T> {
-        let buffered = |file: &File| {
-            let mut out = BufWriter::new(file);
-            let value = fill(&mut out)?;
-            out.flush().map(|()| value)
-        };
-        // A rename would replace a link, a device or a pipe instead of writing to it.
-        if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
-            return buffered(&File::create(path)?);
-        }
-        let path = std::path::absolute(path)?;
-        let folder = path.parent().unwrap_or(&path);
-        fs::create_dir_all(folder)?;
-        let everyone = Permissions::from_mode(0o666);
-        let file = tempfile::Builder::new().permissions(everyone).tempfile_in(folder)?;
-        let value = buffered(file.as_file())?;
-        file.persist(&path)?;
-        Ok(value)
-    };
-    write().map_err(|error| error.downcast().unwrap_or_else(Error::at(path)))
 }
 
 /// The version of a format. Only 1 exists.

@@ -8,15 +8,15 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::files::{read_json, write_whole};
+use super::files::{read_exact_json, read_json};
 use super::manifest::{Manifest, Pair, Provenance};
 use super::policy::require_present;
-use super::{Corpus, Digest, Error, Input, Result, Translator, workers};
+use super::{Corpus, Digest, Error, Input, Result, Translator, save, workers, write_whole};
 
 /// A corpus split into the inputs that must have a pair and those that must not.
 pub struct Selection<'a> {
     corpus: &'a Corpus,
-    included: Vec<&'a Input>,
+    included: Vec<Input>,
     excluded: Vec<Digest>,
 }
 
@@ -30,8 +30,9 @@ impl<'a> Selection<'a> {
         }
         let failures = read_json::<File>(expected_failures)?.expected_failures;
         require_present(expected_failures, "expected_failures", failures.keys(), corpus)?;
-        let included = corpus.inputs().iter().filter(|input| !failures.contains_key(&input.digest));
-        Ok(Self { corpus, included: included.collect(), excluded: failures.into_keys().collect() })
+        let mut included = corpus.inputs().collect::<Result<Vec<_>>>()?;
+        included.retain(|input| !failures.contains_key(&input.digest));
+        Ok(Self { corpus, included, excluded: failures.into_keys().collect() })
     }
 
     pub fn count(&self) -> usize {
@@ -52,7 +53,7 @@ impl<'a> Selection<'a> {
         if fs::read_dir(fragments).map_err(Error::at(fragments))?.next().is_some() {
             return Err(Error::at(fragments)("the fragment directory is not empty"));
         }
-        let record = |input: &&Input| {
+        let record = |input: &Input| {
             let fail = |cause: &str| Error::new(format!("{}: {cause}", input.digest));
             let size = |bytes: &[u8]| NonZeroU64::new(bytes.len() as u64).ok_or(fail("is empty"));
             let source = self.corpus.load(input)?;
@@ -65,7 +66,7 @@ impl<'a> Selection<'a> {
                 output_sha256: Digest::of(&output),
             };
             if let Some(folder) = outputs {
-                write_whole(&folder.join(input.name()), |out| out.write_all(&output))?;
+                save(&folder.join(input.name()), &output)?;
             }
             write_whole(&fragments.join(format!("{}.json", input.digest)), |out| {
                 serde_json::to_writer(&mut *out, &pair)?;
@@ -83,8 +84,8 @@ impl<'a> Selection<'a> {
         let mut found = BTreeMap::new();
         for entry in fs::read_dir(fragments).map_err(Error::at(fragments))? {
             let path = entry.map_err(Error::at(fragments))?.path();
-            if path.extension().is_some_and(|extension| extension == "json") {
-                let pair: Pair = read_json(&path)?;
+            if path.as_os_str().as_encoded_bytes().ends_with(b".json") {
+                let pair: Pair = read_exact_json(&path)?;
                 if !path.ends_with(format!("{}.json", pair.input_sha256)) {
                     return Err(Error::at(&path)("its name does not match its input_sha256"));
                 }

@@ -1,9 +1,10 @@
 //! The objects that a run covers: a packaged extraction, a folder, or the semantic tests.
 
-use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::extraction::Sums;
 use super::{Digest, Error, Failure, Result, Translator};
 use crate::container::{self, Contents};
 
@@ -11,14 +12,14 @@ use crate::container::{self, Contents};
 const OBJECT_EXTENSIONS: [&str; 4] = ["hsaco", "co", "hipfb", "kpack"];
 
 /// One code object to translate.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Input {
     pub digest: Digest,
     /// `None` in an extraction, where the digest gives the path.
     place: Option<Box<Place>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Place {
     /// Relative to the corpus.
     path: PathBuf,
@@ -64,59 +65,54 @@ fn read(path: &Path, index: Option<usize>) -> Result<Vec<u8>> {
     read().map_err(Error::at(path))
 }
 
+#[derive(Debug)]
+enum Inputs {
+    Packaged(Sums),
+    Found(Vec<Input>),
+}
+
 /// A non-empty list of inputs, in an order that every machine agrees on.
 #[derive(Debug)]
 pub struct Corpus {
     root: PathBuf,
-    inputs: Vec<Input>,
+    inputs: Inputs,
     /// Files in a folder that hold no gfx1250 code.
     pub other_files: usize,
 }
 
 impl Corpus {
     /// A packaged extraction if `root` has `manifests/SHA256SUMS`, and otherwise a folder.
-    pub fn open(root: &Path) -> Result<Self> {
-        let sums = root.join("manifests/SHA256SUMS");
+    pub fn open(root: &Path, allow_incomplete: bool) -> Result<Self> {
+        let (sums, summary) = (root.join("manifests/SHA256SUMS"), root.join("summary.json"));
         if sums.exists() {
-            return Self::packaged(root, &sums);
+            let sums = Sums::read(&sums)?;
+            if summary.exists() {
+                sums.require_complete(&summary, allow_incomplete)?;
+            }
+            return Ok(Self::new(root, Inputs::Packaged(sums)));
         }
-        let mut corpus = Self { root: root.to_owned(), inputs: Vec::new(), other_files: 0 };
+        let (mut inputs, mut other_files) = (Vec::new(), 0);
         for path in files_in(root)? {
-            let inputs = objects_in(root, &path);
             let named = path.extension().is_some_and(|e| OBJECT_EXTENSIONS.iter().any(|o| e == *o));
-            match inputs {
-                Ok(inputs) => corpus.inputs.extend(inputs),
-                Err(error) if error.is_irrelevant() && !named => corpus.other_files += 1,
-                Err(_) => corpus.inputs.push(damaged(root, path)),
+            match objects_in(root, &path) {
+                Ok(found) => inputs.extend(found),
+                Err(error) if error.is_irrelevant() && !named => other_files += 1,
+                Err(_) => inputs.push(damaged(root, path)),
             }
         }
-        if corpus.inputs.is_empty() {
+        if inputs.is_empty() {
             return Err(Error::at(root)("holds no gfx1250 code object"));
         }
-        Ok(corpus)
+        Ok(Self { other_files, ..Self::new(root, Inputs::Found(inputs)) })
+    }
+
+    fn new(root: &Path, inputs: Inputs) -> Self {
+        Self { root: root.to_owned(), inputs, other_files: 0 }
     }
 
     /// The objects that a `SHA256SUMS` file lists, in order of digest.
     pub fn packaged(root: &Path, sums: &Path) -> Result<Self> {
-        let mut inputs = Vec::new();
-        let lines = BufReader::new(File::open(sums).map_err(Error::at(sums))?).lines();
-        for (line, number) in lines.zip(1..) {
-            let line = line.map_err(Error::at(sums))?;
-            let digest = line.get(..64).and_then(|digest| digest.parse::<Digest>().ok());
-            let digest = digest.filter(|d| line == format!("{d}  objects/{d}.hsaco"));
-            let expected = "expected a lowercase SHA-256, two spaces and objects/<the same>.hsaco";
-            let digest =
-                digest.ok_or_else(|| Error::at(sums)(format!("line {number}: {expected}")));
-            inputs.push(Input { digest: digest?, place: None });
-        }
-        inputs.sort_unstable_by_key(|input| input.digest);
-        if let Some(pair) = inputs.windows(2).find(|pair| pair[0].digest == pair[1].digest) {
-            return Err(Error::at(sums)(format!("repeats {}", pair[0].digest)));
-        }
-        if inputs.is_empty() {
-            return Err(Error::at(sums)("is empty; expected a line for each object"));
-        }
-        Ok(Self { root: root.to_owned(), inputs, other_files: 0 })
+        Ok(Self::new(root, Inputs::Packaged(Sums::read(sums)?)))
     }
 
     /// Code object 0 of each test's program, which is the one path that ends in `build/bin/NAME`.
@@ -132,18 +128,36 @@ impl Corpus {
             let first = objects_in(root, path).ok().and_then(|inputs| inputs.into_iter().next());
             Ok(first.unwrap_or_else(|| damaged(root, path.clone())))
         };
-        let inputs = tests.iter().map(program).collect::<Result<_>>()?;
-        Ok(Self { root: root.to_owned(), inputs, other_files: 0 })
+        Ok(Self::new(root, Inputs::Found(tests.iter().map(program).collect::<Result<_>>()?)))
     }
 
-    pub fn inputs(&self) -> &[Input] {
-        &self.inputs
+    pub fn inputs(&self) -> impl ExactSizeIterator<Item = Result<Input>> {
+        let count = match &self.inputs {
+            Inputs::Packaged(sums) => sums.count,
+            Inputs::Found(inputs) => inputs.len(),
+        };
+        (0..count).map(|index| match &self.inputs {
+            Inputs::Packaged(sums) => Ok(Input { digest: sums.get(index)?, place: None }),
+            Inputs::Found(inputs) => Ok(inputs[index].clone()),
+        })
+    }
+
+    /// The least of these digests that no input has.
+    pub(super) fn lacks(&self, digests: impl Iterator<Item = Digest>) -> Result<Option<Digest>> {
+        let mut absent: BTreeSet<_> = digests.collect();
+        for input in self.inputs() {
+            absent.remove(&input?.digest);
+        }
+        Ok(absent.pop_first())
     }
 
     /// Covers every input's name and contents.
-    pub(super) fn digest(&self) -> Digest {
-        let part = |input: &Input| [input.digest.as_ref(), input.name().as_bytes()].concat();
-        Digest::of_parts(self.inputs.iter().map(part))
+    pub(super) fn digest(&self) -> Result<Digest> {
+        let mut fault = None;
+        let inputs = self.inputs().map_while(|input| input.map_err(|e| fault = Some(e)).ok());
+        let part = |input: Input| [input.digest.as_ref(), input.name().as_bytes()].concat();
+        let digest = Digest::of_parts(inputs.map(part));
+        fault.map_or(Ok(digest), Err)
     }
 
     /// An input's bytes, checked against its digest.

@@ -9,8 +9,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{Version1, read_json, write_whole};
-use super::{Digest, Error, Result};
+use super::files::{Version1, read_exact_json};
+use super::{Digest, Error, Result, write_whole};
 
 /// An input and what it was translated to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -126,7 +126,7 @@ impl Manifest {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let manifest: Self = read_json(path)?;
+        let manifest: Self = read_exact_json(path)?;
         let excluded = &manifest.excluded_inputs;
         let fault = if manifest.profile != profile() {
             format!("key profile: expected {}", profile())

@@ -112,15 +112,19 @@ impl TryFrom<FailureEntry> for ExpectedFailure {
 
 impl ExpectedFailure {
     pub fn matches(&self, failure: &Failure) -> bool {
+        // The patterns are Python's, whose `$` also matches before a final newline.
+        let finds = |pattern: &Regex, text: &str| {
+            pattern.is_match(text) || text.strip_suffix('\n').is_some_and(|t| pattern.is_match(t))
+        };
         match (&self.cause, failure) {
             // A folder of outputs does not say why one is missing.
             (_, Failure::Absent(_)) => true,
             (Cause::Memory, Failure::Memory(_)) | (Cause::Time, Failure::Time(_)) => true,
             (Cause::Error { code, stderr }, Failure::Exit { status, stderr: text }) => {
-                code == status && stderr.is_match(text)
+                code == status && finds(stderr, text)
             }
             (Cause::Error { code, stderr }, Failure::Signal { signal, stderr: text }) => {
-                *code == -signal && stderr.is_match(text)
+                *code == -signal && finds(stderr, text)
             }
             _ => false,
         }
@@ -142,11 +146,7 @@ pub(super) fn require_present<'a>(
     digests: impl Iterator<Item = &'a Digest>,
     corpus: &Corpus,
 ) -> Result<()> {
-    let mut absent: BTreeSet<_> = digests.collect();
-    for input in corpus.inputs() {
-        absent.remove(&input.digest);
-    }
-    absent.first().map_or(Ok(()), |digest| {
+    corpus.lacks(digests.copied())?.map_or(Ok(()), |digest| {
         let cause = "expected the digest of an input, but it is absent from the corpus";
         Err(Error::at(path)(format!("key {key}.{digest}: {cause}")))
     })
@@ -206,7 +206,7 @@ impl Policy {
             let pin =
                 pins.remove(name).ok_or_else(|| place(name, "expected a count for this test"));
             let count = pin?.instructions_requiring_rewrite;
-            self.pin(input.digest, count).map_err(|cause| place(name, &cause))?;
+            self.pin(input?.digest, count).map_err(|cause| place(name, &cause))?;
         }
         let extra = pins.keys().next();
         extra.map_or(Ok(()), |name| Err(place(name, "expected only the selected tests")))

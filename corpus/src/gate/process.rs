@@ -9,8 +9,8 @@ use std::{io, thread};
 
 use rustix::io::retry_on_intr;
 use rustix::process::{self as sys, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::{interrupt, reaper};
 use crate::container::MAX_FILE_BYTES;
 
 const POLL: Duration = Duration::from_millis(10);
@@ -24,6 +24,12 @@ pub struct Limits {
     pub memory: u64,
 }
 
+impl Limits {
+    pub(super) fn output(self) -> u64 {
+        self.memory.min(MAX_FILE_BYTES)
+    }
+}
+
 pub(super) enum End {
     Exited(ExitStatus),
     Time,
@@ -33,13 +39,14 @@ pub(super) enum End {
 
 /// Runs `command`, which writes to `files`, until it exits or passes a limit.
 pub(super) fn run(command: &mut Command, limits: Limits, files: &[&File]) -> io::Result<End> {
-    let mut child = command.process_group(0).spawn()?;
+    let mut child = interrupt::postponed(|| command.process_group(0).spawn())?;
     let (pid, start) = (Pid::from_child(&child), Instant::now());
+    reaper::note_group(pid, true);
     let passed = || {
         let written = files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len());
         if tree(pid).into_iter().filter_map(resident_bytes).sum::<u64>() > limits.memory {
             Some(End::Memory)
-        } else if written.sum::<u64>() > limits.memory.min(MAX_FILE_BYTES) {
+        } else if written.sum::<u64>() > limits.output() {
             Some(End::Flood)
         } else {
             (start.elapsed() >= limits.time).then_some(End::Time)
@@ -63,13 +70,14 @@ pub(super) fn run(command: &mut Command, limits: Limits, files: &[&File]) -> io:
         let _ = sys::kill_process_group(pid, Signal::KILL);
         stopped
     });
+    reaper::note_group(pid, false);
     let status = child.wait()?;
     while retry_on_intr(|| sys::waitpgid(pid, WaitOptions::empty())).is_ok() {}
     Ok(stopped.unwrap_or(End::Exited(status)))
 }
 
 /// A process and its descendants.
-fn tree(root: Pid) -> Vec<Pid> {
+pub(super) fn tree(root: Pid) -> Vec<Pid> {
     let mut found = vec![root];
     let mut next = 0;
     while let Some(pid) = found.get(next) {
@@ -88,58 +96,8 @@ fn resident_bytes(pid: Pid) -> Option<u64> {
     Some(sizes.split(' ').nth(1)?.parse::<u64>().ok()? * rustix::param::page_size() as u64)
 }
 
-fn kill(processes: &[Pid]) {
+pub(super) fn kill(processes: &[Pid]) {
     for &pid in processes {
         let _ = sys::kill_process(pid, Signal::KILL);
     }
-}
-
-/// Makes this process adopt what its children orphan, and kills those descendants when it is
-/// dropped or the process is told to stop. Only for a program whose children are all translators.
-pub struct Reaper {
-    /// Children from before, as a shell leaves them when it replaces itself with this program.
-    inherited: Vec<Pid>,
-}
-
-impl Reaper {
-    pub fn install() -> io::Result<Self> {
-        let inherited = tree(sys::getpid());
-        sys::set_child_subreaper(Some(sys::getpid()))?;
-        // Translators have process groups of their own, which a terminal's Ctrl-C does not reach.
-        // A signal that the caller ignores, as `nohup` does, stays ignored.
-        let ignored = ignored_signals().unwrap_or(0);
-        let heard = [SIGHUP, SIGINT, SIGTERM].into_iter().filter(|n| ignored >> (n - 1) & 1 == 0);
-        let mut signals = signal_hook::iterator::Signals::new(heard)?;
-        let spared = inherited.clone();
-        thread::spawn(move || {
-            if let Some(signal) = signals.forever().next() {
-                kill(&descendants(&spared));
-                let _ = signal_hook::low_level::emulate_default_handler(signal);
-            }
-        });
-        Ok(Self { inherited })
-    }
-}
-
-impl Drop for Reaper {
-    fn drop(&mut self) {
-        let left = descendants(&self.inherited);
-        kill(&left);
-        for pid in left {
-            let _ = sys::waitpid(Some(pid), WaitOptions::empty());
-        }
-    }
-}
-
-/// The descendants of this process, without `spared` and theirs.
-fn descendants(spared: &[Pid]) -> Vec<Pid> {
-    let own = sys::getpid();
-    let spared: Vec<_> = spared.iter().filter(|&&pid| pid != own).flat_map(|&p| tree(p)).collect();
-    tree(own).into_iter().filter(|pid| *pid != own && !spared.contains(pid)).collect()
-}
-
-fn ignored_signals() -> Option<u64> {
-    let status = fs::read_to_string("/proc/self/status").ok()?;
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
-    u64::from_str_radix(mask.trim(), 16).ok()
 }

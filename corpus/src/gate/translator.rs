@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::process::{self, End, Limits};
-use super::{Digest, Error, Result};
+use super::{Digest, Error, Result, Scratch};
 
 const INPUT: &str = "{input}";
 const OUTPUT: &str = "{output}";
@@ -82,8 +82,9 @@ impl Translator {
             return Err(bad("expected a program"));
         }
         let name = arguments.remove(0);
-        let program = which::which(&name)
-            .or_else(|_| which::which(Path::new(".").join(&name)))
+        // A file here comes before the search path, where an older build may be installed.
+        let program = which::which(Path::new(".").join(&name))
+            .or_else(|_| which::which(&name))
             .map_err(|_| bad(&format!("{name} is not an executable file")))?;
         let has_path = |word: &&String| word.contains(INPUT) || word.contains(OUTPUT);
         if arguments.iter().filter(has_path).any(|word| word.contains(char::is_whitespace)) {
@@ -111,24 +112,24 @@ impl Translator {
 
     /// Translates an object that is in no file of its own.
     pub fn run_on(&self, object: &[u8]) -> Result<Vec<u8>, Failure> {
-        let mut file = tempfile::Builder::new().suffix(".hsaco").tempfile()?;
-        file.write_all(object)?;
-        self.run(file.path())
+        let mut input = Scratch::new(".hsaco")?;
+        input.file.write_all(object)?;
+        self.run(input.path())
     }
 
     pub fn run(&self, input: &Path) -> Result<Vec<u8>, Failure> {
         // An absolute path cannot be taken for an option.
         let input = std::path::absolute(input)?;
-        let (output, stderr) = (tempfile::NamedTempFile::new()?, tempfile::tempfile()?);
+        let (output, stderr) = (Scratch::new("")?, tempfile::tempfile()?);
         let to_file = self.arguments.iter().any(|word| word.contains(OUTPUT));
         let words = self.arguments.iter();
         let mut command = Command::new(&self.program);
         command
             .args(words.map(|word| fill(word, input.as_os_str(), output.path().as_os_str())))
             .stdin(Stdio::null())
-            .stdout(if to_file { stderr.try_clone()? } else { output.as_file().try_clone()? })
+            .stdout(if to_file { stderr.try_clone()? } else { output.file.try_clone()? })
             .stderr(stderr.try_clone()?);
-        let status = match process::run(&mut command, self.limits, &[output.as_file(), &stderr])? {
+        let status = match process::run(&mut command, self.limits, &[&output.file, &stderr])? {
             End::Exited(status) => status,
             End::Time => return Err(Failure::Time(self.limits.time.as_secs_f64())),
             End::Memory => return Err(Failure::Memory(self.limits.memory)),
@@ -138,6 +139,10 @@ impl Translator {
             (Some(0), _) => {}
             (Some(status), _) => return Err(Failure::Exit { status, stderr: ends(&stderr)? }),
             (None, signal) => return Err(Failure::Signal { signal, stderr: ends(&stderr)? }),
+        }
+        // It may have finished, or replaced the file, between two samples.
+        if fs::metadata(output.path())?.len() > self.limits.output() {
+            return Err(Failure::Flood);
         }
         Some(fs::read(output.path())?).filter(|bytes| !bytes.is_empty()).ok_or(Failure::Empty)
     }

@@ -4,15 +4,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{Version1, parse_json, write_whole};
-use super::{Error, Record, Result, Summary};
+use super::files::{Version1, parse_json, read_lines};
+use super::{Error, Measured, Record, Result, Summary, write_whole};
 
 /// Part `I` of `N`, counted from 1: every Nth input, starting at the Ith.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,11 +73,25 @@ pub(crate) struct Header {
     /// Over all shards.
     inputs: usize,
     setup: Setup,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    measured: Measured,
 }
 
+/// The entry of a setup that a qualification lacks.
+pub(super) const CORPUS: &str = "corpus";
+/// The entry of a setup that gives the model, the relaxations and the budget.
+pub(super) const OPTIONS: &str = "options";
+
 impl Header {
-    pub fn new(shard: Shard, inputs: usize, setup: Setup) -> Self {
-        Self { rjcheck_verdicts: Version1, shard, inputs, setup }
+    pub fn new(shard: Shard, inputs: usize, setup: Setup, measured: Measured) -> Self {
+        Self { rjcheck_verdicts: Version1, shard, inputs, setup, measured }
+    }
+
+    fn require(&self, records: usize) -> Result<(), String> {
+        match self.shard.select(0..self.inputs).len() {
+            expected if expected == records => Ok(()),
+            expected => Err(format!("expected {expected} records, found {records}")),
+        }
     }
 }
 
@@ -95,17 +108,11 @@ fn write_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     writeln!(out)
 }
 
-/// A file's lines, each with its number.
-fn lines(path: &Path) -> Result<impl Iterator<Item = (io::Result<String>, usize)> + use<>> {
-    Ok(BufReader::new(File::open(path).map_err(Error::at(path))?).lines().zip(1..))
-}
-
-fn parse_line<T: serde::de::DeserializeOwned>(
-    path: &Path,
-    (line, number): (io::Result<String>, usize),
-) -> Result<T> {
-    let value = parse_json(&line.map_err(Error::at(path))?);
-    value.map_err(|cause| Error::at(path)(format!("line {number}: {cause}")))
+fn require_regular(path: &Path) -> Result<()> {
+    match path.exists() && !path.is_file() {
+        true => Err(Error::at(path)("expected a regular file, since it is read more than once")),
+        false => Ok(()),
+    }
 }
 
 impl Verdicts {
@@ -115,39 +122,36 @@ impl Verdicts {
         header: Header,
         fill: impl FnOnce(&mut dyn FnMut(&Record) -> io::Result<()>) -> io::Result<()>,
     ) -> Result<Self> {
-        if path.exists() && !path.is_file() {
-            return Err(Error::at(path)("expected a regular file, since reports read it back"));
-        }
+        require_regular(path)?;
         let mut summary = Summary::default();
         write_whole(path, |out| {
             write_line(out, &header)?;
             fill(&mut |record| {
                 summary.add(record);
                 write_line(out, record)
-            })
+            })?;
+            header.require(summary.objects).map_err(io::Error::other)
         })?;
         Ok(Self { path: path.to_owned(), header, summary })
     }
 
     /// Whether a file starts as a verdicts file of any version does.
     pub(super) fn is_at(path: &Path) -> Result<bool> {
-        let first = lines(path)?.next().and_then(|(line, _)| line.ok());
-        Ok(first.is_some_and(|line| line.contains("\"rjcheck_verdicts\"")))
+        require_regular(path)?;
+        let first = read_lines(path, |line| Ok(line.contains("\"rjcheck_verdicts\"")))?.next();
+        first.unwrap_or(Ok(false))
     }
 
     pub fn open(path: &Path) -> Result<Self> {
-        let first = lines(path)?.next().ok_or_else(|| Error::at(path)("is empty"))?;
-        let header: Header = parse_line(path, first)?;
-        let expected = header.shard.select(0..header.inputs).len();
+        require_regular(path)?;
+        let first = read_lines(path, parse_json)?.next();
+        let header: Header = first.ok_or_else(|| Error::at(path)("is empty"))??;
         let mut verdicts = Self { path: path.to_owned(), header, summary: Summary::default() };
         let mut summary = Summary::default();
         for record in verdicts.records()? {
             summary.add(&record?);
         }
-        if summary.objects != expected {
-            let found = summary.objects;
-            return Err(Error::at(path)(format!("expected {expected} records, found {found}")));
-        }
+        verdicts.header.require(summary.objects).map_err(Error::at(path))?;
         verdicts.summary = summary;
         Ok(verdicts)
     }
@@ -156,10 +160,22 @@ impl Verdicts {
         self.header.shard
     }
 
+    /// Whether the records are of a corpus, and not of a form's shapes.
+    pub fn is_of_corpus(&self) -> bool {
+        self.header.setup.contains_key(CORPUS)
+    }
+
+    pub fn measured(&self) -> &Measured {
+        &self.header.measured
+    }
+
+    pub(super) fn options(&self) -> Option<&String> {
+        self.header.setup.get(OPTIONS)
+    }
+
     pub fn records(&self) -> Result<impl Iterator<Item = Result<Record>>> {
-        let is_blank = |line: &io::Result<String>| line.as_ref().is_ok_and(|l| l.trim().is_empty());
-        let lines = lines(&self.path)?.skip(1).filter(move |(line, _)| !is_blank(line));
-        Ok(lines.map(|line| parse_line(&self.path, line)))
+        let record = |line: &str| (!line.trim().is_empty()).then(|| parse_json(line)).transpose();
+        Ok(read_lines(&self.path, record)?.skip(1).filter_map(Result::transpose))
     }
 
     /// Joins every shard of one run into the file that an unsharded run would have written.

@@ -83,10 +83,11 @@ impl Waivers {
             waivers: Vec<Waiver>,
         }
         let waivers = read_json::<File>(path)?.waivers;
+        let absent = corpus.lacks(waivers.iter().map(|waiver| waiver.object))?;
         for (index, waiver) in waivers.iter().enumerate() {
             let fault = if waiver.site.is_none() && waiver.rule.is_none() {
                 ": expected a `site` or a `rule`"
-            } else if corpus.inputs().iter().all(|input| input.digest != waiver.object) {
+            } else if absent == Some(waiver.object) {
                 ".object: stale; expected the digest of an input, but it is absent from the corpus"
             } else {
                 continue;
@@ -133,7 +134,10 @@ pub(super) fn apply<E>(
     for finding in &strict.findings {
         let mut remains = |allowed: Allow| -> Result<bool, E> {
             let place = |finding: &Finding| (finding.kernel.clone(), finding.b0_offset);
-            Ok(under(allowed)?.findings.iter().any(|other| place(other) == place(finding)))
+            // A finding at a new place may be this one, moved.
+            let is_new = |other: &Finding| strict.findings.iter().all(|f| place(f) != place(other));
+            let left = under(allowed)?.findings;
+            Ok(left.iter().any(|other| place(other) == place(finding) || is_new(other)))
         };
         let covering = || waivers.iter().copied().filter(|waiver| waiver.covers(finding));
         suffice &= !remains(granted(covering()))?;

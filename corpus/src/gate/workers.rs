@@ -6,6 +6,7 @@ use std::thread;
 
 /// How many results each worker may get ahead of a slow item.
 const LEAD: usize = 256;
+const MAX_WORKERS: usize = 1024;
 /// The prover recurses over terms.
 const STACK_BYTES: usize = 256 << 20;
 
@@ -16,10 +17,12 @@ pub(crate) fn in_order<T: Send, R: Send, E>(
     work: impl Fn(T) -> R + Sync,
     mut take: impl FnMut(R) -> Result<(), E>,
 ) -> Result<(), E> {
+    let most = items.size_hint().1.unwrap_or(usize::MAX).clamp(1, MAX_WORKERS);
+    let workers = workers.get().min(most);
     let (items, work) = (&Mutex::new(items), &work);
     thread::scope(|scope| {
-        let (queue, slots) = mpsc::sync_channel(workers.get() * LEAD);
-        for _ in 0..workers.get() {
+        let (queue, slots) = mpsc::sync_channel(workers * LEAD);
+        for _ in 0..workers {
             let queue = queue.clone();
             // An item and its place in the queue are taken under one lock, which fixes the order.
             let next = move || {

@@ -13,7 +13,6 @@ use rjcheck_equivalence::Rule;
 use rjcheck_semantics::isa::{Instruction, Opcode, SyntaxError};
 
 use crate::gate::checker::Object;
-use crate::gate::verdicts::Header;
 use crate::gate::{Checker, Error, Failure, Record, Result, Shard, Status, Translator, Verdicts};
 pub use elf::{FloatMode, Kernel};
 use harness::{Form, Setting};
@@ -39,22 +38,20 @@ impl Shapes {
         Self::of([rule], None)
     }
 
-    /// The shapes of the bundled rule with this name, or of those that cover this mnemonic.
+    /// The shapes of the bundled rule with this name, or of those that cover this mnemonic. Where
+    /// none does, the instruction table gives them.
     pub fn named(name: &str) -> Result<Self> {
         let name = name.to_ascii_lowercase();
         let rule = Rule::bundled().iter().find(|rule| rule.name() == name);
-        let opcode = opcode_named(&name);
-        let shapes = match (rule, opcode) {
+        let shapes = match (rule, opcode_named(&name)) {
             (Some(rule), _) => Self::of_rule(rule),
-            (None, Some(opcode)) => Self::of(Rule::covering(opcode), Some(opcode)),
+            (None, Some(opcode)) if Rule::covering(opcode).next().is_some() => {
+                Self::of(Rule::covering(opcode), Some(opcode))
+            }
+            (None, Some(opcode)) => Self::of(&Rule::copying(opcode), None),
             (None, None) => return Err(Error::new(unknown(&name))),
         };
-        match shapes.map_err(|error| Error::new(format!("{name}: {error}")))? {
-            shapes if shapes.0.is_empty() => Err(Error::new(format!(
-                "no bundled rule covers {name}; give a rule file, whose B0 side sets the shapes"
-            ))),
-            shapes => Ok(shapes),
-        }
+        shapes.map_err(|error| Error::new(format!("{name}: {error}")))
     }
 
     fn of<'r>(
@@ -67,14 +64,18 @@ impl Shapes {
                 let code: Vec<Instruction> = shape.b0()?.instructions().map(|(_, op)| op).collect();
                 let wanted =
                     opcode.is_none_or(|opcode| code.iter().any(|op| op.opcode() == opcode));
-                if wanted && seen.insert(code.clone()) {
+                if wanted && !code.is_empty() && seen.insert(code.clone()) {
                     let text =
                         shape.b0_text()?.lines().map(str::trim).collect::<Vec<_>>().join("; ");
                     shapes.0.push((text, Form::new(&code)));
                 }
             }
         }
-        Ok(shapes)
+        let message = "the B0 side is an instruction in no shape".to_owned();
+        match shapes.0.is_empty() {
+            true => Err(SyntaxError { span: 0..0, message, suggestion: None }),
+            false => Ok(shapes),
+        }
     }
 
     pub fn cases(&self) -> impl Iterator<Item = Case<'_>> {
@@ -92,7 +93,7 @@ impl Shapes {
         path: &Path,
         mut done: impl FnMut(&Record),
     ) -> Result<Verdicts> {
-        let header = Header::new(Shard::WHOLE, self.cases().count(), checker.setup().clone());
+        let header = checker.header(Shard::WHOLE, self.cases().count(), Default::default());
         Verdicts::write(path, header, |write| {
             let check = |case: Case| case.check(translator, checker);
             crate::gate::workers::in_order(self.cases(), workers, check, |record| {

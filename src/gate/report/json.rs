@@ -13,6 +13,7 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         ("verdict", json!(summary.verdict())),
         ("passed", json!(run.passed())),
         ("assumptions", json!(summary.assumptions)),
+        ("measured", crate::measured::entries(run.measured())),
         ("relaxations", json!(summary.relaxations)),
         ("shard", json!(run.verdicts.shard())),
         ("summary", json!(summary)),

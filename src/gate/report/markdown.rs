@@ -54,8 +54,8 @@ pub(super) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     out.write_all(page.as_bytes())
 }
 
-/// The status of each input and output that a verdicts file has.
-pub type Statuses = BTreeMap<(Digest, Digest), Status>;
+/// The status of each input and output that a verdicts file has, and whether it took a relaxation.
+pub type Statuses = BTreeMap<(Digest, Digest), (Status, bool)>;
 
 /// The comparison of two manifests. With `statuses`, each change says whether it is proved.
 pub fn comparison(
@@ -92,10 +92,11 @@ pub fn comparison(
     // A verdict on any other output says nothing about this one.
     let verdict = |pair: &Pair| {
         statuses.map(|known| match known.get(&(pair.input_sha256, pair.output_sha256)) {
-            Some(Status::Proved) => "proved",
-            Some(Status::Waived) => "proved with a waiver",
-            Some(Status::Refuted) => "**refuted**",
-            Some(Status::Undecided | Status::Failed) => "**undecided**",
+            Some((Status::Proved, false)) => "proved",
+            Some((Status::Proved, true)) => "proved with a relaxation",
+            Some((Status::Waived, _)) => "proved with a waiver",
+            Some((Status::Refuted, _)) => "**refuted**",
+            Some((Status::Undecided | Status::Failed, _)) => "**undecided**",
             _ => "**not checked**",
         })
     };

@@ -10,7 +10,10 @@ mod text;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
-use rjcheck_corpus::gate::{Error, Finding, Record, Result, Shard, Verdict, Verdicts, write_whole};
+use rjcheck_corpus::gate::{Error, Finding, Measured, Record, Result, Scratch, Shard, Status};
+use rjcheck_corpus::gate::{Verdict, Verdicts, write_whole};
+
+use crate::measured;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reports")]
@@ -31,7 +34,7 @@ pub struct Reports {
 
 /// What a run's records are about.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Subject {
+enum Subject {
     Corpus,
     /// The shapes of a form. A run that proves none of them fails.
     Shapes,
@@ -45,16 +48,24 @@ struct Run {
 type Format = fn(&Run, &mut dyn Write) -> io::Result<()>;
 
 impl Reports {
+    /// Removes the verdicts file of an earlier run, if there is one.
+    pub fn discard_verdicts(&self) -> Result<()> {
+        let mut earlier = self.verdicts.iter().filter(|path| path.is_file());
+        earlier.try_for_each(|path| {
+            path.canonicalize().and_then(std::fs::remove_file).map_err(Error::at(path))
+        })
+    }
+
     /// Has `produce` write a verdicts file, reports on it, and says how the gate ends.
     pub fn of(
         &self,
-        subject: Subject,
         json: bool,
         produce: impl FnOnce(&std::path::Path) -> Result<Verdicts>,
     ) -> Result<Verdict> {
-        let scratch = tempfile::tempdir().map_err(Error::at(&std::env::temp_dir()))?;
-        let path = self.verdicts.clone().unwrap_or_else(|| scratch.path().join("verdicts.jsonl"));
-        let run = Run { subject, verdicts: produce(&path)? };
+        let scratch = Scratch::new(".jsonl").map_err(Error::at(&std::env::temp_dir()))?;
+        let verdicts = produce(self.verdicts.as_deref().unwrap_or(scratch.path()))?;
+        let subject = if verdicts.is_of_corpus() { Subject::Corpus } else { Subject::Shapes };
+        let run = Run { subject, verdicts };
         let files: [(_, Format); 3] = [
             (&self.junit, junit::write),
             (&self.markdown, markdown::write),
@@ -91,7 +102,12 @@ impl Run {
         let command = if self.subject == Subject::Corpus { "corpus" } else { "qualify" };
         let shard = Some(self.verdicts.shard()).filter(|&shard| shard != Shard::WHOLE);
         let shard = shard.map(|shard| format!(", shard {shard}")).unwrap_or_default();
-        format!("rjcheck {command}{shard}: {}", if self.passed() { "passed" } else { "failed" })
+        let result = match (self.passed(), self.verdicts.summary.verdict()) {
+            (true, Verdict::Proved) => "passed",
+            (true, _) => "passed, but not proved",
+            (false, _) => "failed",
+        };
+        format!("rjcheck {command}{shard}: {result}")
     }
 
     fn totals(&self) -> String {
@@ -106,13 +122,30 @@ impl Run {
         if !self.passed() && summary.failing == 0 {
             line += ", but nothing was proved";
         }
-        format!("{line}. Verdict: {}.", summary.verdict())
+        line += &format!(". Verdict: {}.", summary.verdict());
+        let by_baseline =
+            summary.tolerated > 0 || summary.statuses.contains_key(&Status::Unchanged);
+        if self.passed() && by_baseline {
+            line += " The run passes only because of its baseline.";
+        } else if self.passed() && self.subject == Subject::Shapes && summary.rewrites == 0 {
+            line += " Nothing was rewritten: the proof takes A0 to run this form as B0 does.";
+        }
+        line
+    }
+
+    /// The run's assumptions that a model file has measured.
+    fn measured(&self) -> Measured {
+        measured::among(self.verdicts.measured().clone(), &self.verdicts.summary.assumptions)
     }
 
     /// What the verdicts rest on: each word that opens a list, and the names in it.
     fn premises(&self) -> impl Iterator<Item = (&'static str, Vec<String>)> {
         let summary = &self.verdicts.summary;
-        let lists = [("Assuming", &summary.assumptions), ("Allowing", &summary.relaxations)];
+        let lists: [(_, Vec<_>); 3] = [
+            ("Assuming", summary.assumptions.iter().cloned().collect()),
+            ("Measured", measured::lines(self.measured()).collect()),
+            ("Allowing", summary.relaxations.iter().cloned().collect()),
+        ];
         let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
         lists.map(|(word, names)| (word, names.iter().map(|name| one_line(name)).collect()))
     }
