@@ -1,8 +1,10 @@
-//! Files of code objects, for the commands that read them.
+//! Files of code objects and of raw bytes, for the commands that read them.
 
 use crate::outcome::Failure;
-use rjcheck_corpus::container::Contents;
+use rjcheck_corpus::container::{Contents, MAX_UNPACKED_BYTES};
 use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
 #[derive(Clone, clap::Args)]
@@ -17,6 +19,18 @@ pub struct SelectionArgs {
 
 pub fn failure(path: &Path, cause: impl Display) -> Failure {
     Failure::new(format!("{}: {cause}", path.display()))
+}
+
+/// The bytes of a buffer. A pipe or a device has no length to judge, so it gets a lower limit.
+pub fn read_buffer(path: &Path) -> io::Result<Vec<u8>> {
+    const MAX_STREAM_BYTES: u64 = 256 << 20;
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let metadata = file.metadata()?;
+    let limit = if metadata.is_file() { MAX_UNPACKED_BYTES } else { MAX_STREAM_BYTES };
+    if metadata.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(io::Error::other(format!("is larger than the limit of {} MiB", limit >> 20)));
+    }
+    Ok(bytes)
 }
 
 pub fn open(path: &Path) -> Result<Contents, Failure> {

@@ -81,9 +81,8 @@ fn write_sites(folder: &Path, report: &Report, shared: &[String]) -> std::io::Re
         let rjcheck_equivalence::program::PairInput { b0, a0, flags, .. } = site;
         let folder = folder.join(format!("site-{number}"));
         let flags = [flags, shared.to_vec()].concat().join(" ");
-        std::fs::create_dir_all(&folder)?;
         for (name, text) in [("b0.s", b0), ("a0.s", a0), ("flags", format!("{flags}\n"))] {
-            std::fs::write(folder.join(name), text)?;
+            rjcheck_corpus::gate::save(&folder.join(name), text)?;
         }
         let [b0, a0] = ["b0.s", "a0.s"].map(|name| folder.join(name).display().to_string());
         Ok(format!("rjcheck pair {} {flags}", shlex::try_join([&*b0, &*a0]).unwrap_or_default()))

@@ -6,6 +6,7 @@ use crate::outcome::{Failure, Outcome, print, status};
 use crate::run::SteppingArg;
 use crate::text::block;
 use crate::{json, pair};
+use rjcheck_corpus::gate::save;
 use rjcheck_corpus::oracle::{FIRST_OUTPUT, parse_outputs};
 use rjcheck_corpus::probe::{self, ModelFile, Prediction, Probe, Stored};
 use rjcheck_equivalence::{FindingKind, Verdict};
@@ -112,10 +113,6 @@ fn list(as_json: bool) -> Outcome {
     Ok(ExitCode::SUCCESS)
 }
 
-fn save(path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), Failure> {
-    std::fs::write(path, bytes).map_err(|error| failure(path, error))
-}
-
 /// As `rjcheck run` prints results, with question marks for those left open.
 fn predicted(prediction: &Prediction, outputs: usize) -> String {
     let word = |word: &Option<u32>| word.map_or("????????".into(), |word| format!("{word:08x}"));
@@ -130,7 +127,6 @@ fn save_all(probes: &[Probe], out: &Path, as_json: bool) -> Outcome {
     let (mut text, mut objects) = (String::new(), Vec::new());
     for probe in probes {
         let folder = out.join(&probe.name);
-        std::fs::create_dir_all(&folder).map_err(|error| failure(&folder, error))?;
         let rows: String = probe
             .rows
             .iter()

@@ -104,9 +104,7 @@ fn list(args: &Args) -> Outcome {
         let id = Identity::of(found.bytes);
         if let Some(folder) = &args.extract {
             let file = folder.join(format!("{}.hsaco", id.to_string().replace(':', "-")));
-            let written =
-                std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&file, found.bytes));
-            written.map_err(|error| files::failure(&file, error))?;
+            rjcheck_corpus::gate::save(&file, found.bytes)?;
         }
         let (line, value) = found.header(id);
         objects.push(value);

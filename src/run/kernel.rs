@@ -93,7 +93,8 @@ fn argument(text: &str) -> Result<(Argument, Option<Layout>), String> {
             } else {
                 ""
             };
-            let bytes = std::fs::read(text).map_err(|error| format!("{error}{hint}"))?;
+            let bytes =
+                files::read_buffer(text.as_ref()).map_err(|error| format!("{error}{hint}"))?;
             if !is_npy(Path::new(text)) {
                 return Ok((Argument::Buffer(bytes), None));
             }
@@ -136,8 +137,7 @@ pub fn run(all: &super::Args, name: &str, emulator: &Emulator) -> Outcome {
         let bytes = arguments[*index].bytes();
         let file =
             layouts[*index].as_ref().filter(|_| is_npy(path)).map(|layout| layout.write(bytes));
-        std::fs::write(path, file.as_deref().unwrap_or(bytes))
-            .map_err(|error| failure(path, error))?;
+        rjcheck_corpus::gate::save(path, file.as_deref().unwrap_or(bytes))?;
     }
     let mut summary = summary(emulator, &statistics);
     if all.json {

@@ -1,7 +1,7 @@
 //! `rjcheck run BODY ROWS`, with the options and the output of the hardware oracle.
 
 use super::{remark, stopped, summary};
-use crate::files::failure;
+use crate::files::{failure, read_buffer};
 use crate::input::Source;
 use crate::json;
 use crate::outcome::{Failure, Outcome, print, status};
@@ -165,7 +165,7 @@ pub fn run(args: &super::Args, mut emulator: Emulator) -> Outcome {
         .of_rows
         .extra
         .as_ref()
-        .map(|path| std::fs::read(path).map_err(|error| failure(path, error)));
+        .map(|path| read_buffer(path).map_err(|error| failure(path, error)));
     let extra = extra.transpose()?.unwrap_or_default();
     if args.of_rows.validate_only {
         remark(format_args!("the body and {} rows are valid", job.rows.len()));

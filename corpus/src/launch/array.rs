@@ -3,6 +3,23 @@
 use super::MAX_BYTES;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
+const MAX_HEADER_BYTES: usize = 4096;
+/// An array of numbers needs two.
+const MAX_BRACKETS: usize = 8;
+
+/// The crate allocates whatever length a header claims, and takes exponential time over nesting.
+fn has_small_header(file: &[u8]) -> bool {
+    let (length, rest) = match file.strip_prefix(b"\x93NUMPY") {
+        Some([1, _, a, b, rest @ ..]) => (u32::from_le_bytes([*a, *b, 0, 0]) as usize, rest),
+        Some([_, _, a, b, c, d, rest @ ..]) => {
+            (u32::from_le_bytes([*a, *b, *c, *d]) as usize, rest)
+        }
+        _ => return true,
+    };
+    let brackets = rest.iter().take(length).filter(|byte| b"([{".contains(byte));
+    length <= MAX_HEADER_BYTES && brackets.count() <= MAX_BRACKETS
+}
+
 /// The type and shape of a buffer.
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -29,6 +46,11 @@ impl Layout {
 
     /// The layout of a `.npy` file, and its elements.
     pub fn read(mut file: &[u8]) -> Result<(Layout, &[u8]), String> {
+        if !has_small_header(file) {
+            return Err(format!(
+                "its header is past the limit of {MAX_HEADER_BYTES} bytes or {MAX_BRACKETS} brackets"
+            ));
+        }
         let header = NpyHeader::from_reader(&mut file)
             .map_err(|error| format!("not a .npy file: {error}"))?;
         let layout = Layout { dtype: header.dtype(), shape: header.shape().to_vec() };
