@@ -1,10 +1,14 @@
 //! `rjcheck pair`, `rule` and `model`, as scripts use them.
 
+mod endings;
+mod limits;
 mod pair;
 mod rule;
+mod text;
 
 use serde_json::Value;
 use std::io::Write;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 struct Ran {
@@ -39,6 +43,17 @@ fn with_input(arguments: &[&str], input: impl AsRef<[u8]>) -> Ran {
 
 fn rjcheck(arguments: &[&str]) -> Ran {
     with_input(arguments, "")
+}
+
+/// A script with `rjcheck` on its path, to be run in `folder`. `$ROOT` is the project.
+fn script(folder: &Path, text: &str) -> Command {
+    let programs = Path::new(env!("CARGO_BIN_EXE_rjcheck")).parent().unwrap();
+    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    // The tests may have been started with Ctrl-C ignored.
+    let mut command = Command::new("env");
+    command.args(["--default-signal=INT", "bash", "-c", &format!("cd \"$0\"; {text}")]).arg(folder);
+    command.env("PATH", path).env("ROOT", env!("CARGO_MANIFEST_DIR")).env("TMPDIR", folder);
+    command
 }
 
 /// Runs a command line that a report or a page of the docs prints.
