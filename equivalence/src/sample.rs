@@ -7,11 +7,10 @@ use crate::state::Cell;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
+use rjcheck_semantics::exec::factor_formats;
 use rjcheck_semantics::float::convert::from_signed;
 use rjcheck_semantics::float::{Control, E8M0, F16, F32, Format};
-use rjcheck_semantics::isa::{
-    Banks, Instruction, Modifier, Register, Sgpr, Slot, Type, Unit, Value, Vgpr,
-};
+use rjcheck_semantics::isa::{Banks, Instruction, Register, Sgpr, Slot, Type, Unit, Value, Vgpr};
 use rjcheck_semantics::lanes::Lanes;
 use rjcheck_semantics::word::{Word, low_bits};
 use rjcheck_semantics::world::Input;
@@ -74,35 +73,12 @@ pub struct Hints {
     constants: Vec<u32>,
 }
 
-/// The float format of A (side 0) or B (side 1).
-fn factor_format(instruction: &Instruction, side: usize) -> Option<Format> {
-    use rjcheck_semantics::float::*;
-    let mut names = instruction.mnemonic().rsplit('_');
-    let (last, before) = (names.next()?, names.next()?);
-    Some(
-        match if side == 0 && before.ends_with(['8']) && !before.contains('x') {
-            before
-        } else {
-            last
-        } {
-            "fp8" => E4M3,
-            "bf8" => E5M2,
-            "f4" => FP4,
-            "f16" => F16,
-            "bf16" => BF16,
-            "f32" => F32,
-            "f8f6f4" => {
-                let code = instruction.modifier([Modifier::MatrixAFmt, Modifier::MatrixBFmt][side]);
-                *[E4M3, E5M2, FP6, BF6, FP4].get(code as usize)?
-            }
-            _ => return None,
-        },
-    )
-}
-
 impl Hints {
     /// Learns from `instruction`. The first use of a register counts.
     pub fn add(&mut self, instruction: &Instruction, banks: Banks) {
+        // A scaled conversion is exact, and so can be refuted, only on ordinary values.
+        let scaled = instruction.mnemonic().strip_prefix("v_cvt_scale");
+        let scaled = scaled.and_then(|rest| Format::named(rest.rsplit('_').next()?));
         for operand in instruction.operands() {
             let first = match (operand.vgpr(banks), operand.value) {
                 (Some(vgpr), _) => Register::Vgpr(vgpr),
@@ -119,15 +95,19 @@ impl Hints {
                 _ => None,
             };
             for index in 0..operand.dwords {
-                let factor = |side| {
-                    factor_format(instruction, side)
-                        .map(|f| Use::Factor(f, 32 * u32::from(index) % f.bits() == 0))
+                let elements = |format: Format| {
+                    Use::Factor(format, 32 * u32::from(index) % format.bits() == 0)
                 };
+                let factor = |side: usize| Some(elements(factor_formats(instruction)?[side]));
                 let how = match (instruction.unit(), operand.slot) {
                     (_, Slot::Dst | Slot::Sdst) => None,
                     (Unit::Matrix, Slot::Src0) => factor(0),
                     (Unit::Matrix, Slot::Src1) => factor(1),
                     (Unit::Matrix, Slot::Src2) => format.map(Use::Accumulator),
+                    (_, Slot::Src0) if scaled.is_some() => scaled.map(elements),
+                    (_, Slot::Src1 | Slot::Src2) if scaled.is_some() => {
+                        Some(format.map_or(Use::Scale, elements))
+                    }
                     (_, Slot::ScaleA | Slot::ScaleB) => Some(Use::Scale),
                     (_, Slot::Addr | Slot::LdsAddr) => Some(Use::Address),
                     _ => format.map(Use::Float),

@@ -11,6 +11,7 @@ use rjcheck_semantics::model::{Model, Stepping};
 use rjcheck_semantics::wave::Wave;
 use rjcheck_semantics::word::{Bit, Word};
 use rjcheck_semantics::world::{Condition, Event, Input, Transfer, World};
+use std::borrow::Cow;
 use std::hint::black_box;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -43,6 +44,9 @@ impl Domain for OneLane {
     type Value = u32;
     type Vector = u32;
 
+    fn constant(bits: u32) -> u32 {
+        bits
+    }
     fn splat(self, word: Word<u32>) -> u32 {
         word.0
     }
@@ -63,8 +67,8 @@ impl Domain for OneLane {
     fn write_lanes(self, target: &mut u32, mask: Word<u32>, new: &u32) {
         *target = mask.bit(self.0).select(*new, *target).0;
     }
-    fn active(self, vector: &u32, _: Word<u32>) -> u32 {
-        *vector
+    fn active(self, vector: &u32, _: Word<u32>) -> Cow<'_, u32> {
+        Cow::Borrowed(vector)
     }
     fn ballot(self, _: &u32) -> Word<u32> {
         unreachable!("the code stays within its lanes")

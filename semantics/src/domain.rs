@@ -4,16 +4,25 @@ use crate::float::Control;
 use crate::float::arithmetic::Basic;
 use crate::matrix::{Product, TILE_VGPRS};
 use crate::word::{Value, Word};
+use std::borrow::Cow;
 
 pub const LANES: usize = 32;
 
 /// A scalar, or the content of one lane.
 pub type Scalar<D> = Word<<D as Domain>::Value>;
 
+/// A vector that starts a cache line, so that no access to it straddles two.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub(crate) struct Aligned<V>(pub V);
+
 pub trait Domain: Copy {
     type Value: Value;
     /// One word in each lane.
     type Vector: Copy;
+
+    /// `bits` in each lane.
+    fn constant(bits: u32) -> Self::Vector;
 
     fn splat(self, word: Scalar<Self>) -> Self::Vector;
 
@@ -44,7 +53,7 @@ pub trait Domain: Copy {
     fn write_lanes(self, target: &mut Self::Vector, mask: Scalar<Self>, new: &Self::Vector);
 
     /// `vector` in the lanes of `mask`, and anything in the others.
-    fn active(self, vector: &Self::Vector, mask: Scalar<Self>) -> Self::Vector;
+    fn active(self, vector: &Self::Vector, mask: Scalar<Self>) -> Cow<'_, Self::Vector>;
 
     /// A 16x16 tile of A*B + C in 32-bit elements. Integers wrap.
     fn multiply(

@@ -1,6 +1,6 @@
 //! The registers of one wave. Each is asked of the world when it is first touched.
 
-use crate::domain::{Domain, Scalar};
+use crate::domain::{Aligned, Domain, Scalar};
 use crate::hwreg::{BANK_BITS, MODE_BITS};
 use crate::isa::{Banks, Register, Sgpr, Vgpr};
 use crate::model::Facts;
@@ -13,7 +13,9 @@ pub const VGPRS: usize = 1024;
 pub struct Wave<D: Domain> {
     /// For each VGPR, one more than its place in `vectors`, or 0 while it is untouched.
     places: Box<[u16; VGPRS]>,
-    vectors: Vec<(Vgpr, D::Vector)>,
+    pub(crate) vectors: Vec<Aligned<D::Vector>>,
+    /// The VGPR in each place.
+    vgprs: Vec<Vgpr>,
     sgprs: Box<[Option<Scalar<D>>; 128]>,
     /// Hardware registers other than MODE that were written, by id.
     hardware: Vec<(u8, Scalar<D>)>,
@@ -30,6 +32,7 @@ impl<D: Domain> Wave<D> {
         Wave {
             places: Box::new([0; VGPRS]),
             vectors: Vec::new(),
+            vgprs: Vec::new(),
             sgprs: Box::new([None; 128]),
             hardware: Vec::new(),
             scc: world.input(Input::Scc).bit(0),
@@ -42,15 +45,23 @@ impl<D: Domain> Wave<D> {
     /// `vgpr` is below [`VGPRS`].
     #[inline(always)]
     pub fn vgpr(&mut self, world: &mut dyn World<D>, vgpr: Vgpr) -> &mut D::Vector {
+        let place = self.place(world, vgpr);
+        &mut self.vectors[place].0
+    }
+
+    /// Where `vgpr`, which is below [`VGPRS`], lies in `vectors`.
+    #[inline(always)]
+    pub(crate) fn place(&mut self, world: &mut dyn World<D>, vgpr: Vgpr) -> usize {
         if self.places[usize::from(vgpr.0)] == 0 {
             self.fetch(world, vgpr);
         }
-        &mut self.vectors[usize::from(self.places[usize::from(vgpr.0)]) - 1].1
+        usize::from(self.places[usize::from(vgpr.0)]) - 1
     }
 
     #[cold]
     fn fetch(&mut self, world: &mut dyn World<D>, vgpr: Vgpr) {
-        self.vectors.push((vgpr, world.entry_vgpr(vgpr)));
+        self.vectors.push(Aligned(world.entry_vgpr(vgpr)));
+        self.vgprs.push(vgpr);
         self.places[usize::from(vgpr.0)] = self.vectors.len() as u16;
     }
 
@@ -101,7 +112,7 @@ impl<D: Domain> Wave<D> {
 
     /// The registers that were read or written. All others still hold their entry values.
     pub fn touched(&self) -> impl Iterator<Item = Register> {
-        let vgprs = self.vectors.iter().map(|&(vgpr, _)| Register::Vgpr(vgpr));
+        let vgprs = self.vgprs.iter().copied().map(Register::Vgpr);
         let sgprs = (0..).zip(self.sgprs.iter()).filter(|(_, word)| word.is_some());
         vgprs
             .chain(sgprs.map(|(code, _)| Register::Sgpr(Sgpr(code))))

@@ -86,6 +86,21 @@ pub struct Event<D: Domain> {
     /// The lanes that take part, if it is a vector operation. It is never empty.
     pub lanes: Option<Scalar<D>>,
     pub vectors: Vec<D::Vector>,
+    /// It is an access whose place is unknown. It may read and write private memory too, and no
+    /// witness may lean on it.
+    pub is_opaque: bool,
+}
+
+impl<D: Domain> Event<D> {
+    /// An event of the wave as a whole.
+    pub fn scalar(name: String, scalars: Vec<Scalar<D>>) -> Self {
+        Event { name, scalars, lanes: None, vectors: Vec::new(), is_opaque: false }
+    }
+
+    /// The memories that it may read or change.
+    pub fn spaces(&self) -> &'static [Space] {
+        if self.is_opaque { &Space::ALL } else { &[Space::Lds, Space::Global] }
+    }
 }
 
 /// Something that must hold where an instruction runs.
@@ -115,6 +130,19 @@ pub enum Function {
     DivScaleFlag,
     DivFmas,
     DivFixup,
+    TrigPreop,
+    /// A result that the guide leaves open for these operands. The first input is the likeliest.
+    Open,
+}
+
+/// What one result of an approximation is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Precision {
+    Narrow(Format),
+    /// One word of an f64. Each input then comes as its low and its high word.
+    Double {
+        high: bool,
+    },
 }
 
 /// One result of an instruction whose exact bits no source gives.
@@ -123,7 +151,7 @@ pub struct Approximation {
     /// Two opcodes may approximate one function differently.
     pub opcode: Opcode,
     pub function: Function,
-    pub format: Format,
+    pub precision: Precision,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,7 +172,7 @@ pub trait World<D: Domain> {
     /// Lanes write in order, so the highest wins. Bytes at or past `limit` are dropped.
     fn store(&mut self, transfer: &Transfer<D>, data: &[D::Vector], limit: Option<u32>);
 
-    /// After an event, LDS and global memory may hold anything.
+    /// After an event, its [`Event::spaces`] may hold anything.
     fn event(&mut self, event: Event<D>);
 
     /// Dword `index` of what the last event returned. A scalar result is in lane 0.

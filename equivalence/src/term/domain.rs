@@ -7,6 +7,7 @@ use rjcheck_semantics::float::E8M0;
 use rjcheck_semantics::matrix::{Arithmetic, Matrix, Product, Summation, TILE_VGPRS};
 use rjcheck_semantics::word::{Value, Word};
 use std::array;
+use std::borrow::Cow;
 
 #[derive(Clone, Copy)]
 pub struct Symbolic<'a> {
@@ -18,6 +19,10 @@ pub struct Symbolic<'a> {
 impl<'a> Domain for Symbolic<'a> {
     type Value = Term<'a>;
     type Vector = Term<'a>;
+
+    fn constant(bits: u32) -> Term<'a> {
+        Term::Const(bits)
+    }
 
     fn splat(self, word: Word<Term<'a>>) -> Term<'a> {
         word.0
@@ -58,10 +63,10 @@ impl<'a> Domain for Symbolic<'a> {
         *target = Term::select(self.lane_bits(mask), *new, *target);
     }
 
-    fn active(self, vector: &Term<'a>, mask: Word<Term<'a>>) -> Term<'a> {
+    fn active<'v>(self, vector: &'v Term<'a>, mask: Word<Term<'a>>) -> Cow<'v, Term<'a>> {
         match self.lane_bits(mask) {
-            Term::Const(_) => *vector,
-            active => assuming(*vector, active),
+            Term::Const(_) => Cow::Borrowed(vector),
+            active => Cow::Owned(assuming(*vector, active)),
         }
     }
 

@@ -100,7 +100,7 @@ fn play<D: Domain>(domain: D, mut results: Vec<D::Vector>, moves: &[Move]) -> Ve
             Move::Permute(a, lanes) => domain.permute(&get(a), &low_bits(lanes, 31)),
             Move::Write(mask, new, old) => write(mask, get(new), get(old)),
             Move::Masked(mask, new, old) => {
-                write(mask, domain.active(&get(new), scalar(mask)), get(old))
+                write(mask, *domain.active(&get(new), scalar(mask)), get(old))
             }
         });
     }

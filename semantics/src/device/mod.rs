@@ -54,6 +54,10 @@ pub struct Emulator {
     /// Lets an access past the LDS allocation read 0 or be dropped, as on hardware. Otherwise it is
     /// a fault.
     pub allow_lds_overrun: bool,
+    /// Moves the code, the apertures and the scratch base, as another machine might. Only for code
+    /// that has no data beside it.
+    #[doc(hidden)]
+    pub displacement: u8,
 }
 
 /// What a finished run did.
@@ -94,6 +98,7 @@ impl Emulator {
             model: Model::default(),
             step_limit: Self::DEFAULT_STEP_LIMIT,
             allow_lds_overrun: false,
+            displacement: 0,
         }
     }
 

@@ -153,6 +153,7 @@ impl Port<'_> {
 
 impl World<Concrete> for Port<'_> {
     fn input(&mut self, input: Input) -> Word<u32> {
+        let displacement = u32::from(self.emulator.displacement);
         Word(match input {
             Input::Sgpr(sgpr) => self.seat.sgprs[usize::from(sgpr.0 & 127)],
             Input::Mode => self.dispatch.mode,
@@ -163,11 +164,14 @@ impl World<Concrete> for Port<'_> {
                 self.report(Stop::Unsupported("this hardware register").into());
                 0
             }
-            Input::SharedBase => SHARED_BASE,
-            Input::ScratchBase(1) => {
-                PRIVATE_BASE | ((self.seat.workgroup as u32) << 5 | self.seat.number)
+            Input::SharedBase => SHARED_BASE + (displacement << 16),
+            Input::ScratchBase(0) => displacement << 8,
+            Input::ScratchBase(_) => {
+                let wave = (self.seat.workgroup as u32) << 5 | self.seat.number;
+                PRIVATE_BASE ^ displacement << 26 | wave
             }
-            Input::CodeAddress(1) => (IMAGE_BASE >> 32) as u32,
+            Input::CodeAddress(0) => displacement << 8,
+            Input::CodeAddress(_) => (IMAGE_BASE >> 32) as u32 + displacement,
             _ => 0,
         })
     }

@@ -3,15 +3,17 @@
 
 use super::operands::{SOURCES, is_half};
 use super::{Done, Step, Stop, conversion, float, integer};
-use crate::domain::Domain;
+use crate::domain::{Aligned, Domain};
 use crate::each_lane;
-use crate::float::{BF16, F16, F32, Format};
-use crate::isa::{Instruction, Modifier, Operand, Slot, Type, Value};
+use crate::float::{F32, Format};
+use crate::isa::{Banks, Instruction, Modifier, Operand, Role, Slot, Type, Value, Vgpr};
+use std::borrow::Cow;
 
 /// Computes a result from the sources, in the float format that the mnemonic ends in. A 16-bit
-/// source is extended to 32 bits, and only the low half of a 16-bit result counts.
+/// source is extended to 32 bits, and only the low half of a 16-bit result counts. It may not
+/// touch a VGPR itself.
 pub(super) type Kernel<D> =
-    fn(&mut Step<'_, D>, Format, &[<D as Domain>::Vector; 3]) -> <D as Domain>::Vector;
+    fn(&mut Step<'_, D>, Format, [&<D as Domain>::Vector; 3]) -> <D as Domain>::Vector;
 
 /// A kernel that computes its result from the named sources, lane by lane.
 macro_rules! lanewise {
@@ -28,11 +30,28 @@ enum Shape {
     Scalar,
 }
 
-/// Where a source comes from. The first two need no more than a copy.
+/// A whole VGPR, whose bank is yet to be added.
+#[derive(Clone, Copy)]
+struct Whole(u8, Role);
+
+impl Whole {
+    fn of(operand: &Operand) -> Option<Whole> {
+        let Value::Vgpr(number) = operand.value else { return None };
+        Some(Whole(number, operand.role?)).filter(|_| !is_half(operand.ty))
+    }
+
+    #[inline(always)]
+    fn place<D: Domain>(self, step: &mut Step<'_, D>, banks: Banks) -> usize {
+        step.wave.place(step.world, Vgpr(u16::from(banks.of(self.1)) << 8 | u16::from(self.0)))
+    }
+}
+
+/// Where a source comes from. The first two are read where they lie.
 #[derive(Clone, Copy)]
 enum Source {
-    Vgpr(Operand),
-    Constant(u32),
+    Vgpr(Whole),
+    /// In [`Operation::constants`].
+    Constant,
     Other(Operand),
 }
 
@@ -47,6 +66,8 @@ pub(super) struct Operation<D: Domain> {
     /// Whether `Dst` is the third source.
     accumulates: bool,
     sources: [Source; 3],
+    constants: Option<Box<Aligned<[D::Vector; 3]>>>,
+    destination: Option<Whole>,
 }
 
 impl<D: Domain> Operation<D> {
@@ -55,12 +76,7 @@ impl<D: Domain> Operation<D> {
         let (stem, shape) =
             shapes.iter().find_map(|&(prefix, shape)| Some((name.strip_prefix(prefix)?, shape)))?;
         let (operation, ty) = stem.rsplit_once('_')?;
-        let format = match ty {
-            "f32" => Some(F32),
-            "f16" => Some(F16),
-            "bf16" => Some(BF16),
-            _ => None,
-        };
+        let format = Format::named(ty).filter(|format| format.bits() >= 16);
         let kernel = conversion::kernel(stem).or_else(|| match format {
             Some(_) => float::kernel(operation),
             None if shape == Shape::Scalar => None,
@@ -73,22 +89,30 @@ impl<D: Domain> Operation<D> {
             format,
             signed,
             accumulates,
-            sources: [Source::Constant(0); 3],
+            sources: [Source::Constant; 3],
+            constants: None,
+            destination: None,
         })
     }
 
     pub fn bind(&mut self, instruction: &Instruction) {
         let third = if self.accumulates { Slot::Dst } else { Slot::Src2 };
-        for (source, slot) in self.sources.iter_mut().zip([Slot::Src0, Slot::Src1, third]) {
+        let mut constants = [0; 3];
+        for (index, slot) in [Slot::Src0, Slot::Src1, third].into_iter().enumerate() {
             let Some(operand) = instruction.operand(slot) else { continue };
             let whole = matches!(operand.ty, Type::B32 | Type::F32) && !operand.abs && !operand.neg;
-            let plain = whole && instruction.dpp().is_none();
-            *source = match (operand.value, operand.constant()) {
-                (Value::Vgpr(_), _) if plain => Source::Vgpr(operand),
-                (_, Some(bits)) if plain => Source::Constant(bits as u32),
+            let plain = whole && instruction.dpp().is_none() && self.shape == Shape::Vector;
+            self.sources[index] = match (Whole::of(&operand), operand.constant()) {
+                (Some(vgpr), _) if plain => Source::Vgpr(vgpr),
+                (_, Some(bits)) if plain => {
+                    constants[index] = bits as u32;
+                    Source::Constant
+                }
                 _ => Source::Other(operand),
             };
         }
+        self.constants = Some(Box::new(Aligned(constants.map(D::constant))));
+        self.destination = instruction.operand(Slot::Dst).as_ref().and_then(Whole::of);
     }
 
     #[inline(always)]
@@ -101,7 +125,7 @@ impl<D: Domain> Operation<D> {
     }
 
     #[inline(always)]
-    fn compute(&self, step: &mut Step<'_, D>, sources: &[D::Vector; 3]) -> D::Vector {
+    fn compute(&self, step: &mut Step<'_, D>, sources: [&D::Vector; 3]) -> D::Vector {
         (self.kernel)(step, self.format.unwrap_or(F32), sources)
     }
 
@@ -112,38 +136,45 @@ impl<D: Domain> Operation<D> {
         domain.vectorized(
             #[inline(always)]
             || {
-                let exec = step.exec();
-                let mut sources = [domain.splat(0.into()); 3];
-                for (vector, source) in sources.iter_mut().zip(&self.sources) {
-                    match source {
-                        Source::Vgpr(operand) => {
-                            let vgpr = step.physical(operand, 0)?;
-                            *vector = domain.active(step.wave.vgpr(step.world, vgpr), exec);
+                let (exec, banks) = (step.exec(), step.banks()?);
+                let constants = &self.constants.as_ref().ok_or(Stop::NoSemantics)?.0;
+                let (mut places, mut modified) = ([usize::MAX; 3], [None, None, None]);
+                for index in 0..3 {
+                    match &self.sources[index] {
+                        Source::Vgpr(vgpr) => places[index] = vgpr.place(step, banks),
+                        Source::Constant => {}
+                        Source::Other(operand) => {
+                            self.modify(step, operand, &mut modified[index])?
                         }
-                        Source::Constant(0) => {}
-                        Source::Constant(bits) => *vector = domain.splat((*bits).into()),
-                        Source::Other(operand) => *vector = self.modified(step, operand)?,
                     }
                 }
-                let result = self.compute(step, &sources);
-                let destination = step.operand(Slot::Dst)?;
-                if is_half(destination.ty) {
-                    return step.write(&result);
-                }
-                let (vgpr, lanes) = (step.physical(&destination, 0)?, step.writing());
-                domain.write_lanes(step.wave.vgpr(step.world, vgpr), lanes, &result);
+                // The kernel borrows the whole step, so the VGPRs leave it for as long.
+                let vectors = std::mem::take(&mut step.wave.vectors);
+                let source = |index: usize| match vectors.get(places[index]) {
+                    Some(vector) => domain.active(&vector.0, exec),
+                    None => Cow::Borrowed(modified[index].as_ref().unwrap_or(&constants[index])),
+                };
+                let result = self.compute(step, [&source(0), &source(1), &source(2)]);
+                step.wave.vectors = vectors;
+                let Some(destination) = self.destination else { return step.write(&result) };
+                let (place, lanes) = (destination.place(step, banks), step.written_lanes);
+                domain.write_lanes(&mut step.wave.vectors[place].0, lanes.unwrap_or(exec), &result);
                 Ok(())
             },
         )
     }
 
-    fn modified(&self, step: &mut Step<'_, D>, operand: &Operand) -> Result<D::Vector, Stop> {
+    #[inline(never)]
+    fn modify(
+        &self,
+        step: &mut Step<'_, D>,
+        operand: &Operand,
+        to: &mut Option<D::Vector>,
+    ) -> Done {
         let vector = step.source(operand.slot)?;
-        Ok(if self.signed && is_half(operand.ty) {
-            step.extract(&vector, 0, 16, true)
-        } else {
-            vector
-        })
+        let extends = self.signed && is_half(operand.ty);
+        *to = Some(if extends { step.extract(&vector, 0, 16, true) } else { vector });
+        Ok(())
     }
 
     /// Each half of the result takes the halves that `op_sel` or `op_sel_hi` names (§7.7).
@@ -183,7 +214,7 @@ impl<D: Domain> Operation<D> {
                 sources[index] = each_lane!(step.domain, |value| value ^ sign);
             }
             step.clamp = clamp;
-            *result = self.compute(step, &sources);
+            *result = self.compute(step, sources.each_ref());
         }
         if wide {
             step.write_tuple(&results)
@@ -202,7 +233,7 @@ impl<D: Domain> Operation<D> {
                 *vector = step.domain.splat(step.scalar(slot)?.field(0, width));
             }
         }
-        let result = self.compute(step, &sources);
+        let result = self.compute(step, sources.each_ref());
         step.write_scalar(Slot::Dst, &[step.domain.read_lane(&result, 0.into())])
     }
 }

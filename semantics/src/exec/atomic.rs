@@ -5,8 +5,8 @@ use super::vmem::{Part, Segment};
 use super::{Done, Step, Stop, event};
 use crate::domain::{Domain, LANES};
 use crate::each_lane;
-use crate::float::arithmetic::Basic;
-use crate::float::{Control, F32, Rounding};
+use crate::float::arithmetic::{self, Basic, Extreme};
+use crate::float::{Control, F16, F32, Format, Rounding, double};
 use crate::isa::{Modifier, Slot};
 use crate::word::{Value, Wide, Word};
 use crate::world::{Condition, Route, Space, Transfer};
@@ -17,6 +17,8 @@ enum Update {
     CompareSwap,
     Add,
     FloatAdd,
+    PackedAdd(Format),
+    FloatExtreme(Extreme),
     Sub,
     ReverseSub,
     ClampedSub,
@@ -35,7 +37,7 @@ enum Update {
 #[derive(Clone, Copy)]
 pub(super) struct Form {
     /// `None` for LDS.
-    pub segment: Option<Segment>,
+    segment: Option<Segment>,
     update: Update,
     bytes: u8,
     signed: bool,
@@ -56,6 +58,9 @@ impl Form {
         let update = match operation.trim_end_matches("_rtn") {
             "add" if ty.starts_with('f') => Update::FloatAdd,
             "add" => Update::Add,
+            "pk_add" => Update::PackedAdd(Format::named(ty)?),
+            "min_num" => Update::FloatExtreme(Extreme::MinNum),
+            "max_num" => Update::FloatExtreme(Extreme::MaxNum),
             "swap" => Update::Swap,
             "cmpswap" | "cmpstore" => Update::CompareSwap,
             "sub" => Update::Sub,
@@ -81,8 +86,10 @@ impl Form {
     }
 
     pub fn run<D: Domain>(self, step: &mut Step<'_, D>) -> Done {
-        if !step.world.is_device() && self.segment != Some(Segment::Flat) {
-            return event::run(step);
+        match self.segment {
+            _ if step.world.is_device() => {}
+            Some(segment) if step.is_opaque(segment)? => return event::opaque(step),
+            _ => return event::run(step),
         }
         let (domain, dwords) = (step.domain, usize::from(self.bytes / 4));
         let mut data = step.tuple(Slot::Data0)?;
@@ -139,18 +146,31 @@ impl Form {
 
     fn updated<D: Domain>(self, step: &Step<'_, D>, operands: [Pair<D>; 3]) -> Pair<D> {
         let [old, data, _] = &operands;
+        // Only LDS flushes as MODE says (§12.2). f64 has the field of f16, and so here has bf16.
+        let control = |format| match self.segment {
+            None => Control { saturate: false.into(), ..step.control(format) },
+            Some(_) => Control::ieee(),
+        };
+        let add = |format, [a, b]: [&D::Vector; 2], governs| {
+            let control = control(governs).rounding(Rounding::NearestEven);
+            step.soft(Basic::Add, format, [a, b, b], control)
+        };
         match (self.update, self.bytes) {
-            (Update::FloatAdd, 4) => {
-                // Only LDS flushes as MODE says (§12.2).
-                let control =
-                    if self.segment.is_none() { step.control(F32) } else { Control::ieee() };
-                [step.soft(
-                    Basic::Add,
-                    F32,
-                    [&old[0], &data[0], &data[0]],
-                    control.rounding(Rounding::NearestEven),
-                ); 2]
+            (Update::FloatAdd, 4) => [add(F32, [&old[0], &data[0]], F32); 2],
+            (Update::PackedAdd(format), _) => {
+                let halves = [0, 16].map(|offset| {
+                    let sides = [old, data].map(|side| step.extract(&side[0], offset, 16, false));
+                    add(format, sides.each_ref(), F16)
+                });
+                [step.pack_halves(halves); 2]
             }
+            (Update::FloatExtreme(which), 4) => step.map_pairs(&operands, |[old, data, _]| {
+                [arithmetic::extreme(F32, which, old.lo, data.lo, control(F32).keep_inputs); 2]
+            }),
+            (Update::FloatExtreme(which), _) => step.map_pairs(&operands, |[old, data, _]| {
+                let new = double::extreme(which, old, data, control(F16).keep_inputs);
+                [new.lo, new.hi]
+            }),
             (Update::FloatAdd, _) => {
                 step.double_fma(&[*old, step.double_one(), *data], Control::ieee())
             }
@@ -165,7 +185,8 @@ impl Form {
         let new = match self.update {
             Update::Swap => data,
             Update::CompareSwap => Wide::select(old.eq(other), data, old),
-            Update::Add | Update::FloatAdd => old + data,
+            Update::Add => old + data,
+            Update::FloatAdd | Update::PackedAdd(_) | Update::FloatExtreme(_) => old,
             Update::Sub => old - data,
             Update::ReverseSub => data - old,
             Update::ClampedSub => Wide::select(below, 0.into(), old - data),

@@ -1,12 +1,12 @@
-//! Buffer addressing and range checks (§9.4), for linear buffers.
+//! Buffer addressing and range checks (§9.4), for linear buffers. To a proof any other is opaque.
 
 use super::vmem::Part;
 use super::width::Width;
-use super::{Done, Step, Stop};
+use super::{Done, Step, Stop, event};
 use crate::domain::{Domain, Scalar};
 use crate::isa::{Modifier, Slot};
 use crate::word::{Bit, Wide, low_bits};
-use crate::world::{Condition, Route, Space, Transfer};
+use crate::world::{Route, Space, Transfer};
 
 /// A buffer resource (§9.6).
 struct Resource<D: Domain> {
@@ -34,14 +34,21 @@ impl<D: Domain> Step<'_, D> {
         })
     }
 
-    /// One part for each dword, without the lanes that are out of range for it.
-    pub(super) fn buffer_parts(&mut self, bytes: u8) -> Result<Vec<Part<D>>, Stop> {
+    /// Whether the resource is a buffer, and not swizzled.
+    pub(super) fn is_linear(&mut self) -> Result<Bit<D::Value>, Stop> {
         if self.modifier(Modifier::Tfe) != 0 {
             return Err(Stop::Unsupported("tfe"));
         }
-        let Resource { base, records, stride, flags } = self.resource()?;
-        let linear = !flags.bit(28) & (flags >> 30).eq(0);
-        self.require(Condition::Defined("its resource may be swizzled, or not a buffer"), linear);
+        Ok((self.resource()?.flags & (1 << 28 | 3 << 30)).eq(0))
+    }
+
+    /// One part for each dword, without the lanes that are out of range for it.
+    pub(super) fn buffer_parts(&mut self, bytes: u8) -> Result<Vec<Part<D>>, Stop> {
+        let (Resource { base, records, stride, flags }, linear) =
+            (self.resource()?, self.is_linear()?);
+        if !self.world.decide(linear) {
+            return Err(Stop::Undefined("its resource is swizzled, or not a buffer"));
+        }
         let stride =
             stride << flags.bit(27).select(flags.bit(26).select(5, 3), flags.bit(26).select(2, 0));
 
@@ -86,9 +93,14 @@ impl<D: Domain> Step<'_, D> {
     }
 
     pub(super) fn scalar_buffer_load(&mut self, width: Width) -> Done {
-        let Resource { base, records, stride, .. } = self.resource()?;
+        let Resource { base, records, stride, flags } = self.resource()?;
         // §8.1.2 multiplies the size by the stride, and §9.4.1.4 does not.
-        self.require(Condition::Defined("its resource may have a stride"), stride.le(1));
+        let is_raw = self.is_linear()? & stride.le(1) & flags.field(26, 2).eq(0);
+        match (self.world.decide(is_raw), self.world.is_device()) {
+            (true, _) => {}
+            (false, true) => return Err(Stop::Undefined("its resource is not a raw buffer")),
+            (false, false) => return event::opaque(self),
+        }
         let parts = [base, records, Wide::unsigned(self.scalar_offset()?), self.immediate_offset()];
         let [base, size, scalar, immediate] = parts.map(|part| width.aligned(part));
         self.announce_scalar(base + scalar + immediate);

@@ -39,6 +39,9 @@ pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
         "v_dot4_i32_iu8" => |step| step.dot(8, true),
         "v_dot8_u32_u4" => |step| step.dot(4, false),
         "v_dot8_i32_iu4" => |step| step.dot(4, true),
+        "v_qsad_pk_u16_u8" => |step| step.quad_sad(false, 16),
+        "v_mqsad_pk_u16_u8" => |step| step.quad_sad(true, 16),
+        "v_mqsad_u32_u8" => |step| step.quad_sad(true, 32),
         _ => return None,
     })
 }

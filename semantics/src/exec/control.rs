@@ -25,9 +25,8 @@ pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
             0 => Ok(()),
             _ => Err(Stop::Unsupported("an endless sleep")),
         },
-        "v_nop" | "ds_nop" | "s_setprio_inc_wg" | "global_prefetch_b8" | "flat_prefetch_b8" => {
-            |_| Ok(())
-        }
+        "v_nop" | "v_pipeflush" | "ds_nop" | "s_setprio_inc_wg" | "global_prefetch_b8"
+        | "flat_prefetch_b8" => |_| Ok(()),
         _ if name.starts_with("s_prefetch_") || name == "s_buffer_prefetch_data" => |_| Ok(()),
         _ if name.starts_with("s_wait_") && name != "s_wait_event" => |_| Ok(()),
 
@@ -156,13 +155,7 @@ impl<D: Domain> Step<'_, D> {
             self.require(Condition::Defined("a computed jump may leave the code"), lands);
             self.next = Next::Offset(offset);
         } else {
-            let scalars = vec![target.lo, target.hi];
-            self.world.event(Event {
-                name: "jump".into(),
-                scalars,
-                lanes: None,
-                vectors: Vec::new(),
-            });
+            self.world.event(Event::scalar("jump".into(), vec![target.lo, target.hi]));
             self.next = Next::Elsewhere;
         }
     }

@@ -151,19 +151,4 @@ impl<D: Domain> Step<'_, D> {
         let sources = self.addressed_lanes()?;
         self.write_gathered(Slot::Data0, &sources, fetch_inactive, true)
     }
-
-    /// Transposes the 8x8 blocks of 16-bit elements that each eight lanes loaded (§10.9.2).
-    pub(super) fn transposed(&mut self, dwords: &[D::Vector]) -> Vec<D::Vector> {
-        let (domain, lane, full) = (self.domain, self.domain.lane_ids(), self.exec().eq(u32::MAX));
-        self.require(Condition::Defined("a transposing load needs a full EXEC"), full);
-        let element = |index: u32| {
-            let sources = each_lane!(domain, |lane| (lane & 24) | index);
-            let [a, b, c, d] = [0, 1, 2, 3].map(|dword| domain.permute(&dwords[dword], &sources));
-            each_lane!(domain, |a, b, c, d, lane| {
-                lane.bit(2).select(lane.bit(1).select(d, c), lane.bit(1).select(b, a))
-                    >> (lane << 4)
-            })
-        };
-        [0, 2, 4, 6].map(|first| self.pack_halves([element(first), element(first + 1)])).to_vec()
-    }
 }

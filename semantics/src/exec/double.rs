@@ -47,6 +47,18 @@ pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
         "v_floor_f64" => |step| step.double_integral(ToInteger::Floor),
         "v_ceil_f64" => |step| step.double_integral(ToInteger::Ceiling),
         "v_rndne_f64" => |step| step.double_integral(ToInteger::NearestEven),
+        "v_fract_f64" => fract,
+        "v_frexp_mant_f64" => |step| {
+            step.double(
+                #[inline(always)]
+                |[a, ..], control| double::frexp(a, control.keep_inputs).0,
+            )
+        },
+        "v_frexp_exp_i32_f64" => |step| {
+            let [lo, hi] = step.source_pair(Slot::Src0)?;
+            let keep = Control::of_double(step.wave.mode()).keep_inputs;
+            step.write(&each_lane!(step.domain, |lo, hi| double::frexp(Wide { lo, hi }, keep).1))
+        },
 
         "v_cvt_f64_i32" => |step| step.integer_to_double(true),
         "v_cvt_f64_u32" => |step| step.integer_to_double(false),
@@ -69,6 +81,19 @@ pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
         },
         _ => return None,
     })
+}
+
+fn fract<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    step.rely_on(Fact::ValuNan);
+    let (sources, control) = (step.source_pairs()?, Control::of_double(step.wave.mode()));
+    let floor = step.map_pairs(&sources, |[a, ..]| {
+        words(double::to_integral(a, ToInteger::Floor, control.keep_inputs))
+    });
+    let minus_one = words(Wide::from((-1f64).to_bits())).map(|word| step.domain.splat(word));
+    let rest = step.double_fma(&[floor, minus_one, sources[0]], control);
+    step.write_tuple(&step.map_pairs(&[rest; 3], |[rest, ..]| {
+        words(rest - Wide::unsigned(rest.eq(double::ONE.into()).word()))
+    }))
 }
 
 #[inline(always)]

@@ -23,11 +23,6 @@ const EVENTS: &[&str] = &[
     "s_icache_inv",
     "global_inv",
     "global_wb",
-    "global_atomic_",
-    "buffer_atomic_",
-    "ds_min_num_",
-    "ds_max_num_",
-    "ds_pk_add_",
     "ds_atomic_",
 ];
 
@@ -41,6 +36,7 @@ const IMMEDIATES: &[(Modifier, &str)] = &[
     (Modifier::ScaleOffset, "scale_offset"),
     (Modifier::Offen, "offen"),
     (Modifier::Idxen, "idxen"),
+    (Modifier::Tfe, "tfe"),
 ];
 
 /// The events that change nothing on a device whose memory is always coherent.
@@ -80,6 +76,15 @@ fn perform<D: Domain>(step: &mut Step<'_, D>) -> Done {
 }
 
 pub(super) fn run<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    announce(step, false)
+}
+
+/// An access that may reach any memory, or none. Only the same opcode on the same operands matches it.
+pub(super) fn opaque<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    announce(step, true)
+}
+
+fn announce<D: Domain>(step: &mut Step<'_, D>, is_opaque: bool) -> Done {
     let instruction = step.prepared.instruction;
     if step.name() == "s_barrier_signal_isfirst"
         && step.reading(Fact::BarrierIsfirst) == Some(Alternative::IsfirstClusterUndefined)
@@ -94,17 +99,19 @@ pub(super) fn run<D: Domain>(step: &mut Step<'_, D>) -> Done {
     let mut name =
         step.describe(step.name().trim_end_matches("_isfirst"), &[IMMEDIATES, CACHE_POLICY]);
     let (mut scalars, mut vectors) = (Vec::new(), Vec::new());
-    for operand in instruction
-        .operands()
-        .filter(|operand| operand.slot != Slot::Dst || instruction.unit() == Unit::Vmem)
-    {
+    for operand in instruction.operands().filter(|operand| {
+        operand.slot != Slot::Dst || instruction.unit() == Unit::Vmem || is_opaque
+    }) {
         let is_read = |slot| {
             instruction
                 .accesses(Default::default())
                 .any(|a| a.slot == Some(slot) && a.kind == AccessKind::Read)
         };
         match operand.value {
-            Value::Vgpr(_) if is_read(operand.slot) => vectors.extend(step.tuple(operand.slot)?),
+            // An opaque load may keep some or all of its destination.
+            Value::Vgpr(_) if is_opaque || is_read(operand.slot) => {
+                vectors.extend(step.tuple(operand.slot)?)
+            }
             Value::Vgpr(_) => {}
             _ => {
                 for index in 0..operand.dwords {
@@ -125,9 +132,10 @@ pub(super) fn run<D: Domain>(step: &mut Step<'_, D>) -> Done {
     if instruction.unit() == Unit::Lds && implicit().any(|access| access.first == Register::Mode) {
         scalars.push(step.wave.mode() & (DENORM_32.mask() | DENORM_16.mask()));
     }
-    if vectors.is_empty() {
-        step.world.event(Event { name, scalars, lanes: None, vectors });
-    } else if !step.vector_event(name, scalars, vectors) {
+    let event = Event { vectors, is_opaque, ..Event::scalar(name, scalars) };
+    if event.vectors.is_empty() {
+        step.world.event(event);
+    } else if !step.vector_event(event) {
         return Ok(());
     }
 
@@ -167,17 +175,12 @@ impl<D: Domain> Step<'_, D> {
         name
     }
 
-    /// An event of the active lanes. Returns whether there were any.
-    pub fn vector_event(
-        &mut self,
-        name: String,
-        scalars: Vec<Scalar<D>>,
-        vectors: Vec<D::Vector>,
-    ) -> bool {
+    /// Makes `event` one of the active lanes. Returns whether there were any.
+    pub fn vector_event(&mut self, event: Event<D>) -> bool {
         let exec = self.exec();
         let idle = self.world.decide(exec.eq(0));
         if !idle {
-            self.world.event(Event { name, scalars, lanes: Some(exec), vectors });
+            self.world.event(Event { lanes: Some(exec), ..event });
         }
         !idle
     }

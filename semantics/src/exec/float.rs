@@ -140,7 +140,7 @@ impl<D: Domain> Step<'_, D> {
         &mut self,
         format: Format,
         [first, second]: [Extreme; 2],
-        [a, b, c]: &[D::Vector; 3],
+        [a, b, c]: [&D::Vector; 3],
     ) -> D::Vector {
         let result = self.extreme(format, second, &self.extreme(format, first, a, b), c);
         self.output(format, result)

@@ -4,7 +4,7 @@ use super::Step;
 use super::alu::{Kernel, lanewise};
 use crate::domain::Domain;
 use crate::each_lane;
-use crate::isa::Modifier;
+use crate::isa::{Modifier, Slot};
 use crate::word::{Bit, Value, Wide, Word};
 
 const I16: [i32; 2] = [i16::MIN as i32, i16::MAX as i32];
@@ -58,7 +58,7 @@ pub(super) fn kernel<D: Domain>(stem: &str) -> Option<Kernel<D>> {
         "bfm_b32" => lanewise!(|width, offset| width.ones() << offset),
         "bfrev_b32" => lanewise!(|a| reverse_bits(a)),
         "perm_b32" => lanewise!(|hi, lo, selectors| permute_bytes(hi, lo, selectors)),
-        "prng_b32" => lanewise!(|a| (a << 1) ^ (a.sar(31) & 197)),
+        "prng_b32" => lanewise!(|a| next_random(a)),
 
         "bcnt_u32_b32" => lanewise!(|a, b| a.count_ones() + b),
         "clz_i32_u32" => lanewise!(|a| first_one(a)),
@@ -146,10 +146,7 @@ pub(super) fn kernel<D: Domain>(stem: &str) -> Option<Kernel<D>> {
         "sad_hi_u8" => lanewise!(|a, b, c| (differences(a, b, 8) << 16) + c),
         "sad_u16" => lanewise!(|a, b, c| differences(a, b, 16) + c),
         "sad_u32" => lanewise!(|a, b, c| differences(a, b, 32) + c),
-        "msad_u8" => lanewise!(|a, b, c| {
-            let counted = sum(8, |at| b.field(at, 8).eq(0).select(0, 0xff << at));
-            differences(a & counted, b, 8) + c
-        }),
+        "msad_u8" => lanewise!(|a, b, c| masked_differences(a, b) + c),
         _ => return None,
     })
 }
@@ -171,6 +168,29 @@ impl<D: Domain> Step<'_, D> {
             total = each_lane!(self.domain, |a, b, total| total + a * b);
         }
         self.write(&total)
+    }
+
+    /// Four sums of differences, over windows of source 0 that are a byte apart, each added to an
+    /// element of `width` bits.
+    pub(super) fn quad_sad(&mut self, masked: bool, width: u32) -> super::Done {
+        // LLVM keeps them apart, which the guide does not ask for.
+        if self.overlaps_source(None)? {
+            return Err(super::Stop::Undefined("its destination overlaps a source"));
+        }
+        let ([lo, hi], reference) = (self.source_pair(Slot::Src0)?, self.source(Slot::Src1)?);
+        let totals = self.tuple(Slot::Src2)?;
+        let sum = |(total, byte): (D::Vector, u32)| {
+            each_lane!(self.domain, |lo, hi, reference, total| {
+                let window = (Wide { lo, hi } >> Word::from(8 * byte)).lo;
+                let distance = match masked {
+                    true => masked_differences(window, reference),
+                    false => differences(window, reference, 8),
+                };
+                (total + distance).field(0, width)
+            })
+        };
+        let sums: Vec<_> = self.elements_of(&totals, width).into_iter().zip(0..).map(sum).collect();
+        self.write_tuple(&self.dwords_of(&sums, width))
     }
 }
 
@@ -207,6 +227,18 @@ fn differences<V: Value>(a: Word<V>, b: Word<V>, width: u32) -> Word<V> {
         let (a, b) = (a.field(at, width), b.field(at, width));
         a.max(b) - a.min(b)
     })
+}
+
+/// The differences of the bytes, but for those where `reference` is 0.
+#[inline(always)]
+fn masked_differences<V: Value>(a: Word<V>, reference: Word<V>) -> Word<V> {
+    let counted = sum(8, |at| reference.field(at, 8).eq(0).select(0, 0xff << at));
+    differences(a & counted, reference, 8)
+}
+
+#[inline(always)]
+pub(super) fn next_random<V: Value>(state: Word<V>) -> Word<V> {
+    (state << 1) ^ (state.sar(31) & 197)
 }
 
 /// How many zeros precede the highest one, or -1 if there is none.

@@ -5,11 +5,12 @@ use crate::domain::Domain;
 use crate::each_lane;
 use crate::float::{BF6, BF16, Control, E4M3, E5M2, E5M3, E8M0, F16, F32, FP4, FP6, Format};
 use crate::hwreg::FP16_OVFL;
-use crate::isa::{Modifier, Operand, Slot, Value};
+use crate::isa::{Instruction, Modifier, Slot, Value};
 use crate::matrix::{Arithmetic, Element, Matrix, Product, Scales, Summation, TILE_VGPRS};
 use crate::model::{Alternative, Fact};
 use crate::world::{Condition, Input};
 
+const FORMAT_MODIFIERS: [Modifier; 2] = [Modifier::MatrixAFmt, Modifier::MatrixBFmt];
 /// By the value of `matrix_a_fmt`.
 const MATRIX_FORMATS: [Format; 5] = [E4M3, E5M2, FP6, BF6, FP4];
 /// By the value of `matrix_a_scale_fmt`.
@@ -71,21 +72,36 @@ fn parse(name: &str) -> Option<Form> {
     let factors = match factors {
         "iu8" => Factors::Integer,
         "f8f6f4" => Factors::ByModifier,
-        "fp8_fp8" => Factors::Named([E4M3, E4M3]),
-        "fp8_bf8" => Factors::Named([E4M3, E5M2]),
-        "bf8_fp8" => Factors::Named([E5M2, E4M3]),
-        "bf8_bf8" => Factors::Named([E5M2, E5M2]),
-        "f4" => Factors::Named([FP4; 2]),
-        "f16" => Factors::Named([F16; 2]),
-        "bf16" => Factors::Named([BF16; 2]),
-        "f32" => Factors::Named([F32; 2]),
-        _ => return None,
+        _ => {
+            let (a, b) = factors.split_once('_').unwrap_or((factors, factors));
+            Factors::Named([Format::named(a)?, Format::named(b)?])
+        }
     };
     let sparse = name.starts_with("v_swmmac");
     let tiles = if shape.starts_with("32x") { 2 } else { 1 };
-    // The guide gives no layout for the K=16 opcodes of earlier chips, nor for most sparse ones.
+    // LLVM accepts the K=16 opcodes of earlier chips, but the guide has none of them.
     let known = if sparse { name.ends_with("x128_iu8") } else { shape != "16x16x16" };
     known.then_some(Form { sparse, block, c, d, tiles, factors })
+}
+
+/// The formats of A and B, if `instruction` multiplies matrices of floats.
+pub fn factor_formats(instruction: &Instruction) -> Option<[Format; 2]> {
+    match parse(instruction.mnemonic())?.factors {
+        Factors::Named(formats) => Some(formats),
+        Factors::ByModifier => formats(instruction, FORMAT_MODIFIERS, &MATRIX_FORMATS).ok(),
+        Factors::Integer => None,
+    }
+}
+
+fn formats(
+    instruction: &Instruction,
+    modifiers: [Modifier; 2],
+    table: &[Format],
+) -> Result<[Format; 2], Stop> {
+    match modifiers.map(|modifier| table.get(instruction.modifier(modifier) as usize)) {
+        [Some(&a), Some(&b)] => Ok([a, b]),
+        _ => Err(Stop::Undefined("it names a reserved format")),
+    }
 }
 
 impl Form {
@@ -101,7 +117,9 @@ impl Form {
 fn multiply<D: Domain>(step: &mut Step<'_, D>, form: Form) -> Done {
     let full = step.exec().eq(u32::MAX);
     step.require(Condition::FullExec, full);
-    step.check_overlap()?;
+    if step.overlaps_source(Some(Slot::Src2))? && step.reading(Fact::WmmaOverlap).is_some() {
+        return Err(Stop::Undefined("D overlaps a source"));
+    }
     let elements = step.elements(form)?;
     let reading = step.reading(Fact::WmmaSharedArithmetic);
     let summation = match (step.model.has(Alternative::Stepwise), form.block) {
@@ -162,26 +180,6 @@ fn multiply<D: Domain>(step: &mut Step<'_, D>, form: Form) -> Done {
 }
 
 impl<D: Domain> Step<'_, D> {
-    fn check_overlap(&mut self) -> Done {
-        let range = |step: &Self, operand: &Operand| {
-            step.physical(operand, 0).ok().map(|first| first.0..first.0 + u16::from(operand.dwords))
-        };
-        let d = range(self, &self.operand(Slot::Dst)?).unwrap_or_default();
-        let overlaps =
-            self.prepared.instruction.operands().filter(|operand| operand.slot != Slot::Dst).any(
-                |operand| {
-                    let accumulates = |source| operand.slot == Slot::Src2 && source == d;
-                    range(self, &operand).is_some_and(|source| {
-                        source.start < d.end && d.start < source.end && !accumulates(source)
-                    })
-                },
-            );
-        if overlaps && self.reading(Fact::WmmaOverlap).is_some() {
-            return Err(Stop::Undefined("D overlaps a source"));
-        }
-        Ok(())
-    }
-
     fn elements(&self, form: Form) -> Result<[Element; 2], Stop> {
         let signs = self.modifier(Modifier::NegLo);
         let formats = match form.factors {
@@ -201,17 +199,10 @@ impl<D: Domain> Step<'_, D> {
             }
             Factors::Named(formats) => formats,
             Factors::ByModifier => {
-                self.formats([Modifier::MatrixAFmt, Modifier::MatrixBFmt], &MATRIX_FORMATS)?
+                formats(&self.prepared.instruction, FORMAT_MODIFIERS, &MATRIX_FORMATS)?
             }
         };
         Ok(formats.map(Element::Float))
-    }
-
-    fn formats(&self, modifiers: [Modifier; 2], table: &[Format]) -> Result<[Format; 2], Stop> {
-        match modifiers.map(|modifier| table.get(self.modifier(modifier) as usize)) {
-            [Some(&a), Some(&b)] => Ok([a, b]),
-            _ => Err(Stop::Undefined("it names a reserved format")),
-        }
     }
 
     fn scales(
@@ -221,8 +212,8 @@ impl<D: Domain> Step<'_, D> {
         tile: usize,
     ) -> Result<[Option<Scales<D>>; 2], Stop> {
         let Some(block) = form.block else { return Ok([None, None]) };
-        let formats =
-            self.formats([Modifier::MatrixAScaleFmt, Modifier::MatrixBScaleFmt], &SCALE_FORMATS)?;
+        let modifiers = [Modifier::MatrixAScaleFmt, Modifier::MatrixBScaleFmt];
+        let formats = formats(&self.prepared.instruction, modifiers, &SCALE_FORMATS)?;
         let fp4 = elements.map(|element| element == Element::Float(FP4));
         if (0..2).any(|side| formats[side] != E8M0 && !fp4[side])
             || fp4 == [true; 2] && formats[0] != formats[1]

@@ -6,6 +6,7 @@
 mod alu;
 mod approximate;
 mod atomic;
+mod block;
 mod buffer;
 mod carry;
 mod compare;
@@ -15,6 +16,7 @@ mod cross_lane;
 mod double;
 mod dpp;
 mod dual;
+mod elements;
 mod event;
 mod float;
 mod fp8;
@@ -23,13 +25,16 @@ mod lds;
 mod matrix;
 mod moves;
 mod operands;
+mod partial;
 mod salu;
+mod scaled;
 mod support;
 mod tensor;
 mod vmem;
 mod width;
 
 pub(crate) use control::CODE_ORIGIN;
+pub use matrix::factor_formats;
 pub use support::Support;
 
 use crate::domain::{Domain, Scalar};
@@ -90,6 +95,7 @@ enum Behaviour<D: Domain> {
     Logic(salu::Logic),
     Matrix(matrix::Form),
     Memory(vmem::Form),
+    Scaled(scaled::Form),
 }
 
 impl<D: Domain> Behaviour<D> {
@@ -98,12 +104,15 @@ impl<D: Domain> Behaviour<D> {
         let tables = [
             salu::handler,
             control::handler,
+            block::handler,
             carry::handler,
             conversion::handler,
             cross_lane::handler,
             double::handler,
+            elements::handler,
             fp8::handler,
             moves::handler,
+            partial::handler,
             tensor::handler,
         ];
         (tables.iter().find_map(|table| table(name)).map(Behaviour::Handler))
@@ -112,6 +121,7 @@ impl<D: Domain> Behaviour<D> {
             .or_else(|| compare::Form::named(name).map(Behaviour::Compare))
             .or_else(|| approximate::Form::named(name).map(Behaviour::Approximate))
             .or_else(|| matrix::Form::named(name).map(Behaviour::Matrix))
+            .or_else(|| scaled::Form::named(name).map(Behaviour::Scaled))
             .or_else(|| lds::Form::named(name).map(Behaviour::Lds))
             .or_else(|| vmem::Form::named(name).map(Behaviour::Memory))
             .or_else(|| atomic::Form::named(name).map(Behaviour::Atomic))
@@ -246,6 +256,7 @@ impl<D: Domain> Step<'_, D> {
             Behaviour::Logic(logic) => logic.run(self),
             Behaviour::Matrix(form) => form.run(self),
             Behaviour::Memory(form) => form.run(self),
+            Behaviour::Scaled(form) => form.run(self),
         }?;
         match self {
             Step { clamp: true, .. } => Err(Stop::Unsupported("clamp")),

@@ -6,23 +6,46 @@ use crate::each_lane;
 use crate::isa::{Sgpr, Slot, Value, Vgpr};
 use crate::wave::VGPRS;
 
+/// Which bits of M0 are added to a register's number: their offset and their width.
+type Index = (u32, u32);
+
+const WHOLE: Index = (0, 32);
+const LOW: Index = (0, 10);
+const HIGH: Index = (16, 10);
+
 pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
     Some(match name {
         "v_swap_b32" => |step| step.swap(32),
         "v_swap_b16" => |step| step.swap(16),
-        "v_movrels_b32" => |step| step.move_vgpr(true, false),
-        "v_movreld_b32" => |step| step.move_vgpr(false, true),
-        "v_movrelsd_b32" => |step| step.move_vgpr(true, true),
+        "v_swaprel_b32" => |step| {
+            let vgprs = [step.indexed_vgpr(Slot::Src0, LOW)?, step.indexed_vgpr(Slot::Dst, HIGH)?];
+            let ([a, b], exec) = (vgprs.map(|vgpr| *step.wave.vgpr(step.world, vgpr)), step.exec());
+            for (vgpr, new) in vgprs.into_iter().zip([b, a]) {
+                step.domain.write_lanes(step.wave.vgpr(step.world, vgpr), exec, &new);
+            }
+            Ok(())
+        },
+        "v_movrels_b32" => |step| step.move_vgpr(Some(WHOLE), None),
+        "v_movreld_b32" => |step| step.move_vgpr(None, Some(WHOLE)),
+        "v_movrelsd_b32" => |step| step.move_vgpr(Some(WHOLE), Some(WHOLE)),
+        "v_movrelsd_2_b32" => |step| step.move_vgpr(Some(LOW), Some(HIGH)),
         "s_movrels_b32" | "s_movrels_b64" => |step| {
-            let first = step.indexed_sgpr(Slot::Src0)?;
+            let first = step.indexed_sgpr(Slot::Src0, WHOLE)?;
             let words: Vec<_> = first.map(|code| step.sgpr(Sgpr(code))).collect();
             step.write_scalar(Slot::Dst, &words)
         },
         "s_movreld_b32" | "s_movreld_b64" => |step| {
-            let (codes, source) = (step.indexed_sgpr(Slot::Dst)?, step.scalar_pair(Slot::Src0)?);
+            let codes = step.indexed_sgpr(Slot::Dst, WHOLE)?;
+            let source = step.scalar_pair(Slot::Src0)?;
             codes
                 .zip([source.lo, source.hi])
                 .for_each(|(code, word)| step.wave.set_sgpr(Sgpr(code), word));
+            Ok(())
+        },
+        "s_movrelsd_2_b32" => |step| {
+            let source = step.indexed_sgpr(Slot::Src0, LOW)?.start;
+            let (word, target) = (step.sgpr(Sgpr(source)), step.indexed_sgpr(Slot::Dst, HIGH)?);
+            step.wave.set_sgpr(Sgpr(target.start), word);
             Ok(())
         },
         _ => return None,
@@ -46,43 +69,44 @@ impl<D: Domain> Step<'_, D> {
         Ok(())
     }
 
-    fn index(&mut self) -> Result<u64, Stop> {
-        let m0 = self.sgpr(Sgpr::M0).known();
+    fn index(&mut self, (offset, width): Index) -> Result<u64, Stop> {
+        let m0 = self.sgpr(Sgpr::M0).field(offset, width).known();
         m0.map(u64::from).ok_or(Stop::Unsupported("an M0 that depends on the entry state"))
     }
 
-    fn indexed_vgpr(&mut self, slot: Slot) -> Result<Vgpr, Stop> {
-        let number = u64::from(self.physical(&self.operand(slot)?, 0)?.0) + self.index()?;
+    fn indexed_vgpr(&mut self, slot: Slot, index: Index) -> Result<Vgpr, Stop> {
+        let number = u64::from(self.physical(&self.operand(slot)?, 0)?.0) + self.index(index)?;
         (number < VGPRS as u64)
             .then_some(Vgpr(number as u16))
             .ok_or(Stop::Undefined("M0 points past v1023"))
     }
 
-    fn indexed_sgpr(&mut self, slot: Slot) -> Result<std::ops::Range<u8>, Stop> {
+    fn indexed_sgpr(&mut self, slot: Slot, index: Index) -> Result<std::ops::Range<u8>, Stop> {
         let operand = self.operand(slot)?;
         let Value::Scalar(base) = operand.value else {
             return Err(Stop::Unsupported("this kind of source"));
         };
-        let (first, dwords) = (u64::from(base.0) + self.index()?, u64::from(operand.dwords));
+        let (first, dwords) = (u64::from(base.0) + self.index(index)?, u64::from(operand.dwords));
         if first + dwords > Sgpr::VCC_LO.0.into() || first % dwords != 0 {
             return Err(Stop::Undefined("M0 points past s105, or at an odd pair"));
         }
         Ok(first as u8..(first + dwords) as u8)
     }
 
-    fn move_vgpr(&mut self, indexes_source: bool, indexes_destination: bool) -> Done {
+    fn move_vgpr(&mut self, source: Option<Index>, destination: Option<Index>) -> Done {
         let operand = self.operand(Slot::Src0)?;
         if operand.abs || operand.neg {
             return Err(Stop::Unsupported("an input modifier"));
         }
-        let new = match indexes_source {
-            true => self.indexed_vgpr(Slot::Src0).map(|vgpr| *self.wave.vgpr(self.world, vgpr))?,
-            false => self.source(Slot::Src0)?,
+        let new = match source {
+            Some(index) => {
+                let vgpr = self.indexed_vgpr(Slot::Src0, index)?;
+                *self.wave.vgpr(self.world, vgpr)
+            }
+            None => self.source(Slot::Src0)?,
         };
-        if !indexes_destination {
-            return self.write_dword(0, &new);
-        }
-        let (vgpr, lanes) = (self.indexed_vgpr(Slot::Dst)?, self.writing());
+        let Some(index) = destination else { return self.write_dword(0, &new) };
+        let (vgpr, lanes) = (self.indexed_vgpr(Slot::Dst, index)?, self.writing());
         self.domain.write_lanes(self.wave.vgpr(self.world, vgpr), lanes, &new);
         Ok(())
     }

@@ -3,7 +3,7 @@
 use super::{COMMON_SLOTS, Done, Step, Stop};
 use crate::domain::{Domain, Scalar};
 use crate::each_lane;
-use crate::isa::{Operand, Sgpr, Slot, Type, Value, Vgpr};
+use crate::isa::{Banks, Operand, Sgpr, Slot, Type, Value, Vgpr};
 use crate::model::Fact;
 use crate::wave::VGPRS;
 use crate::word::{Bit, Wide, Word};
@@ -49,18 +49,35 @@ impl<D: Domain> Step<'_, D> {
         self.wave.sgpr(self.world, sgpr)
     }
 
+    #[inline(always)]
+    pub fn banks(&self) -> Result<Banks, Stop> {
+        self.wave.banks().ok_or(Stop::Unsupported("VGPR banks that depend on the entry state"))
+    }
+
     /// The physical register of dword `index` of a VGPR operand.
     #[inline(always)]
     pub fn physical(&self, operand: &Operand, index: u8) -> Result<Vgpr, Stop> {
-        let banks = self
-            .wave
-            .banks()
-            .ok_or(Stop::Unsupported("VGPR banks that depend on the entry state"))?;
+        let banks = self.banks()?;
         let first = operand.vgpr(banks).ok_or(Stop::Unsupported("a scalar in place of a VGPR"))?;
         if usize::from(first.0) + usize::from(operand.dwords) > VGPRS {
             return Err(Stop::Undefined("an operand runs past v1023"));
         }
         Ok(Vgpr(first.0 + u16::from(index)))
+    }
+
+    /// Whether `Dst` shares a VGPR with a source. The `accumulator` may be the very same tuple.
+    pub fn overlaps_source(&self, accumulator: Option<Slot>) -> Result<bool, Stop> {
+        let range = |operand: &Operand| {
+            self.physical(operand, 0).map(|first| first.0..first.0 + u16::from(operand.dwords))
+        };
+        let written = range(&self.operand(Slot::Dst)?)?;
+        let operands = self.prepared.instruction.operands();
+        Ok(operands.filter(|operand| operand.slot != Slot::Dst).any(|operand| {
+            range(&operand).is_ok_and(|read| {
+                let accumulates = Some(operand.slot) == accumulator && read == written;
+                read.start < written.end && written.start < read.end && !accumulates
+            })
+        }))
     }
 
     /// Dword `index` of an operand that is the same in all lanes, without modifiers.
@@ -130,7 +147,7 @@ impl<D: Domain> Step<'_, D> {
         if let (Some(dpp), Slot::Src0) = (self.prepared.dpp, operand.slot) {
             vector = self.fetch_through(dpp, &vector)?;
         }
-        Ok(self.domain.active(&vector, exec))
+        Ok(*self.domain.active(&vector, exec))
     }
 
     /// The lanes that write a result.
@@ -151,7 +168,7 @@ impl<D: Domain> Step<'_, D> {
         let operand = self.operand(slot)?;
         if operand.ty == Type::Mask {
             let (mask, exec) = (self.scalar(slot)?, self.exec());
-            return Ok(self.domain.active(&self.domain.lane_bits(mask), exec));
+            return Ok(*self.domain.active(&self.domain.lane_bits(mask), exec));
         }
         let raw = self.active_dword(&operand, 0)?;
         let half = is_half(operand.ty);

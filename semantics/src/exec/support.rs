@@ -1,7 +1,7 @@
 //! How far each opcode is modelled.
 
 use super::vmem::{Kind, Segment};
-use super::{Behaviour, event, tensor};
+use super::{Behaviour, event, partial, tensor};
 use crate::isa::Opcode;
 use crate::lanes::Concrete;
 
@@ -9,14 +9,14 @@ use crate::lanes::Concrete;
 pub enum Support {
     /// Runs and proofs share one bit-exact definition.
     Exact,
+    /// Exact where the guide gives the result, and opaque for other values.
+    Partial,
     /// A proof takes the result for an unknown function of the operands; a run approximates it.
     Opaque,
     /// A proof matches it as an event with its operands; a run carries it out.
     Event,
     /// A proof matches it as an event; a run stops.
     EventOnly,
-    /// A run carries it out; a proof that needs its meaning is undecided.
-    RunOnly,
     DecodedOnly,
 }
 
@@ -28,12 +28,11 @@ impl Support {
             Some(Behaviour::Approximate(_) | Behaviour::Matrix(_)) => Support::Opaque,
             Some(Behaviour::Event) if event::runs_on_device(name) => Support::Event,
             Some(Behaviour::Event) => Support::EventOnly,
-            Some(Behaviour::Atomic(form)) if form.segment == Some(Segment::Flat) => {
-                Support::RunOnly
-            }
+            Some(Behaviour::Scaled(_)) => Support::Partial,
+            Some(_) if partial::handler::<Concrete>(name).is_some() => Support::Partial,
             Some(Behaviour::Atomic(_)) => Support::Event,
             Some(Behaviour::Memory(form)) => match form.kind {
-                Kind::Load(Segment::Flat) | Kind::Store(Segment::Flat) => Support::RunOnly,
+                Kind::Load(Segment::Flat) | Kind::Store(Segment::Flat) => Support::Event,
                 Kind::ToLds(_) | Kind::FromLds => Support::Event,
                 _ => Support::Exact,
             },
@@ -47,6 +46,6 @@ impl Support {
     }
 
     pub fn is_provable(self) -> bool {
-        !matches!(self, Support::RunOnly | Support::DecodedOnly)
+        self != Support::DecodedOnly
     }
 }

@@ -49,7 +49,7 @@ fn load<D: Domain>(step: &mut Step<'_, D>) -> Done {
     }
     scalars[MASK_WORD] = scalars[MASK_WORD].with_field(0, 16, mask.unwrap_or(0.into()));
     let name = step.describe(step.name(), &[CACHE_POLICY]);
-    step.world.event(Event { name, scalars, lanes: None, vectors: Vec::new() });
+    step.world.event(Event::scalar(name, scalars));
     Ok(())
 }
 

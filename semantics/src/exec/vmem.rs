@@ -68,6 +68,9 @@ impl Form {
 
     pub fn run<D: Domain>(self, step: &mut Step<'_, D>) -> Done {
         match self.kind {
+            Kind::Load(segment) | Kind::Store(segment) if step.is_opaque(segment)? => {
+                event::opaque(step)
+            }
             Kind::Load(segment) => load(step, segment, self.width),
             Kind::Store(segment) => store(step, segment, self.width),
             Kind::ToLds(_) | Kind::FromLds if step.world.is_device() => copy(step, self),
@@ -138,7 +141,7 @@ fn async_load<D: Domain>(step: &mut Step<'_, D>, segment: Segment, width: Width)
         vectors.push(step.domain.splat(0.into()));
     }
     let name = step.describe(&step.name().replace("cluster", "global"), &[CACHE_POLICY]);
-    step.vector_event(name, mask.into_iter().collect(), vectors);
+    step.vector_event(Event { vectors, ..Event::scalar(name, mask.into_iter().collect()) });
     Ok(())
 }
 
@@ -154,6 +157,17 @@ fn scalar_load<D: Domain>(step: &mut Step<'_, D>, width: Width) -> Done {
 impl<D: Domain> Step<'_, D> {
     pub fn transfer(&mut self, space: Space, address: Pair<D>, bytes: u8) -> Transfer<D> {
         Transfer { space, route: Route::Vector, address, bytes, lanes: self.exec() }
+    }
+
+    /// Whether a proof cannot tell where the access goes, on the path being followed. A flat address
+    /// may lead into any lane's scratch.
+    pub fn is_opaque(&mut self, segment: Segment) -> Result<bool, Stop> {
+        match segment {
+            _ if self.world.is_device() => Ok(false),
+            Segment::Flat => Ok(true),
+            Segment::Buffer => self.is_linear().map(|linear| !self.world.decide(linear)),
+            Segment::Global | Segment::Cluster | Segment::Scratch => Ok(false),
+        }
     }
 
     /// The accesses that the active lanes make.
@@ -174,8 +188,8 @@ impl<D: Domain> Step<'_, D> {
         let (parts, mask) = (self.parts(segment, bytes)?, self.cluster_mask(segment));
         if mask.is_some() || self.has_cache_policy() {
             let name = self.describe(&self.name().replace("cluster", "global"), &[CACHE_POLICY]);
-            let addresses = parts.iter().take(1).flat_map(|part| part.transfer.address);
-            self.vector_event(name, mask.into_iter().collect(), addresses.collect());
+            let vectors = parts.iter().take(1).flat_map(|part| part.transfer.address).collect();
+            self.vector_event(Event { vectors, ..Event::scalar(name, mask.into_iter().collect()) });
         }
         Ok(parts)
     }
@@ -188,7 +202,7 @@ impl<D: Domain> Step<'_, D> {
         if self.has_cache_policy() {
             let (name, scalars) =
                 (self.describe(self.name(), &[CACHE_POLICY]), vec![address.lo, address.hi]);
-            self.world.event(Event { name, scalars, lanes: None, vectors: Vec::new() });
+            self.world.event(Event::scalar(name, scalars));
         }
     }
 
@@ -211,12 +225,8 @@ impl<D: Domain> Step<'_, D> {
         dwords.iter().map(|dword| self.domain.read_lane(dword, 0.into())).collect()
     }
 
-    /// Sorts the lanes by aperture (§10.2). In a proof any global address might be another wave's
-    /// way into this one's scratch, so only a device gives flat addresses a meaning.
+    /// Sorts the lanes by aperture (§10.2).
     fn flat_parts(&mut self, bytes: u8) -> Result<Vec<Part<D>>, Stop> {
-        if !self.world.is_device() {
-            return Err(Stop::Unsupported("a flat address"));
-        }
         let (domain, lane, exec) = (self.domain, self.domain.lane_ids(), self.exec());
         let ([lo, hi], zero) = (self.global_address(bytes)?, domain.splat(0.into()));
         let shared = self.world.input(Input::SharedBase) & 0xffff_0000;

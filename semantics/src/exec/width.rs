@@ -11,7 +11,8 @@ enum Placement {
     Dwords,
     /// In the half of one VGPR that starts at this bit.
     Half(u32),
-    Transposed,
+    /// Spread over the lanes in elements of this many bits.
+    Transposed(u32),
 }
 
 #[derive(Clone, Copy)]
@@ -28,7 +29,9 @@ impl Width {
             [size] => (size, Placement::Dwords),
             ["d16", "hi", size] | [size, "d16", "hi"] => (size, Placement::Half(16)),
             ["d16", size] | [size, "d16"] => (size, Placement::Half(0)),
-            ["tr16", size] => (size, Placement::Transposed),
+            ["tr16", size] => (size, Placement::Transposed(16)),
+            ["tr8", size] => (size, Placement::Transposed(8)),
+            ["tr4", size] => (size, Placement::Transposed(4)),
             _ => return None,
         };
         let bits: u16 = size.strip_prefix(['b', 'u', 'i'])?.parse().ok()?;
@@ -63,8 +66,8 @@ impl<D: Domain> Step<'_, D> {
     pub(super) fn write_loaded(&mut self, dwords: &[D::Vector], width: Width) -> Done {
         match (width.placement, dwords) {
             (Placement::Half(offset), [dword]) => self.write_field(offset, 16, dword),
-            (Placement::Transposed, _) => {
-                let transposed = self.transposed(dwords);
+            (Placement::Transposed(bits), _) => {
+                let transposed = self.transposed(dwords, bits);
                 self.write_tuple(&transposed)
             }
             _ => self.write_tuple(dwords),

@@ -233,3 +233,14 @@ pub fn to_integral<V: Value>(code: Wide<V>, how: ToInteger, keep_input: Bit<V>) 
     let signed = Wide { hi: whole.hi | (code.hi & SIGN), ..whole };
     Wide::select(exponent.lt_signed(52), signed, Wide::select(is_nan(code), quiet(code), code))
 }
+
+/// The significand in [0.5, 1) and the exponent, as C's `frexp` gives them.
+#[inline(always)]
+pub fn frexp<V: Value>(code: Wide<V>, keep_input: Bit<V>) -> (Wide<V>, Word<V>) {
+    let value = unpack(code, keep_input);
+    let fraction = Term { exponent: (-63i32 as u32).into(), ..value };
+    (
+        pack(fraction, quiet(code), Control::ieee()),
+        (value.zero | value.infinite | value.nan).select(0, value.exponent + 63),
+    )
+}

@@ -40,6 +40,21 @@ pub const FP4: Format = format(true, 2, 1, Specials::None);
 pub const E8M0: Format = format(false, 8, 0, Specials::OneNan);
 
 impl Format {
+    /// As a mnemonic spells it.
+    pub fn named(name: &str) -> Option<Format> {
+        Some(match name {
+            "f32" => F32,
+            "f16" => F16,
+            "bf16" => BF16,
+            "fp8" => E4M3,
+            "bf8" => E5M2,
+            "fp6" => FP6,
+            "bf6" => BF6,
+            "fp4" | "f4" => FP4,
+            _ => return None,
+        })
+    }
+
     #[inline(always)]
     pub const fn fraction_bits(self) -> u32 {
         self.fraction_bits as u32

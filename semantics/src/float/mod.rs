@@ -7,6 +7,7 @@ mod format;
 pub mod fp8;
 mod limbs;
 mod round;
+pub mod scaled;
 
 pub use format::*;
 pub use round::{Control, Rounding, Unpacked};

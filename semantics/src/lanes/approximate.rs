@@ -1,16 +1,66 @@
 //! Stand-ins for the instructions whose exact bits no source gives. Proofs never use them.
 
 use super::Lanes;
+use super::division::{self, DOUBLE, SINGLE};
 use crate::float::convert::convert;
 use crate::float::{Control, F32, Format, Rounding, double};
 use crate::word::{Wide, Word};
-use crate::world::{Approximation, Function};
+use crate::world::{Approximation, Function, Precision};
 use std::f64::consts::TAU;
 
 /// What the emulator gives for `approximation`: the true function rounded to nearest, and division
 /// steps that together round correctly.
 pub fn approximate(approximation: Approximation, inputs: &[Lanes], mode: u32) -> Lanes {
-    let Approximation { function, format, .. } = approximation;
+    match (approximation.function, approximation.precision) {
+        (Function::Open, _) => inputs[0],
+        (function, Precision::Narrow(format)) => narrow(function, format, inputs, mode),
+        (function, Precision::Double { high }) => std::array::from_fn(|lane| {
+            let word = |index: usize| inputs.get(index).map_or(0, |input| u64::from(input[lane]));
+            let codes = [0, 2, 4].map(|index| word(index + 1) << 32 | word(index));
+            (wide(function, codes, word(6) != 0, mode) >> (32 * u32::from(high))) as u32
+        }),
+    }
+}
+
+fn wide(function: Function, codes: [u64; 3], scaled: bool, mode: u32) -> u64 {
+    const QUIET: u64 = 1 << 51;
+    let control = Control::of_double(Word(mode));
+    let flush = |value: f64, keep: bool| {
+        if value.is_subnormal() && !keep { 0f64.copysign(value) } else { value }
+    };
+    let is_step =
+        !matches!(function, Function::Rcp | Function::Rsq | Function::Sqrt | Function::DivFixup);
+    let [a, b, c] =
+        codes.map(|code| flush(f64::from_bits(code), is_step || control.keep_inputs.0 == 1));
+    let value = match function {
+        Function::DivScale => DOUBLE.scale(a, b, c).0,
+        Function::DivScaleFlag => return DOUBLE.scale(a, b, c).1.into(),
+        Function::DivFmas => division::fmas_double(a, b, c, scaled),
+        Function::DivFixup => division::fixup(f64::from_bits(1)..f64::INFINITY, a, b, c),
+        Function::TrigPreop => two_over_pi(codes[0], codes[1] as u32 & 31),
+        _ => transcendental(function, a),
+    };
+    if !value.is_nan() {
+        return flush(value, control.keep_outputs.0 == 1).to_bits();
+    }
+    let first = codes.into_iter().rfind(|&code| f64::from_bits(code).is_nan());
+    first.unwrap_or(f64::NEG_INFINITY.to_bits()) | QUIET
+}
+
+fn transcendental(function: Function, a: f64) -> f64 {
+    match function {
+        Function::Exp => a.exp2(),
+        Function::Log => a.log2(),
+        Function::Rcp => a.recip(),
+        Function::Rsq => a.sqrt().recip(),
+        Function::Sqrt => a.sqrt(),
+        Function::Sin => sine(a),
+        Function::Cos => sine(0.25 - a % 1.0),
+        _ => a.tanh(),
+    }
+}
+
+fn narrow(function: Function, format: Format, inputs: &[Lanes], mode: u32) -> Lanes {
     let mut control = Control::of(Word(mode), format);
     if !matches!(function, Function::DivFmas | Function::DivFixup) {
         control = control.rounding(Rounding::NearestEven);
@@ -31,18 +81,14 @@ pub fn approximate(approximation: Approximation, inputs: &[Lanes], mode: u32) ->
         let [a, b, c] = [0, 1, 2]
             .map(|index| format.value(format.flush(Word(code(index)), control.keep_inputs).0));
         let value = match function {
-            Function::Exp => a.exp2(),
-            Function::Log => a.log2(),
-            Function::Rcp => a.recip(),
-            Function::Rsq => a.sqrt().recip(),
-            Function::Sqrt => a.sqrt(),
-            Function::Sin => sine(a),
-            Function::Cos => sine(0.25 - a % 1.0),
-            Function::Tanh => a.tanh(),
-            Function::DivScale => div_scale(a, b, c).0,
-            Function::DivScaleFlag => return div_scale(a, b, c).1.into(),
-            Function::DivFmas => div_fmas(a, b, c, code(3) != 0),
-            Function::DivFixup => div_fixup(format, a, b, c),
+            Function::DivScale => SINGLE.scale(a, b, c).0,
+            Function::DivScaleFlag => return SINGLE.scale(a, b, c).1.into(),
+            Function::DivFmas => division::fmas_single(a, b, c, code(3) != 0),
+            Function::DivFixup => {
+                let in_range = format.value(1) / 4.0..format.value(format.max()) * 2.0;
+                division::fixup(in_range, a, b, c)
+            }
+            _ => transcendental(function, a),
         };
         if !value.is_nan() {
             return round(value, format, control);
@@ -69,44 +115,24 @@ fn sine(turns: f64) -> f64 {
     (folded * TAU).sin()
 }
 
-const SCALE: f64 = (1u128 << 64) as f64;
+/// The bits of 2/π after the point.
+#[rustfmt::skip]
+const TWO_OVER_PI: [u64; 19] = [
+    0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561,
+    0xb7246e3a424dd2e0, 0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484,
+    0xe99c7026b45f7e41, 0x3991d639835339f4, 0x9c845f8bbdf9283b, 0x1ff897ffde05980f,
+    0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d, 0x7527bac7ebe5f17b,
+    0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab,
+];
 
-/// The exponent field of an f32.
-fn exponent(value: f64) -> i32 {
-    ((value as f32).to_bits() >> 23 & 0xff) as i32
-}
-
-/// `operand`, which is the numerator or the denominator, moved away from the ends of the range, and
-/// whether that changed the quotient. The guide's pseudo-code scales a huge denominator up, which
-/// overflows; this scales it down.
-fn div_scale(operand: f64, denominator: f64, numerator: f64) -> (f64, bool) {
-    let tiny = |value: f64| value.abs() < f64::from(f32::MIN_POSITIVE);
-    let only =
-        |side: f64, factor: f64| (if operand == side { operand * factor } else { operand }, true);
-    match (tiny(denominator.recip()), tiny(numerator / denominator)) {
-        _ if numerator == 0.0 || denominator == 0.0 => (f64::NAN, false),
-        _ if exponent(numerator) - exponent(denominator) >= 96 => only(denominator, SCALE),
-        _ if tiny(denominator) => (operand * SCALE, false),
-        (true, true) => only(denominator, SCALE.recip()),
-        (true, false) => (operand / SCALE, false),
-        (false, true) => only(numerator, SCALE),
-        _ if exponent(numerator) <= 23 => (operand * SCALE, false),
-        _ => (operand, false),
-    }
-}
-
-/// The last refinement, which undoes `div_scale`. The guide's factor of 2^32 would not.
-fn div_fmas(a: f64, b: f64, quotient: f64, scaled: bool) -> f64 {
-    let factor = match (scaled, quotient.abs() >= 1.0) {
-        (false, _) => 1.0,
-        (true, true) => SCALE,
-        (true, false) => SCALE.recip(),
-    };
-    super::exact::add_to_odd(a * b, quotient) * factor
-}
-
-fn div_fixup(format: Format, quotient: f64, denominator: f64, numerator: f64) -> f64 {
-    let exact = numerator / denominator;
-    let in_range = format.value(1) / 4.0..format.value(format.max()) * 2.0;
-    if in_range.contains(&exact.abs()) { quotient.copysign(exact) } else { exact }
+/// The 53 bits of 2/π that `segment` names for the argument `code`, rounded toward zero.
+fn two_over_pi(code: u64, segment: u32) -> f64 {
+    let exponent = (code >> 52 & 0x7ff) as u32;
+    let skipped = 53 * segment + exponent.saturating_sub(1077);
+    let word = |index: u32| u128::from(*TWO_OVER_PI.get(index as usize).unwrap_or(&0));
+    let bits = (word(skipped / 64) << 64 | word(skipped / 64 + 1)) << (skipped % 64) >> 75;
+    let scale = if exponent >= 1968 { 128 } else { 0 } - 53 - skipped as i32;
+    let lost = (-1074 - scale).max(0);
+    let (bits, scale) = (bits >> lost.min(53), scale + lost);
+    bits as f64 * 2f64.powi(scale / 2) * 2f64.powi(scale - scale / 2)
 }

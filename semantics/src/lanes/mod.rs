@@ -1,6 +1,7 @@
 //! The concrete domain: a VGPR is 32 lanes in vector registers.
 
 mod approximate;
+mod division;
 mod exact;
 mod host;
 mod product;
@@ -12,6 +13,7 @@ use crate::matrix::{Product, TILE_VGPRS};
 use crate::word::Word;
 use pulp::{Arch, Simd, WithSimd};
 use std::array;
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 pub use approximate::approximate;
@@ -65,6 +67,10 @@ impl Concrete {
 impl Domain for Concrete {
     type Value = u32;
     type Vector = Lanes;
+
+    fn constant(bits: u32) -> Lanes {
+        [bits; LANES]
+    }
 
     #[inline(always)]
     fn splat(self, word: Word<u32>) -> Lanes {
@@ -132,8 +138,8 @@ impl Domain for Concrete {
     }
 
     #[inline(always)]
-    fn active(self, vector: &Lanes, _: Word<u32>) -> Lanes {
-        *vector
+    fn active(self, vector: &Lanes, _: Word<u32>) -> Cow<'_, Lanes> {
+        Cow::Borrowed(vector)
     }
 
     fn multiply(self, product: &Product<'_, Self>, c: &[Lanes; TILE_VGPRS]) -> [Lanes; TILE_VGPRS] {

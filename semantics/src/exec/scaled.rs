@@ -1,0 +1,118 @@
+//! `v_cvt_scale_pk*` and `v_cvt_scalef32_*`, which convert 8 or 16 values under one scale (§7.6.3).
+
+use super::integer::next_random;
+use super::{Done, Step, Stop};
+use crate::domain::Domain;
+use crate::each_lane;
+use crate::float::{Format, scaled};
+use crate::hwreg::FP16_OVFL;
+use crate::isa::{Modifier, Slot, Value};
+use crate::model::Fact;
+
+/// What a name such as `v_cvt_scale_pk8_f16_fp4` says.
+#[derive(Clone, Copy)]
+pub(super) struct Form {
+    from: Format,
+    to: Format,
+    stochastic: bool,
+}
+
+impl Form {
+    pub fn named(name: &str) -> Option<Form> {
+        let mut parts = name.strip_prefix("v_cvt_scale")?.rsplit('_');
+        let (from, to) = (Format::named(parts.next()?)?, Format::named(parts.next()?)?);
+        Some(Form { from, to, stochastic: name.contains("_sr_") })
+    }
+
+    pub fn run<D: Domain>(self, step: &mut Step<'_, D>) -> Done {
+        if step.overlaps_source(None)? {
+            return Err(Stop::Undefined("its destination overlaps a source"));
+        }
+        step.rely_on(Fact::CvtScale);
+        let dwords = step.tuple(Slot::Src0)?;
+        let codes = step.elements_of(&dwords, self.from.bits());
+        let results = match self.from.bits() < self.to.bits() {
+            true => self.widen(step, &codes)?,
+            false => self.narrow(step, &codes)?,
+        };
+        step.write_tuple(&step.dwords_of(&results, self.to.bits()))
+    }
+
+    /// By tables 36 and 37: the half of the lanes that holds the scales, and the byte that each half
+    /// of the lanes takes from it.
+    fn selection(self, scale_sel: u32) -> Result<(u32, [u32; 2]), Stop> {
+        let [half, middle, top] = [0, 1, 2].map(|bit| scale_sel >> bit & 1);
+        let bytes = match (self.from.bits(), scale_sel) {
+            (8, 0..8) => [2 * middle + top; 2],
+            (8, 8) => [0, 1],
+            (8, _) => return Err(Stop::Undefined("the guide gives no scale for its scale_sel")),
+            _ if top == 0 => [2 * middle, 2 * middle + 1],
+            _ => [middle, middle + 2],
+        };
+        Ok((half, bytes))
+    }
+
+    fn widen<D: Domain>(
+        self,
+        step: &mut Step<'_, D>,
+        codes: &[D::Vector],
+    ) -> Result<Vec<D::Vector>, Stop> {
+        let (half, [low, high]) = self.selection(step.modifier(Modifier::ScaleSel))?;
+        let (domain, exec, operand) = (step.domain, step.exec(), step.operand(Slot::Src1)?);
+        let (lane, saturate) = (domain.lane_ids(), step.wave.mode().bit(FP16_OVFL.offset));
+        let holder = each_lane!(domain, |lane| (lane & 15) | (half << 4));
+        let scales = domain.permute(&step.dword(&operand, 0)?, &holder);
+        let scale = each_lane!(domain, |lane, scales| (scales
+            >> lane.bit(4).select(8 * high, 8 * low))
+            & 0xff);
+        // Nothing says what an inactive lane supplies, or how an inline constant is widened.
+        let unsure = each_lane!(domain, |holder| match operand.value {
+            Value::Vgpr(_) => (!exec.bit(holder)).word(),
+            other => u32::from(matches!(other, Value::Inline(_))).into(),
+        });
+        let element = |(code, index): (&D::Vector, u32)| {
+            let [result, open] = domain.map(
+                [code, &scale, &unsure],
+                #[inline(always)]
+                |[code, scale, unsure]| {
+                    let (result, open) = scaled::widen([self.from, self.to], code, scale, saturate);
+                    [result, unsure | open]
+                },
+            );
+            let place = (step.modifier(Modifier::ScaleSel) << 4 | index).into();
+            let inputs = [*code, scales, unsure, lane, domain.splat(place)];
+            step.unless_open(self.to, &result, &open, &inputs)
+        };
+        codes.iter().zip(0..).map(element).collect()
+    }
+
+    fn narrow<D: Domain>(
+        self,
+        step: &mut Step<'_, D>,
+        codes: &[D::Vector],
+    ) -> Result<Vec<D::Vector>, Stop> {
+        let (domain, saturate) = (step.domain, step.wave.mode().bit(FP16_OVFL.offset));
+        let (mut seed, factor) = match self.stochastic {
+            true => (step.source(Slot::Src1)?, step.source(Slot::Src2)?),
+            false => (domain.splat(0.into()), step.source(Slot::Src1)?),
+        };
+        let element = |(code, index): (&D::Vector, u32)| {
+            let [result, open] = domain.map(
+                [code, &factor, &seed],
+                #[inline(always)]
+                |[code, factor, seed]| {
+                    let noise = self.stochastic.then_some(seed.field(16 * (index % 2), 16) << 16);
+                    let (formats, scale) = ([self.from, self.to], factor.field(23, 8));
+                    let (result, open) = scaled::narrow(formats, code, scale, noise, saturate);
+                    [result, open.word()]
+                },
+            );
+            let inputs = [*code, factor, seed, domain.splat(index.into())];
+            if index % 2 == 1 {
+                seed = each_lane!(domain, |seed| next_random(seed));
+            }
+            step.unless_open(self.to, &result, &open, &inputs)
+        };
+        codes.iter().zip(0..).map(element).collect()
+    }
+}
