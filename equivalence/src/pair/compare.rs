@@ -84,6 +84,7 @@ pub fn compare<D: Domain, B: Backend<D>>(
                     event.scalars.len(),
                     event.vectors.len(),
                     event.lanes.is_some(),
+                    event.is_opaque,
                 )
             })
         };
@@ -141,7 +142,7 @@ impl<D: Domain, M: Clone> Comparison<D, M> {
             for (index, (sides, lanes)) in scalars.chain(vectors).enumerate() {
                 check(Place::Operand { event, index }, sides, lanes);
             }
-            for space in [Space::Lds, Space::Global] {
+            for &space in b0.event.spaces() {
                 let [b0, a0] = [b0, a0].map(|side| side.memories[space as usize].clone());
                 self.memories.push(MemoryCheck { space, event: Some(event), b0, a0 });
             }

@@ -135,12 +135,14 @@ impl<D: Domain, B: Backend<D>> World<D> for Recorder<'_, D, B> {
     }
 
     fn event(&mut self, event: Event<D>) {
+        let spaces = event.spaces();
+        self.log.approximate.extend(event.is_opaque.then_some(self.log.step));
         self.log.events.push(Logged {
             step: self.log.step,
             event,
             memories: self.log.memories.clone(),
         });
-        for space in [Space::Lds, Space::Global] {
+        for &space in spaces {
             self.log.memories[space as usize] =
                 self.backend.memory(space, self.log.events.len() as u16);
         }

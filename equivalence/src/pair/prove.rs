@@ -189,7 +189,7 @@ impl<'a, 's> Prover<'a, 's> {
         reachable(roots, Term::args).into_iter().find_map(|term| match term.head()? {
             Head::Element { .. } => Some("a matrix product"),
             Head::Opaque { .. } => Some("an instruction without semantics"),
-            Head::Approximate(_) => Some("a transcendental or a division step"),
+            Head::Approximate(_) => Some("a transcendental, a division step or an open result"),
             _ => None,
         })
     }

@@ -8,13 +8,13 @@ use rjcheck_semantics::wave::{VGPRS, Wave};
 
 /// A stepping fact is about these, so translators wrap or pad them, but they compute the same on
 /// both steppings. A copy of one on equal inputs needs no semantics.
-const COPIED: [&str; 3] = ["v_perm_pk16_", "v_cvt_scale_pk", "v_swmmac_"];
+const COPIED: &str = "v_swmmac_";
 
 pub fn is_copied(step: &Executed) -> bool {
     let Executed { instruction, banks: Some(banks), .. } = *step else { return false };
     let in_range =
         |register| !matches!(register, Register::Vgpr(vgpr) if usize::from(vgpr.0) >= VGPRS);
-    COPIED.iter().any(|prefix| instruction.mnemonic().starts_with(prefix))
+    instruction.mnemonic().starts_with(COPIED)
         && instruction.is_pure()
         && !instruction.has_undefined_bits()
         && instruction.accesses(banks).flat_map(|access| access.registers()).all(in_range)

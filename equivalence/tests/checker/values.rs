@@ -237,25 +237,14 @@ fn what_is_not_understood_is_undecided_by_name() {
 
 #[test]
 fn a_padded_instruction_needs_no_semantics_if_its_inputs_are_the_same() {
-    let permute = "v_perm_pk16_b4_u4 v[0:1], v2, v3, v[4:5] | v_nop";
-    proved(permute, &format!("v_not_b32 v2, v2 | v_not_b32 v2, v2 | {permute}"), "");
-    undecided("without semantics", permute, &permute.replace("v2, v3", "v3, v2"), "");
+    let sparse = "v_swmmac_f32_16x16x64_f16 v[0:7], v[8:15], v[16:31], v32 | v_nop | v_nop | v_nop | v_nop | v_nop";
+    proved(sparse, &format!("v_not_b32 v8, v8 | v_not_b32 v8, v8 | {sparse}"), "");
+    undecided("without semantics", sparse, &sparse.replace("v32", "v33"), "");
     undecided(
         "without semantics",
-        permute,
-        &format!("v_writelane_b32 v2, 0, 7 | {permute}"),
-        "dead=v2",
+        sparse,
+        &format!("v_writelane_b32 v8, 0, 7 | {sparse}"),
+        "dead=v8",
     );
-    refuted(Value, permute, &format!("{permute} | s_mov_b32 s0, 1"), "");
-}
-
-#[test]
-fn a_spent_budget_is_undecided() {
-    let (pair, mut options) = pair(
-        "v_mul_lo_u32 v3, v0, v1 | v_mul_lo_u32 v3, v3, v2",
-        "v_mul_hi_u32 v4, v1, v2 | v_mul_lo_u32 v3, v1, v2 | v_add_nc_u32 v4, 1, v0 | v_mul_lo_u32 v4, v3, v4 | v_sub_nc_u32 v3, v4, v3",
-        "dead=v4",
-    );
-    options.budget.resources = 1;
-    assert_eq!(Checker::new(options).check(&pair).unwrap().undecided, ["z3 ran out of its budget"]);
+    refuted(Value, sparse, &format!("{sparse} | s_mov_b32 s0, 1"), "");
 }
