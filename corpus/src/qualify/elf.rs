@@ -46,6 +46,8 @@ pub(crate) struct Needs {
     /// The float fields of MODE, in their places.
     pub mode: u32,
     pub lds_bytes: u32,
+    /// For each lane.
+    pub scratch_bytes: u32,
     /// How many arguments it takes, which are all pointers.
     pub pointers: u32,
 }
@@ -60,10 +62,11 @@ impl Kernel {
         let mut bytes = [0; 64];
         for (offset, value) in [
             (0, needs.lds_bytes),
+            (4, needs.scratch_bytes),
             (8, needs.pointers * POINTER_BYTES),
             (16, entry_offset as u32),
             (48, granules | mode | ORDERED_WITH_PROGRESS),
-            (52, TWO_USER_SGPRS),
+            (52, TWO_USER_SGPRS | u32::from(needs.scratch_bytes > 0)),
             (56, KERNARG_POINTER_AND_WAVE32),
         ] {
             bytes[offset..offset + 4].copy_from_slice(&value.to_le_bytes());
@@ -90,7 +93,7 @@ impl Kernel {
             (".kernarg_segment_size", (needs.pointers * POINTER_BYTES).into()),
             (".max_flat_workgroup_size", 32.into()),
             (".name", self.name.as_str().into()),
-            (".private_segment_fixed_size", 0.into()),
+            (".private_segment_fixed_size", needs.scratch_bytes.into()),
             (".sgpr_count", self.sgprs.into()),
             (".symbol", format!("{}.kd", self.name).into()),
             (".uses_dynamic_stack", false.into()),
@@ -114,7 +117,7 @@ impl Kernel {
             FloatMode::Default => DENORM_32.mask() | DENORM_16.mask(),
             FloatMode::Flushing => FP16_OVFL.mask(),
         };
-        self.to_elf_with(Needs { mode, lds_bytes: LDS_BYTES, pointers: 1 })
+        self.to_elf_with(Needs { mode, lds_bytes: LDS_BYTES, scratch_bytes: 0, pointers: 1 })
     }
 
     /// `needs` takes the place of the float mode and the one argument.
