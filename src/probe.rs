@@ -9,7 +9,7 @@ use crate::{json, pair};
 use rjcheck_corpus::gate::save;
 use rjcheck_corpus::oracle::{FIRST_OUTPUT, parse_outputs};
 use rjcheck_corpus::probe::{self, ModelFile, Prediction, Probe, Stored};
-use rjcheck_equivalence::{FindingKind, Verdict};
+use rjcheck_equivalence::Verdict;
 use rjcheck_semantics::model::{Fact, Model, Stepping};
 use serde_json::json;
 use std::fmt::Write;
@@ -137,15 +137,12 @@ fn save_all(probes: &[Probe], out: &Path, as_json: bool) -> Outcome {
         save(&folder.join("kernel.hsaco"), probe.code_object())?;
         save(&folder.join("body.s"), &probe.body)?;
         save(&folder.join("rows.txt"), rows)?;
-        save(
-            &folder.join("rows.bin"),
-            probe
-                .rows
-                .as_flattened()
-                .iter()
-                .flat_map(|word| word.to_le_bytes())
-                .collect::<Vec<_>>(),
-        )?;
+        let (words, extra) = (probe.rows.as_flattened().iter(), probe.extra.to_bytes());
+        let bytes: Vec<_> = words.flat_map(|word| word.to_le_bytes()).collect();
+        save(&folder.join("rows.bin"), [&bytes[..], &extra].concat())?;
+        if !extra.is_empty() {
+            save(&folder.join("extra.bin"), extra)?;
+        }
         for prediction in &probe.predictions {
             save(
                 &folder.join(format!("predicted-{}.txt", prediction.reading)),
@@ -176,19 +173,7 @@ fn write(args: &WriteArgs) -> Outcome {
 
 fn of_pair(args: &pair::Args, out: &Path) -> Outcome {
     let (checker, pair, report) = pair::check(args)?;
-    let values = report.findings.iter().filter(|finding| finding.kind == FindingKind::Value);
-    let example = values.filter_map(|finding| finding.counterexample.as_ref()).next();
-    let example = example.ok_or_else(|| {
-        Failure::new(format!(
-            "the pair is {}, with no counterexample of values to probe",
-            report.verdict()
-        ))
-    })?;
-    save_all(
-        &probe::of_counterexample(&pair, example, checker.options().model, report.assumptions)?,
-        out,
-        args.check.json,
-    )
+    save_all(&probe::of_counterexample(&checker, &pair, &report)?, out, args.check.json)
 }
 
 fn load<T: Stored>(path: &Path) -> Result<T, Failure> {

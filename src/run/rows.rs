@@ -7,7 +7,9 @@ use crate::json;
 use crate::outcome::{Failure, Outcome, print, status};
 use clap::value_parser;
 use rjcheck_corpus::launch::Emulator;
-use rjcheck_corpus::oracle::{self, FIRST_OUTPUT, Harness, Input, OUTPUTS, Output, Resources};
+use rjcheck_corpus::oracle::{
+    self, FIRST_OUTPUT, Harness, Input, MAX_SCRATCH, OUTPUTS, Output, Resources,
+};
 use rjcheck_corpus::probe::{PinnedRows, Stored};
 use rjcheck_equivalence::Verdict;
 use rjcheck_semantics::hwreg::{DENORM_16, DENORM_32, FP16_OVFL, Field, ROUND_16, ROUND_32};
@@ -26,7 +28,7 @@ const MAX_SHOWN: usize = 16;
 #[command(next_help_heading = "Rows")]
 pub struct Args {
     /// Take rows, stepping and MODE from a file of `rjcheck probe read`, and check its results
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["outs", "denorm32", "denorm16", "round32", "round16", "fp16_overflow", "vgprs"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["outs", "denorm32", "denorm16", "round32", "round16", "fp16_overflow", "vgprs", "scratch"])]
     pinned: Option<PathBuf>,
     /// How many of v10-v25 to print
     #[arg(long, value_name = "N", default_value_t = OUTPUTS as u8, value_parser = value_parser!(u8).range(1..=OUTPUTS as i64))]
@@ -49,6 +51,9 @@ pub struct Args {
     /// How many VGPRs the kernel around the body declares
     #[arg(long, value_name = "N", default_value_t = Resources::default().vgprs, value_parser = value_parser!(u16).range(26..=1024))]
     vgprs: u16,
+    /// How many bytes of scratch it gives each lane
+    #[arg(long, value_name = "BYTES", default_value_t = 0, value_parser = value_parser!(u32).range(..=i64::from(MAX_SCRATCH)))]
+    scratch: u32,
     /// Bytes to put after the rows in the input buffer
     #[arg(long, value_name = "FILE")]
     extra: Option<PathBuf>,
@@ -90,6 +95,7 @@ impl Args {
             mode: fields.into_iter().fold(Word(mode), set).0,
             lds_bytes: lds.unwrap_or(lds_bytes),
             vgprs: self.vgprs,
+            scratch_bytes: self.scratch,
         })
     }
 }
@@ -166,7 +172,8 @@ pub fn run(args: &super::Args, mut emulator: Emulator) -> Outcome {
         .extra
         .as_ref()
         .map(|path| read_buffer(path).map_err(|error| failure(path, error)));
-    let extra = extra.transpose()?.unwrap_or_default();
+    let pinned_extra = || job.pinned.as_ref().map(|pinned| pinned.extra.to_bytes());
+    let extra = extra.transpose()?.or_else(pinned_extra).unwrap_or_default();
     if args.of_rows.validate_only {
         remark(format_args!("the body and {} rows are valid", job.rows.len()));
         return Ok(ExitCode::SUCCESS);

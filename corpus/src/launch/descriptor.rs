@@ -2,6 +2,7 @@
 
 use super::metadata::Metadata;
 use super::{Error, Launch, ensure};
+use crate::oracle::MAX_SCRATCH;
 use rjcheck_equivalence::program::Kernel;
 use rjcheck_semantics::device::{Dispatch, Memory};
 use rjcheck_semantics::hwreg::FP16_OVFL;
@@ -9,7 +10,6 @@ use rjcheck_semantics::hwreg::FP16_OVFL;
 const MAX_WORKGROUP: u32 = 1024;
 const MAX_CLUSTER: u64 = 16;
 const MAX_LDS: u32 = 320 << 10;
-const MAX_SCRATCH: u32 = 256 << 10;
 /// What a kernel with calls of unknown depth gets for each lane, besides its fixed size.
 const DYNAMIC_STACK: u32 = 16 << 10;
 const VGPR_GRANULE: u16 = 16;

@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 pub const CAPACITY: usize = 1024;
 pub const FIRST_OUTPUT: usize = 10;
 pub const OUTPUTS: usize = 16;
+/// The most scratch that a lane may have.
+pub const MAX_SCRATCH: u32 = 256 << 10;
 
 /// Puts the rows' address in s[4:5], that of the results in s[6:7], and a row in v4 to v7. Like a
 /// compiler's kernel it first turns on replay, in the way that A0 needs.
@@ -50,12 +52,15 @@ pub struct Resources {
     pub mode: u32,
     pub lds_bytes: u32,
     pub vgprs: u16,
+    /// For each lane.
+    #[serde(default)]
+    pub scratch_bytes: u32,
 }
 
 impl Default for Resources {
     /// The oracle's sizes and the assembler's MODE, which flushes only f32 subnormals.
     fn default() -> Self {
-        Resources { mode: 0xc0, lds_bytes: 4096, vgprs: 128 }
+        Resources { mode: 0xc0, lds_bytes: 4096, vgprs: 128, scratch_bytes: 0 }
     }
 }
 
@@ -91,7 +96,8 @@ impl Harness {
         rows: &[Input],
         extra: &[u8],
     ) -> Result<(Vec<Output>, Statistics), Fault> {
-        let [input, output, kernarg] = [0, 1, 2].map(Memory::slot);
+        let shift = u64::from(emulator.displacement) * 0x1_0001_0300;
+        let [input, output, kernarg] = [0, 1, 2].map(|number| Memory::slot(number) + shift);
         let mut code = Code::default();
         code.add(0, self.code.words.clone());
         let (mut results, mut total) = (Vec::new(), Statistics::default());
@@ -121,7 +127,7 @@ impl Harness {
                 mode: self.resources.mode,
                 vgprs: self.resources.vgprs,
                 lds_bytes: self.resources.lds_bytes,
-                scratch_bytes: 0,
+                scratch_bytes: self.resources.scratch_bytes,
             };
             let statistics = emulator.run(&mut code, &dispatch, &mut memory)?;
             total.instructions += statistics.instructions;

@@ -1,7 +1,7 @@
 //! A probe's kernel, as assembly for LLVM and as a loadable code object.
 
 use super::Probe;
-use crate::oracle::{epilogue, prologue};
+use crate::oracle::{Resources, epilogue, prologue};
 use crate::qualify::elf::{FloatMode, Kernel, Needs};
 use rjcheck_semantics::hwreg::{DENORM_16, DENORM_32, FP16_OVFL, ROUND_16, ROUND_32};
 use rjcheck_semantics::word::Word;
@@ -21,13 +21,15 @@ impl Probe {
         kernel.to_elf_with(Needs {
             mode: self.resources.mode,
             lds_bytes: self.resources.lds_bytes,
+            scratch_bytes: self.resources.scratch_bytes,
             pointers: 2,
         })
     }
 
     pub fn assembly(&self) -> String {
         let Probe { name, stepping, resources, .. } = self;
-        let (lds, vgprs) = (resources.lds_bytes, resources.vgprs);
+        let Resources { lds_bytes: lds, vgprs, scratch_bytes: scratch, .. } = *resources;
+        let has_scratch = u8::from(scratch > 0);
         let code: String = [prologue(), self.body.clone(), epilogue()]
             .concat()
             .lines()
@@ -55,6 +57,8 @@ impl Probe {
 \t.p2align 6
 \t.amdhsa_kernel {NAME}
 \t\t.amdhsa_group_segment_fixed_size {lds}
+\t\t.amdhsa_private_segment_fixed_size {scratch}
+\t\t.amdhsa_enable_private_segment {has_scratch}
 \t\t.amdhsa_kernarg_size 16
 \t\t.amdhsa_user_sgpr_kernarg_segment_ptr 1
 \t\t.amdhsa_wavefront_size32 1
@@ -79,7 +83,7 @@ amdhsa.kernels:
     .kernarg_segment_size: 16
     .kernarg_segment_align: 8
     .group_segment_fixed_size: {lds}
-    .private_segment_fixed_size: 0
+    .private_segment_fixed_size: {scratch}
     .max_flat_workgroup_size: 32
     .wavefront_size: 32
     .sgpr_count: {SGPRS}

@@ -5,11 +5,11 @@ mod kernel;
 mod stored;
 mod witness;
 
-pub use stored::{Measurement, ModelFile, PinnedRows, Stored};
+pub use stored::{Extra, Measurement, ModelFile, PinnedRows, Stored};
 pub use witness::of_counterexample;
 
 use crate::launch::{Cause, Emulator, Fault};
-use crate::oracle::{Harness, Input, OUTPUTS, Resources};
+use crate::oracle::{Harness, Input, OUTPUTS, Output, Resources};
 use rjcheck_semantics::isa::assemble;
 use rjcheck_semantics::model::{Alternative, Class, Fact, Model, Stepping};
 use serde::{Deserialize, Serialize};
@@ -71,6 +71,8 @@ pub struct Probe {
     /// How many results of a row matter.
     pub outputs: usize,
     pub rows: Vec<Input>,
+    #[serde(default)]
+    pub extra: Extra,
     /// The default comes first.
     pub predictions: Vec<Prediction>,
 }
@@ -113,6 +115,7 @@ impl Probe {
             outputs: recipe.outputs,
             // One whole wave, so that no lane runs unseen.
             rows: recipe.rows.iter().copied().cycle().take(32).collect(),
+            extra: Extra::default(),
             predictions: Vec::new(),
         };
         for reading in [None].into_iter().chain(fact.alternatives().map(Some)) {
@@ -132,6 +135,22 @@ impl Probe {
         Harness::new(assemble(&self.body).expect("rjcheck wrote the body"), self.resources)
     }
 
+    /// The results that matter, but for those that depend on where a machine puts things.
+    fn results(&self, model: Model) -> Result<Vec<[Option<u32>; OUTPUTS]>, Fault> {
+        let (harness, extra) = (self.harness(), self.extra.to_bytes());
+        let run = |displacement| {
+            let mut emulator = emulator(self.stepping, model);
+            emulator.displacement = displacement;
+            harness.run(&emulator, &self.rows, &extra).map(|finished| finished.0)
+        };
+        let fixed = |(here, there): (Output, Output)| {
+            std::array::from_fn(|column| {
+                (column < self.outputs && here[column] == there[column]).then_some(here[column])
+            })
+        };
+        Ok(run(0)?.into_iter().zip(run(1)?).map(fixed).collect())
+    }
+
     /// Adds what `reading` predicts. One under which the result is unknown predicts nothing.
     fn predict(
         &mut self,
@@ -140,16 +159,15 @@ impl Probe {
         open: std::ops::Range<usize>,
     ) -> Result<(), Fault> {
         let model = reading.map_or(base, |alternative| base.with(alternative));
-        let rows = match self.harness().run(&emulator(self.stepping, model), &self.rows, &[]) {
-            Ok((rows, _)) => {
-                let counts = |column| column < self.outputs && !open.contains(&column);
-                rows.iter()
-                    .map(|row| std::array::from_fn(|column| counts(column).then_some(row[column])))
-                    .collect()
+        let rows = match self.results(model) {
+            Ok(mut rows) => {
+                rows.iter_mut().for_each(|row| row[open.clone()].fill(None));
+                rows
             }
-            Err(Fault { cause: Cause::Unmodelled(_) | Cause::Illegal(_), .. })
-                if reading.is_some() =>
-            {
+            Err(Fault {
+                cause: Cause::Unmodelled(_) | Cause::Illegal(_) | Cause::OutOfRange { .. },
+                ..
+            }) if reading.is_some() => {
                 vec![[None; OUTPUTS]; self.rows.len()]
             }
             Err(fault) => return Err(fault),

@@ -1,7 +1,7 @@
 //! The files of probes: manifests, model files and pinned rows. Each names its format and version.
 
 use super::{Error, Probe, SteppingName};
-use crate::oracle::{Input, OUTPUTS, Resources};
+use crate::oracle::{Input, MAX_SCRATCH, OUTPUTS, Resources};
 use rjcheck_semantics::model::{Fact, Model, Stepping};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -95,6 +95,28 @@ impl ModelFile {
     }
 }
 
+/// The memory that follows the rows in the first buffer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Extra {
+    pub bytes: u32,
+    /// The words that are not 0, each after its byte offset.
+    pub words: Vec<(u32, u32)>,
+}
+
+impl Extra {
+    pub(super) const MAX_BYTES: u32 = 64 << 20;
+
+    /// Words that lie outside are left out.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = vec![0; self.bytes as usize];
+        for &(offset, word) in &self.words {
+            let place = bytes.iter_mut().skip(offset as usize);
+            place.zip(word.to_le_bytes()).for_each(|(place, byte)| *place = byte);
+        }
+        bytes
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PinnedRow {
     pub input: Input,
@@ -109,6 +131,8 @@ pub struct PinnedRows {
     pub stepping: Stepping,
     pub resources: Resources,
     pub rows: Vec<PinnedRow>,
+    #[serde(default)]
+    pub extra: Extra,
 }
 
 impl Stored for PinnedRows {
@@ -128,13 +152,21 @@ impl PinnedRows {
             stepping: probe.stepping,
             resources: probe.resources,
             rows,
+            extra: probe.extra.clone(),
         }
     }
 
     /// How many results each row holds. A file that pins none would pass any check.
     pub fn width(&self) -> Result<usize, Error> {
-        if self.resources.lds_bytes > super::catalog::ALL_LDS {
-            return Err(Error("it asks for more LDS than there is".into()));
+        let limits = [
+            ("LDS", self.resources.lds_bytes, super::catalog::ALL_LDS),
+            ("scratch", self.resources.scratch_bytes, MAX_SCRATCH),
+            ("extra memory", self.extra.bytes, Extra::MAX_BYTES),
+        ];
+        if let Some((what, asked, limit)) = limits.into_iter().find(|limit| limit.1 > limit.2) {
+            return Err(Error(format!(
+                "it asks for {asked} bytes of {what}; the limit is {limit}"
+            )));
         }
         let width = self.rows.first().map_or(0, |row| row.output.len());
         let fits =
