@@ -1,8 +1,11 @@
 //! What the tests of `run` and `probe` share.
 
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64;
 use rjcheck_corpus::code_object::CodeObject;
 use rjcheck_corpus::launch::{Argument, Emulator, Launch};
-use rjcheck_semantics::model::Stepping;
+use rjcheck_semantics::float::Format;
+use rjcheck_semantics::model::Stepping::{self, A0, B0};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -59,6 +62,49 @@ pub fn int(value: usize) -> Argument {
 
 pub fn values<T, const N: usize>(argument: &Argument, value: fn([u8; N]) -> T) -> Vec<T> {
     argument.bytes().as_chunks().0.iter().copied().map(value).collect()
+}
+
+pub fn random() -> Pcg64 {
+    Pcg64::seed_from_u64(6)
+}
+
+pub fn read(folder: &str, name: &str) -> Vec<u8> {
+    std::fs::read(object_path(&format!("{folder}/{name}.hsaco"))).unwrap()
+}
+
+/// Runs the B0 object, and checks that each other build leaves the same memory.
+pub fn with_twins(folder: &str, launch: &Launch, arguments: &[Argument]) -> Vec<Argument> {
+    let result = run(&read(folder, "b0"), B0, launch, arguments);
+    let native = (!folder.starts_with("hip_")).then_some(("native", B0));
+    for (name, stepping) in [("good-inline", A0), ("good-trampoline", A0)].into_iter().chain(native)
+    {
+        assert!(
+            run(&read(folder, name), stepping, launch, arguments) == result,
+            "{folder}/{name} differs"
+        );
+    }
+    result
+}
+
+pub fn integers(random: &mut Pcg64, count: usize, range: std::ops::Range<i32>) -> Vec<i32> {
+    (0..count).map(|_| random.random_range(range.clone())).collect()
+}
+
+/// The codes as one little-endian bit string.
+pub fn packed(format: Format, codes: &[u32]) -> Vec<u8> {
+    let width = format.bits() as usize;
+    let bit = |place: usize| (codes[place / width] >> (place % width) & 1) as u8;
+    (0..codes.len() * width / 8)
+        .map(|byte| (0..8).map(|index| bit(8 * byte + index) << index).sum())
+        .collect()
+}
+
+pub fn floats(argument: &Argument) -> Vec<f64> {
+    values(argument, |bytes| f32::from_le_bytes(bytes).into())
+}
+
+pub fn transposed<T: Copy>(matrix: &[T], width: usize) -> Vec<T> {
+    (0..width).flat_map(|column| matrix[column..].iter().step_by(width).copied()).collect()
 }
 
 /// A folder in which to call `rjcheck`.

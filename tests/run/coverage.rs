@@ -38,9 +38,10 @@ fn table() -> String {
          What rjcheck can do with each gfx1250 opcode. This page is generated: `RJCHECK_UPDATE=1 cargo test --test run coverage`.\n\n\
          Every opcode is decoded, so `scan` and the stream rules see it, and `object` accepts it where both sides have the same words.\n\
          An opcode with semantics can still lack them for one modifier or operand; a run or a proof then stops and names it.\n\
-         [Running code](running.md#what-is-not-modelled) lists those limits.\n\n\
+         [Running code](running.md#what-is-not-modelled) lists those limits, and why some opcodes have no semantics.\n\n\
          | Provable | Meaning |\n|---|---|\n\
          | exact | Runs and proofs share one bit-exact definition |\n\
+         | partly exact | Exact for the values whose result the guide gives, and opaque for the rest |\n\
          | opaque | An unknown function of its operands. A run uses a stand-in: the reference sum for a WMMA, an approximation for the rest |\n\
          | as an event | Both sides must make it in the same order, with the same operands |\n\n\
          | Family | Decoded | Runs | Provable |\n|---|--:|--:|--:|\n",
@@ -70,9 +71,10 @@ fn table() -> String {
         for (support, mut mnemonics) in groups {
             let provable = match support {
                 Support::Exact => "exact",
+                Support::Partial => "partly exact",
                 Support::Opaque => "opaque",
                 Support::Event | Support::EventOnly => "as an event",
-                Support::RunOnly | Support::DecodedOnly => "no",
+                Support::DecodedOnly => "no",
             };
             mnemonics.sort();
             writeln!(

@@ -1,9 +1,8 @@
-//! Instructions that plain C does not reach: lane moves, atomics, and what proofs make of them.
+//! Instructions that plain C does not reach: lane moves, atomics and rare operations.
 
 use crate::common::*;
 use rjcheck_corpus::launch::Emulator;
 use rjcheck_corpus::oracle::{Harness, Resources};
-use rjcheck_equivalence::{Checker, Fragment, Options, Pair, Verdict};
 use rjcheck_semantics::isa::assemble;
 use rjcheck_semantics::model::Stepping;
 
@@ -108,6 +107,9 @@ fn rare_operations_give_the_guides_results() {
             [8, 0, 0],
             8,
         ),
+        (&scalar("s_mov_b32 s12, 9; s_mov_b32 m0, 0x30002; s_movrelsd_2_b32 s5, s10"), [0; 3], 9),
+        ("s_mov_b32 m0, 0x20001; v_movrelsd_2_b32 v8, v4", [8, 0, 0], 8),
+        ("s_mov_b32 m0, 0x10006; v_swaprel_b32 v4, v4", [8, 0, 0], 8),
         ("v_swap_b32 v10, v5", [8, 0, 0], 8),
         ("v_pk_add_u16 v10, v5, -1", [0x0005_0003, 0, 0], 0x0004_0002),
     ] {
@@ -137,76 +139,4 @@ fn a_compiled_scan_gives_prefix_sums() {
         run(&object, Stepping::B0, &launch("scan", [1, 1], 64), &[zeros(256)])[0],
         buffer(expected, u32::to_le_bytes)
     );
-}
-
-#[test]
-fn proofs_get_every_family() {
-    use Verdict::*;
-    let checker = Checker::new(Options::default());
-    let buffer = "s_mov_b64 s[2:3], -1; s_lshr_b32 s3, s3, 26";
-    for (b0, a0, verdict) in [
-        (
-            "v_mov_b32 v0, v1 row_xmask:1 bound_ctrl:1",
-            "ds_swizzle_b32 v0, v1 offset:0x041f; s_wait_dscnt 0",
-            Proved,
-        ),
-        ("v_mov_b32 v0, v1 row_xmask:1", "v_mov_b32 v0, v1 row_xmask:1 bound_ctrl:1", Refuted),
-        ("v_mov_b32 v0, v1 row_xmask:1 fi:1", "v_mov_b32 v0, v1 row_xmask:1", Refuted),
-        ("v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v1, v0", "v_swap_b32 v0, v1", Proved),
-        (
-            "v_dual_mov_b32 v0, v1 :: v_dual_mov_b32 v1, v0",
-            "v_mov_b32 v0, v1; v_mov_b32 v1, v0",
-            Refuted,
-        ),
-        (
-            "v_pk_add_f32 v[0:1], v[2:3], v[4:5]",
-            "v_add_f32 v0, v2, v4; v_add_f32 v1, v3, v5",
-            Proved,
-        ),
-        ("v_pk_add_u16 v0, v1, v2", "v_add_nc_u32 v0, v1, v2", Refuted),
-        ("v_fmac_f32 v0, v1, v2", "v_fma_f32 v0, v1, v2, v0", Proved),
-        ("v_fma_f32 v0, v1, v2, v3", "v_mul_f32 v0, v1, v2; v_add_f32 v0, v0, v3", Refuted),
-        (
-            "s_mul_f32 s0, s1, s2; v_mov_b32 v0, s0",
-            "v_mul_f32 v0, s1, s2; s_mul_f32 s0, s1, s2",
-            Proved,
-        ),
-        ("v_bitop3_b32 v0, v1, v2, v3 bitop3:0x96", "v_xor3_b32 v0, v1, v2, v3", Proved),
-        (
-            &format!("{buffer}; buffer_store_b32 v0, v1, s[0:3], null offen"),
-            &format!("{buffer}; buffer_store_b32 v0, v1, s[0:3], null offen offset:4"),
-            Refuted,
-        ),
-        (
-            "buffer_store_b32 v0, v1, s[0:3], null offen",
-            "buffer_store_b32 v0, v1, s[0:3], null offen",
-            Undecided,
-        ),
-        ("flat_store_b32 v[0:1], v2", "global_store_b32 v[0:1], v2, off", Undecided),
-        (
-            "s_denorm_mode 0; ds_add_f32 v0, v1; s_denorm_mode 15",
-            "s_denorm_mode 15; ds_add_f32 v0, v1",
-            Refuted,
-        ),
-        // Transcendentals are opaque, and no counterexample may rest on one.
-        ("v_rcp_f32 v0, v1; v_nop", "v_mov_b32 v0, v1; v_rcp_f32 v0, v0; v_nop", Proved),
-        ("v_rcp_f32 v0, v1; v_nop", "v_rcp_iflag_f32 v0, v1; v_nop", Undecided),
-        ("v_rsq_f32 v0, v1; v_nop", "v_sqrt_f32 v0, v1; v_nop; v_rcp_f32 v0, v0; v_nop", Undecided),
-        (
-            "v_exp_f32 v0, v1; v_nop; ds_store_b32 v2, v0",
-            "v_log_f32 v0, v1; v_nop; ds_store_b32 v2, v0",
-            Undecided,
-        ),
-        ("v_exp_f32 v0, v1; v_mov_b32 v2, 1", "v_exp_f32 v0, v1; v_mov_b32 v2, 2", Refuted),
-    ] {
-        let [b0_code, a0_code] =
-            [b0, a0].map(|text| Fragment::parse(&text.replace("; ", "\n")).unwrap());
-        let report = checker.check(&Pair::new(b0_code, a0_code)).unwrap();
-        assert_eq!(
-            report.verdict(),
-            verdict,
-            "{b0} against {a0}: {:?}",
-            (report.findings.first().map(|found| &found.message), &report.undecided)
-        );
-    }
 }

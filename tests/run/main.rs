@@ -5,5 +5,8 @@ mod common;
 mod coverage;
 mod kernels;
 mod lanes;
+mod matrices;
+mod opcodes;
 mod probes;
+mod proofs;
 mod random_c;

@@ -42,8 +42,9 @@ static void RESULT(u64 *out, int index, u64 bits) {
 }
 #endif
 
-// This steers round two faults of LLVM 22. It turns a narrowed product into a v_fma_mix that adds
-// +0, which loses a product of -0. And it takes v_ashr_pk to clear the half that the guide keeps.
+// This steers round three faults of LLVM 22. It turns a narrowed product into a v_fma_mix that adds
+// +0, which loses a product of -0. It hands a widened half to v_fma_mixlo_bf16 without widening it.
+// And it takes v_ashr_pk to clear the half that the guide keeps.
 #ifdef __AMDGCN__
 #define OPAQUE(x) ({ __auto_type opaque = (x); __asm__("" : "+v"(opaque)); opaque; })
 #else

@@ -2,7 +2,7 @@
 
 use crate::common::*;
 use rjcheck_corpus::code_object::CodeObject;
-use rjcheck_corpus::launch::{Cause, Emulator, Error};
+use rjcheck_corpus::launch::{Argument, Cause, Emulator, Error};
 use rjcheck_corpus::probe::{Probe, Stored};
 use rjcheck_equivalence::{Checker, FindingKind, Fragment, Options, Pair};
 use rjcheck_semantics::model::{Class, Fact, Stepping};
@@ -24,7 +24,9 @@ fn measure(probe: &Probe, object: &[u8], reading: &str) -> Option<Vec<Vec<u32>>>
     if reading != "default" {
         emulator.model.set(reading).unwrap();
     }
-    let mut arguments = [buffer(probe.rows.concat(), u32::to_le_bytes), zeros(64 * 32)];
+    let input =
+        [buffer(probe.rows.concat(), u32::to_le_bytes).bytes(), &probe.extra.to_bytes()].concat();
+    let mut arguments = [Argument::Buffer(input), zeros(64 * 32)];
     match launch("probe", [1, 1], 32).run(
         &CodeObject::parse(object).unwrap(),
         &emulator,
@@ -58,7 +60,7 @@ fn assembles_alike(probe: &Probe) {
         (
             code,
             kernel.descriptor[..12].to_vec(),
-            kernel.descriptor[48..52].to_vec(),
+            [&kernel.descriptor[48..52], &[kernel.descriptor[52] & 1]].concat(),
             kernel.descriptor[56..].to_vec(),
             kernel.metadata[".args"].clone(),
         )
@@ -73,11 +75,11 @@ fn assembles_alike(probe: &Probe) {
 }
 
 #[test]
-fn every_assumption_about_the_hardware_has_a_probe() {
+fn every_assumption_has_a_probe() {
     let assumptions = Fact::all().filter(|fact| fact.class() == Class::Assumption);
     let missing: Vec<_> =
         assumptions.filter(|&fact| Probe::of_fact(fact, Stepping::B0).is_err()).collect();
-    assert_eq!(missing, [Fact::InFlight]);
+    assert_eq!(missing, []);
 }
 
 #[test]
@@ -221,8 +223,31 @@ fn files_of_version_1_still_open() {
     folder.rjcheck("model --model later.json").says(2, &["version 2"]);
 }
 
+/// Writes the probes of a refuted pair, and checks that a machine would tell its sides apart.
+fn tells_apart(b0: &str, a0: &str, flags: &str) {
+    let folder = Folder::new();
+    folder.write("b0.s", b0).write("a0.s", a0);
+    folder.rjcheck(&format!("probe pair b0.s a0.s --out . {flags}")).ok();
+    let results = ["b0", "a0"].map(|side| {
+        let manifest = String::from_utf8(folder.read(&format!("{side}/probe.json"))).unwrap();
+        let probe = Probe::from_json(&manifest).unwrap();
+        assembles_alike(&probe);
+        assert_eq!(folder.read(&format!("{side}/rows.bin"))[512..], probe.extra.to_bytes());
+        let object = folder.read(&format!("{side}/kernel.hsaco"));
+        let measured = measure(&probe, &object, "default").unwrap();
+        let column: String = measured.iter().map(|row| format!("{:08x}\n", row[0])).collect();
+        folder.write("measured.txt", &column);
+        folder.rjcheck(&format!("probe read {side} measured.txt")).says(0, &["follows default"]);
+        folder
+            .rjcheck(&format!("run {side}/body.s --pinned {side}/pinned.json"))
+            .says(0, &["0 of 32"]);
+        column
+    });
+    assert_ne!(results[0], results[1], "{b0}");
+}
+
 #[test]
-fn counterexamples_become_kernels() {
+fn reported_miscompiles_become_kernels() {
     let cases = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases");
     for name in [
         "e5m3_ties_round_up",
@@ -230,43 +255,52 @@ fn counterexamples_become_kernels() {
         "ds2_load_address_overwritten",
         "ds2_incoming_bank_ignored",
         "wmma_f16_rounded_twice",
+        "cluster_scalar_base_misencoded",
     ] {
         let read = |file: &str| std::fs::read_to_string(cases.join(name).join(file)).unwrap();
-        let (folder, case) =
-            (Folder::new(), serde_json::from_str::<serde_json::Value>(&read("case.json")).unwrap());
-        folder.write("b0.s", read("b0.s")).write("a0.s", read("bad.s"));
-        let flags: Vec<_> = case["args"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|flag| flag.as_str())
-            .collect();
-        folder
-            .rjcheck(&format!(
-                "probe pair b0.s a0.s --out . --dead={} {}",
-                case["dead"].as_str().unwrap_or(""),
-                flags.join(" ")
-            ))
-            .ok();
-        let [b0, a0] = ["b0", "a0"].map(|side| {
-            let probe = Probe::from_json(
-                &String::from_utf8(folder.read(&format!("{side}/probe.json"))).unwrap(),
-            )
-            .unwrap();
-            assembles_alike(&probe);
-            let measured =
-                measure(&probe, &folder.read(&format!("{side}/kernel.hsaco")), "default").unwrap();
-            assert_eq!(probe.conclude(&measured).unwrap().followed[0], "default");
-            measured.iter().map(|row| row[0]).collect::<Vec<_>>()
-        });
-        assert_ne!(b0, a0, "{name}");
+        let case: serde_json::Value = serde_json::from_str(&read("case.json")).unwrap();
+        let flags = case["args"].as_array().into_iter().flatten().filter_map(|flag| flag.as_str());
+        let dead = format!("--dead={}", case["dead"].as_str().unwrap_or(""));
+        tells_apart(&read("b0.s"), &read("bad.s"), &flags.fold(dead, |all, flag| all + " " + flag));
     }
-    let folder = Folder::new();
-    folder
-        .write("b0.s", "global_load_b32 v0, v[2:3], off\ns_wait_loadcnt 0")
-        .write("a0.s", "v_mov_b32 v0, 1");
-    folder
-        .rjcheck("probe pair b0.s a0.s --out .")
-        .says(2, &["cannot be probed", "global_load_b32"]);
-    folder.rjcheck("probe pair a0.s a0.s --out .").says(2, &["the pair is proved"]);
+}
+
+#[test]
+fn counterexamples_in_memory_become_kernels() {
+    let moved = "global_load_b32 v0, v[2:3], off\ns_wait_idle\nv_add_nc_u64 v[2:3], v[2:3], 4";
+    // The A0 side is the B0 side with one edit.
+    for (b0, old, new) in [
+        ("global_load_b32 v0, v[2:3], off offset:-5000", "-5000", "4"),
+        ("s_mov_b64 s[2:3], s[0:1]\ns_load_b32 s4, s[2:3], 0x8", "0x8", "0x10"),
+        ("global_store_b32 v0, v1, s[0:1]", "b32", "b16"),
+        ("global_store_b32 v[2:3], v0, off\nglobal_store_b32 v[4:5], v1, off", "v1,", "v0,"),
+        ("global_atomic_add_u32 v[2:3], v0, off", "v0,", "v1,"),
+        ("s_barrier_signal -1\ns_barrier_wait -1\nds_load_b32 v0, v1", "v1", "v1 offset:4"),
+        ("buffer_load_b32 v0, v1, s[0:3], null offen", "offen", "offen offset:4"),
+        ("scratch_load_b32 v0, v1, off offset:1000", "1000", "4"),
+        ("scratch_store_b32 off, v0, s0", "b32", "b8"),
+        ("v_lshlrev_b32 v1, 8, v3\nscratch_load_b32 v0, v1, off", ", off", ", off offset:4"),
+        (moved, ", 4", ", 8"),
+    ] {
+        let b0 = format!("{b0}\ns_wait_idle");
+        tells_apart(&b0, &b0.replace(old, new), "");
+    }
+}
+
+#[test]
+fn what_no_kernel_can_show_is_refused() {
+    for (b0, a0, reason) in [
+        ("v_nop", "v_nop", "the pair is proved"),
+        ("s_barrier_signal -1", "s_nop 0", "only to other waves"),
+        ("s_mov_b32 s0, 0", "s_mov_b32 s0, src_flat_scratch_base_lo", "where the machine puts"),
+        (
+            "v_mov_b64 v[2:3], 8\nglobal_store_b8 v[2:3], v0, off",
+            "v_mov_b64 v[2:3], 8",
+            "global_store_b8",
+        ),
+    ] {
+        let folder = Folder::new();
+        folder.write("b0.s", b0).write("a0.s", a0);
+        folder.rjcheck("probe pair b0.s a0.s --out .").says(2, &[reason]);
+    }
 }
