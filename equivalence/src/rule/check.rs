@@ -2,7 +2,7 @@
 
 use super::shape::Shape;
 use super::traits::Census;
-use super::{Result, Rule, error};
+use super::{Parameter, Result, Rule, error};
 use crate::{Checker, FindingKind, Pair, Progress, Report, Verdict};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -57,7 +57,7 @@ struct Tally<'r> {
 impl<'r> Tally<'r> {
     fn add(mut self, checker: &Checker, shape: Shape<'r>) -> Result<Self> {
         // The checker proposes shapes; those that are not instructions are no shapes at all.
-        let Ok(b0) = shape.b0() else { return Ok(self) };
+        let Some(b0) = shape.candidate()? else { return Ok(self) };
         if shape.is_excluded()? {
             self.counts.excluded += 1;
             return Ok(self);
@@ -174,7 +174,7 @@ impl Checker {
         if report.undecided.is_empty() {
             report.undecided = tally.summary.undecided;
         }
-        report.undecided.extend(over_cap);
+        report.undecided.extend(over_cap.into_iter().chain(rule.unreached(&shapes)?));
         let preconditions = pair.preconditions.iter().map(ToString::to_string).collect();
         Ok(RuleReport {
             report,
@@ -208,6 +208,26 @@ impl Checker {
 }
 
 impl Rule {
+    /// A flag, or a line of the B0 side, that is in no shape which assembles. A slip there would
+    /// otherwise pass for a form that the ISA lacks, and leave its shapes unchecked.
+    fn unreached(&self, shapes: &[Shape]) -> Result<Option<String>> {
+        let is_flag = |&index: &usize| matches!(self.parameters[index], Parameter::Flag(_));
+        let mut flags: Vec<_> = (0..self.parameters.len()).filter(is_flag).collect();
+        let mut lines = self.b0.lines();
+        for shape in shapes {
+            if flags.is_empty() && lines.is_empty() {
+                break;
+            } else if shape.candidate()?.is_some() {
+                let reached = shape.b0_lines()?;
+                flags.retain(|&index| !shape.values[index].is_true());
+                lines.retain(|line| !reached.contains(line));
+            }
+        }
+        let flags = flags.iter().map(|&index| format!("the flag {}", self.names[index]));
+        let lines = lines.into_iter().map(|line| format!("`{}`", &self.source[line]));
+        Ok(flags.chain(lines).next().map(|what| format!("the B0 side never assembles with {what}")))
+    }
+
     /// Whether `report` has the verdict, and the kind of finding, that the rule declares.
     pub fn expects(&self, report: &Report) -> bool {
         report.verdict() == self.expected.0

@@ -138,10 +138,10 @@ impl<'r> Variant<'r> {
     }
 
     /// Whether B0 assembles with `value` for parameter `index`, and all else plain.
-    fn accepts(&self, index: usize, value: &Value) -> bool {
+    fn accepts(&self, index: usize, value: &Value) -> Result<bool> {
         let mut values = self.plain_values();
         values[index] = value.clone();
-        self.at_home(&values).and_then(|shape| shape.b0()).is_ok()
+        Ok(self.at_home(&values)?.candidate()?.is_some())
     }
 
     /// Learns what each parameter can be.
@@ -149,19 +149,23 @@ impl<'r> Variant<'r> {
         for (index, parameter) in self.rule.parameters.iter().enumerate() {
             // An operand that this variant's B0 code does not name is no dimension.
             let unused = Value::Operand(Form::Other("unused".into()).into());
-            if matches!(parameter, Parameter::Operand(..)) && self.accepts(index, &unused) {
+            if matches!(parameter, Parameter::Operand(..))
+                && self.accepts(index, &unused) == Ok(true)
+            {
                 self.dimensions[index].classes = vec![unused];
                 continue;
             }
-            let (mut classes, mut members) = match parameter {
+            let (classes, members) = match parameter {
                 Parameter::Flag(on) => (vec![on.clone()], Vec::new()),
-                Parameter::Number => self.numbers(index),
+                Parameter::Number => self.numbers(index)?,
                 &Parameter::Operand(file, _) => self.sources(index, file)?,
                 _ => continue,
             };
-            [&mut classes, &mut members]
-                .into_iter()
-                .for_each(|values| values.retain(|value| self.accepts(index, value)));
+            let accepted = |values: Vec<Value>| -> Result<Vec<Value>> {
+                let kept = |value| Ok(self.accepts(index, &value)?.then_some(value));
+                values.into_iter().map(kept).filter_map(Result::transpose).collect()
+            };
+            let (classes, members) = (accepted(classes)?, accepted(members)?);
             self.dimensions[index].classes.extend(classes);
             self.dimensions[index].members = members;
         }
@@ -169,14 +173,14 @@ impl<'r> Variant<'r> {
     }
 
     /// The limits of a number, the two values in the middle, and those next to 0.
-    fn numbers(&self, index: usize) -> (Vec<Value>, Vec<Value>) {
-        let limit = |sign: i64| {
-            let accepts = |magnitude: i64| self.accepts(index, &Value::Number(sign * magnitude));
-            sign * (0..32).rev().fold(0, |found, bit| {
-                if accepts(found | 1 << bit) { found | 1 << bit } else { found }
+    fn numbers(&self, index: usize) -> Result<(Vec<Value>, Vec<Value>)> {
+        let limit = |sign: i64| -> Result<i64> {
+            (0..32).rev().try_fold(0, |found, bit| {
+                let further = found + (sign << bit);
+                Ok(if self.accepts(index, &Value::Number(further))? { further } else { found })
             })
         };
-        let (min, max) = (limit(-1), limit(1));
+        let (min, max) = (limit(-1)?, limit(1)?);
         let mut classes = vec![min, -1, 1, max / 2, max / 2 + 1, max];
         classes.retain(|value| *value != 0 && (min..=max).contains(value));
         classes.sort_unstable();
@@ -188,7 +192,7 @@ impl<'r> Variant<'r> {
             .filter(|value| *value != 0 && !classes.contains(value))
             .map(Value::Number)
             .collect();
-        (classes.into_iter().map(Value::Number).collect(), members)
+        Ok((classes.into_iter().map(Value::Number).collect(), members))
     }
 
     /// The other register file, constants and special registers; the classes also with `neg` and `abs`.
@@ -201,7 +205,7 @@ impl<'r> Variant<'r> {
         );
         let starts = place(&tuples, &apart, Banking::Alone(tuple)).unwrap_or_default();
         self.dimensions[index].banked =
-            self.placed(&self.plain_values(), &indices, &starts)?.b0().is_ok();
+            self.placed(&self.plain_values(), &indices, &starts)?.candidate()?.is_some();
 
         let other_file = if file == File::Vector { File::Scalar } else { File::Vector };
         let registers =

@@ -139,13 +139,12 @@ impl Rule {
 
     /// The shapes of [`Coverage::EachClass`], with those that a `where` excludes.
     pub fn shapes(&self) -> Result<Vec<Shape<'_>>> {
-        let mut shapes = self
-            .probed_variants()?
-            .iter()
-            .map(|variant| variant.each_class())
-            .collect::<Result<Vec<_>>>()?
-            .concat();
-        shapes.retain(|shape| shape.b0().is_ok());
+        let mut shapes = Vec::new();
+        for variant in self.probed_variants()? {
+            for shape in variant.each_class()? {
+                shapes.extend(shape.candidate()?.map(|_| shape));
+            }
+        }
         Ok(shapes)
     }
 }

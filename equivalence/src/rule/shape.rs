@@ -119,10 +119,13 @@ impl Shape<'_> {
 
     /// Assembles one side. Its lines are numbered as in the rule file.
     fn assemble(&self, template: &Template, vgprs: Vgprs, banks: Banks) -> Result<Fragment> {
-        let expansion = self.expand(template, vgprs)?;
+        self.encode(&self.expand(template, vgprs)?, vgprs, banks)
+    }
+
+    fn encode(&self, expansion: &Expansion, vgprs: Vgprs, banks: Banks) -> Result<Fragment> {
         let assembler = if vgprs == Vgprs::Physical { assemble_physical } else { assemble };
         let mut listing =
-            assembler(&expansion.text).map_err(|cause| self.relocate(&expansion, cause))?;
+            assembler(&expansion.text).map_err(|cause| self.relocate(expansion, cause))?;
         let mut last = (0, 1);
         for line in &mut listing.lines {
             let start = expansion
@@ -144,7 +147,28 @@ impl Shape<'_> {
     /// The B0 code, with the bank switches that its registers need. It is an error if there is no
     /// such instruction.
     pub fn b0(&self) -> Result<Fragment> {
-        let code = self.assemble(&self.rule.b0, Vgprs::Physical, Banks::default())?;
+        self.encode_b0(&self.expand(&self.rule.b0, Vgprs::Physical)?)
+    }
+
+    /// The B0 code, or `None` if there is no such instruction. An expression that fails is a fault
+    /// of the rule, unless a `where` turns the shape down.
+    pub(super) fn candidate(&self) -> Result<Option<Fragment>> {
+        match self.expand(&self.rule.b0, Vgprs::Physical) {
+            Ok(expansion) => Ok(self.encode_b0(&expansion).ok()),
+            Err(_) if self.is_excluded()? => Ok(None),
+            Err(cause) => {
+                Err(SyntaxError { message: format!("{} (shape {self})", cause.message), ..cause })
+            }
+        }
+    }
+
+    /// Where in the rule file the lines of the B0 code stand.
+    pub(super) fn b0_lines(&self) -> Result<Vec<Range<usize>>> {
+        Ok(self.expand(&self.rule.b0, Vgprs::Physical)?.spans)
+    }
+
+    fn encode_b0(&self, expansion: &Expansion) -> Result<Fragment> {
+        let code = self.encode(expansion, Vgprs::Physical, Banks::default())?;
         let undefined =
             code.instructions().find(|(_, instruction)| instruction.has_undefined_bits());
         undefined.map_or(Ok(()), |(_, instruction)| {

@@ -178,6 +178,16 @@ impl Template {
         Ok((Template(items), None))
     }
 
+    /// The span of every line, whichever way the conditions go.
+    pub fn lines(&self) -> Vec<Range<usize>> {
+        let of_item = |item: &Item| match item {
+            Item::Line(line) => vec![line.span.clone()],
+            Item::If(_, yes, no) => [yes.lines(), no.lines()].concat(),
+            Item::For(.., body) => body.lines(),
+        };
+        self.0.iter().flat_map(of_item).collect()
+    }
+
     pub fn expand(&self, scope: &mut Vec<Value>, vgprs: Vgprs, out: &mut Expansion) -> Result<()> {
         for item in &self.0 {
             match item {

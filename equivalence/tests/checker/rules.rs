@@ -98,6 +98,22 @@ fn verdicts_and_witnesses_do_not_depend_on_the_thread_count() {
 }
 
 #[test]
+fn a_slip_that_hides_shapes_is_not_proved() {
+    let add = "v_add_nc_u32 {D}, {X}, {Y}";
+    let slips = [
+        (format!("flag C clmap | b0: | {add} {{C}} | a0: | {add}"), "the flag C"),
+        (
+            format!("b0: | if is_vgpr(X) | {add} | else | v_add {{D}} | end | a0: | {add}"),
+            "`v_add {D}`",
+        ),
+    ];
+    for (text, what) in slips {
+        let found = check_rule(&rule(&format!("{ADD} | {text}")), Coverage::EachClass).report;
+        assert_eq!(found.undecided, [format!("the B0 side never assembles with {what}")]);
+    }
+}
+
+#[test]
 fn a_sweep_proves_the_unpack_again() {
     let checker = Checker::new(Options::default());
     checker.check_rule(bundled("fp8_e5m3_unpack"), Coverage::EachClass, &()).unwrap();
@@ -123,6 +139,12 @@ fn errors_point_at_their_cause() {
         (format!("operand D vgpr | {code} | v_move_b32 {{D}}, 0"), "v_move_b32", Some("v_mov_b32")),
         (format!("operand D vgpr | {code} | v_mov_b32 {{D[1]}}, 0"), "D[1]", None),
         (format!("operand D vgpr | {code} | if 1 | s_nop 0"), "if 1", None),
+        ("number N | b0: | s_nop {8 / (N - 1) & 3} | a0: | s_nop 0".into(), "8 / (N - 1)", None),
+        (
+            "operand D vgpr | b0: | v_mov_b32 {D[bank(D)]}, 0 | a0: | s_nop 0".into(),
+            "D[bank(D)]",
+            None,
+        ),
         (
             format!("operand D vgpr | {code} | for I in 0..99999999 | s_nop 0 | end"),
             "99999999",
