@@ -55,16 +55,16 @@ fn sweep(threads: usize) -> Result<Duration, Box<dyn std::error::Error>> {
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     // Other work on the host only ever adds time, so each is the best of a few interleaved rounds.
     let [mut compiled, mut one, mut two] = [Duration::MAX; 3];
-    for _ in 0..3 {
+    for _ in 0..5 {
         (compiled, one, two) =
             (compiled.min(compiled_loop()), one.min(sweep(1)?), two.min(sweep(2)?));
     }
     println!(
-        "sweep {one:.2?}, compiled loop {compiled:.2?}: {:.2} times (target: at most 4)",
+        "sweep {one:.2?}, compiled loop {compiled:.2?}: {:.2} times (at most 4; aim 2)",
         one.div_duration_f64(compiled)
     );
     println!(
-        "two threads {two:.2?}: {:.2} times as fast as one (target: at least 1.8)",
+        "two threads {two:.2?}: {:.2} times as fast as one (at least 1.8)",
         one.div_duration_f64(two)
     );
     Ok(())

@@ -221,4 +221,25 @@ proptest! {
             prop_assert_eq!(query.evaluate(|| found.next().unwrap()).pop(), Some(1));
         }
     }
+
+    /// With one input in a chunk, nothing is left out as unable to vary.
+    #[test]
+    fn a_sweep_finds_the_same_input_in_chunks_of_any_size(moves in prop::collection::vec(scalar_move(), 1..12), probe in any::<[u32; 2]>()) {
+        let arena = Bump::new();
+        let terms = Terms::new(&arena);
+        let narrow = inputs(&terms, 2).into_iter().zip([0x8001_011f, 0x4000_0087]).map(|(input, mask)| (Word(input) & mask).0);
+        for last in play(Symbolic { terms: &terms, regroup: false }, narrow.collect(), &moves) {
+            // A value that it does take, so that a witness can be missed.
+            let posed = Posed::new(Bit::from(true), &[last]);
+            let mut probe = probe.into_iter();
+            let wanted = posed.query.evaluate(|| probe.next().unwrap())[posed.steps[&last] as usize];
+            let query = Posed::new(Word(last).eq(wanted), &[]).query;
+            let sweep = Sweep::plan(&query).unwrap();
+            let first = sweep.run_in_chunks(0, &());
+            prop_assert!(first.is_some());
+            for bits in [2, 5, 9, 11, 16] {
+                prop_assert_eq!(&sweep.run_in_chunks(bits, &()), &first);
+            }
+        }
+    }
 }
