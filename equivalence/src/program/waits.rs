@@ -1,7 +1,7 @@
 //! Whether A0 waits for everything that B0 waits for.
 
-use rjcheck_semantics::hazard::Waits;
-use rjcheck_semantics::isa::{Counter, Modifier};
+use rjcheck_semantics::hazard::{AluCounter, Waits};
+use rjcheck_semantics::isa::Counter;
 use rustc_hash::FxHashSet;
 
 use super::graph::{Graph, Kind, Node, NodeId};
@@ -13,50 +13,31 @@ const COUNTERS: [Counter; 7] = {
     [Load, Store, Ds, Km, Async, Tensor, X]
 };
 
-/// The fields of `s_wait_alu`: name, offset, width.
-const ALU_FIELDS: [(&str, u32, u32); 7] = [
-    ("sa_sdst", 0, 1),
-    ("va_vcc", 1, 1),
-    ("vm_vsrc", 2, 3),
-    ("hold_cnt", 7, 1),
-    ("va_ssrc", 8, 1),
-    ("va_sdst", 9, 3),
-    ("va_vdst", 12, 4),
-];
-
 /// One thing that can be waited for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Gauge {
     Counter(Counter),
-    /// By its row in `ALU_FIELDS`.
-    Alu(usize),
+    Alu(AluCounter),
 }
 
 impl Gauge {
     fn all() -> impl Iterator<Item = Gauge> {
-        COUNTERS.into_iter().map(Gauge::Counter).chain((0..ALU_FIELDS.len()).map(Gauge::Alu))
+        COUNTERS.into_iter().map(Gauge::Counter).chain(AluCounter::ALL.map(Gauge::Alu))
     }
 
     /// The highest count that `node` lets through, if it waits for this.
     fn limit(self, node: &Node) -> Option<u8> {
         let wait = node.instruction.as_ref().filter(|_| node.kind == Kind::Quiet)?;
-        match (self, wait.mnemonic()) {
-            (Gauge::Counter(counter), _) => Waits::of(wait).counter(counter),
-            (Gauge::Alu(_), "s_wait_idle") => Some(0),
-            (Gauge::Alu(row), "s_wait_alu") => {
-                let (_, offset, width) = ALU_FIELDS[row];
-                let ones = (1 << width) - 1;
-                Some((wait.modifier(Modifier::Simm16) >> offset & ones) as u8)
-                    .filter(|&n| u32::from(n) != ones)
-            }
-            (Gauge::Alu(_), _) => None,
+        match self {
+            Gauge::Counter(counter) => Waits::of(wait).counter(counter),
+            Gauge::Alu(counter) => Waits::of(wait).alu(counter),
         }
     }
 
     pub fn name(self) -> String {
         match self {
             Gauge::Counter(counter) => counter.to_string(),
-            Gauge::Alu(row) => ALU_FIELDS[row].0.to_owned(),
+            Gauge::Alu(counter) => counter.name().to_owned(),
         }
     }
 }

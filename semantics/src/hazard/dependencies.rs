@@ -1,5 +1,6 @@
 //! Dependencies that `s_wait_alu` resolves.
 
+use super::AluCounter::{SaSdst, VaSdst, VaVdst, VmVsrc};
 use super::{Debt, Issue, Registers, Site, Violation, merge};
 use crate::hwreg::{Field, SCHED_MODE};
 use crate::isa::{Counter, Register, Sgpr, Slot, Unit, Value};
@@ -70,10 +71,12 @@ impl Dependencies {
         self.pending.retain(|op| {
             let covers = |wait: Option<u8>| wait.is_some_and(|count| count <= op.later);
             !match op.pipe {
-                Pipe::SlowMatrix => waits.va_vdst == Some(0),
-                Pipe::ScratchAlias => waits.sa_sdst == Some(0) && waits.va_sdst == Some(0),
-                Pipe::Sources(counter) => covers(waits.vm_vsrc) || covers(waits.counter(counter)),
-                _ => covers(waits.va_vdst),
+                Pipe::SlowMatrix => waits.alu(VaVdst) == Some(0),
+                Pipe::ScratchAlias => waits.alu(SaSdst) == Some(0) && waits.alu(VaSdst) == Some(0),
+                Pipe::Sources(counter) => {
+                    covers(waits.alu(VmVsrc)) || covers(waits.counter(counter))
+                }
+                _ => covers(waits.alu(VaVdst)),
             }
         });
         let memory = matches!(issue.unit, Unit::Lds | Unit::Vmem);

@@ -12,7 +12,7 @@ mod waits;
 
 pub use counters::InFlight;
 pub use registers::Registers;
-pub use waits::Waits;
+pub use waits::{AluCounter, Waits};
 
 use crate::hwreg::{self, Field};
 use crate::isa::{Banks, Instruction, Modifier, Register, Unit};

@@ -1,15 +1,36 @@
 //! What a wait instruction waits for.
 
+use crate::isa::immediate::DEPCTR;
 use crate::isa::{Counter, Instruction, Modifier, Unit};
 
 /// The highest count that each counter may still have after an instruction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Waits {
     counters: [Option<u8>; 7],
-    pub va_vdst: Option<u8>,
-    pub vm_vsrc: Option<u8>,
-    pub va_sdst: Option<u8>,
-    pub sa_sdst: Option<u8>,
+    alu: [Option<u8>; 7],
+}
+
+/// A field of `s_wait_alu`, by its row in [`DEPCTR`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AluCounter {
+    HoldCnt,
+    SaSdst,
+    VaVdst,
+    VaSdst,
+    VaSsrc,
+    VaVcc,
+    VmVsrc,
+}
+
+impl AluCounter {
+    pub const ALL: [AluCounter; 7] = {
+        use AluCounter::*;
+        [SaSdst, VaVcc, VmVsrc, HoldCnt, VaSsrc, VaSdst, VaVdst]
+    };
+
+    pub fn name(self) -> &'static str {
+        DEPCTR[self as usize].name.trim_start_matches("depctr_")
+    }
 }
 
 /// Each wait with its counters and their offsets in the immediate.
@@ -31,33 +52,20 @@ impl Waits {
         let name = instruction.mnemonic().strip_prefix("s_wait_");
         let (Unit::Control, Some(name)) = (instruction.unit(), name) else { return waits };
         // A field of all ones waits for nothing.
-        let field = |offset: u32, width: u32| {
-            let ones = (1 << width) - 1;
+        let field = |offset: u32, ones: u32| {
             let value = instruction.modifier(Modifier::Simm16) >> offset & ones;
             (value != ones).then_some(value as u8)
         };
         match name {
-            "idle" => {
-                let zero = Some(0);
-                Waits {
-                    counters: [zero; 7],
-                    va_vdst: zero,
-                    vm_vsrc: zero,
-                    va_sdst: zero,
-                    sa_sdst: zero,
-                }
-            }
+            "idle" => Waits { counters: [Some(0); 7], alu: [Some(0); 7] },
             "alu" => Waits {
-                va_vdst: field(12, 4),
-                va_sdst: field(9, 3),
-                vm_vsrc: field(2, 3),
-                sa_sdst: field(0, 1),
+                alu: std::array::from_fn(|row| field(DEPCTR[row].shift, DEPCTR[row].max)),
                 ..waits
             },
             _ => {
                 let rows = COUNTED.iter().filter(|row| row.0 == name);
                 for &(counter, offset) in rows.flat_map(|row| row.1) {
-                    waits.counters[counter as usize] = field(offset, 6);
+                    waits.counters[counter as usize] = field(offset, 63);
                 }
                 waits
             }
@@ -66,6 +74,10 @@ impl Waits {
 
     pub fn counter(&self, counter: Counter) -> Option<u8> {
         self.counters[counter as usize]
+    }
+
+    pub fn alu(&self, counter: AluCounter) -> Option<u8> {
+        self.alu[counter as usize]
     }
 
     pub(super) fn any_counter(&self) -> bool {

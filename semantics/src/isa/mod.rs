@@ -19,7 +19,7 @@ mod dpp;
 mod effects;
 mod encoding;
 mod form;
-mod immediate;
+pub(crate) mod immediate;
 mod instruction;
 mod modifier;
 mod operand;
