@@ -74,6 +74,12 @@ impl Checker {
         self.solver.distinct()
     }
 
+    /// Whether z3 has run out of its budget. Only then can a report depend on its version.
+    #[doc(hidden)]
+    pub fn gave_up(&self) -> bool {
+        self.solver.gave_up()
+    }
+
     /// Proves again, by trying every input, each obligation that z3 proved since the last sweep and
     /// whose inputs fit 32 bits besides MODE. The error, a fault in rjcheck or z3, holds the query.
     pub fn sweep(&self, progress: &dyn Progress) -> Result<Swept, String> {

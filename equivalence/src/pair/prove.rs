@@ -19,6 +19,13 @@ pub enum Outcome {
     Unknown(String),
 }
 
+/// What a search has to give. Pinning down one state takes more work than showing that there is one.
+#[derive(PartialEq, Eq)]
+enum Wanted {
+    Existence,
+    State,
+}
+
 /// Something that has to be 1 in every lane in which all of `given` are.
 #[derive(Clone)]
 pub struct Claim<'a> {
@@ -167,10 +174,11 @@ impl<'a, 's> Prover<'a, 's> {
             .iter()
             .chain(&self.premises)
             .fold(!claim.holds, |fails, &premise| fails & premise);
-        match self.search(fails, Products::Opaque) {
+        match self.search(fails, Products::Opaque, Wanted::State) {
             Outcome::Doubted(mut states) => {
                 // No entry state is known to give an opaque product its value, except where A and B are 0.
-                if let Outcome::Doubted(more) = self.search(fails, Products::Vanish) {
+                if let Outcome::Doubted(more) = self.search(fails, Products::Vanish, Wanted::State)
+                {
                     states.extend(
                         more.into_iter()
                             .filter(|state| !states.contains(state))
@@ -204,11 +212,12 @@ impl<'a, 's> Prover<'a, 's> {
                 .iter()
                 .fold(true.into(), |all: Bit<_>, premise| all & everywhere(premise)),
             Products::Opaque,
+            Wanted::Existence,
         )
     }
 
     /// Looks for an entry state on which `wanted` is 1. It is `Proved` that there is none.
-    fn search(&self, wanted: Bit<Term<'a>>, products: Products) -> Outcome {
+    fn search(&self, wanted: Bit<Term<'a>>, products: Products, result: Wanted) -> Outcome {
         let too_large =
             || Outcome::Unknown("the memory accesses are too many to compare byte by byte".into());
         let Some(wanted) = self.terms.expand(wanted.0, products) else { return too_large() };
@@ -234,8 +243,9 @@ impl<'a, 's> Prover<'a, 's> {
         match self.ask(&posed) {
             Answer::Impossible => Outcome::Proved,
             Answer::Unknown(reason) => Outcome::Unknown(reason),
+            Answer::Possible(_) if result == Wanted::Existence => Outcome::Doubted(Vec::new()),
             Answer::Possible(model) => {
-                let mut model = model.into_iter();
+                let mut model = self.solver.witness(&posed.query, model).into_iter();
                 let values = posed.query.evaluate(|| model.next().unwrap_or(0));
                 Outcome::Doubted(vec![state_of(&inputs, |term| {
                     values[posed.steps[&term] as usize]

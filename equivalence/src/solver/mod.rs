@@ -1,11 +1,12 @@
 //! Answers queries, each distinct one once.
 
+mod ask;
 mod query;
 mod smt;
 mod sweep;
 
+pub use ask::{Answer, Budget};
 pub use query::{Posed, Query, application, leaves};
-pub use smt::{Answer, Budget};
 pub use sweep::Sweep;
 
 use crate::Progress;
@@ -32,12 +33,52 @@ pub struct Swept {
     pub too_wide: usize,
 }
 
+/// Results by query. A thread that wants one which another is making waits for it.
+struct Memo<T>(RwLock<FxHashMap<Query, Arc<OnceLock<T>>>>);
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Memo(RwLock::default())
+    }
+}
+
+impl<T: Clone> Memo<T> {
+    fn get(&self, query: &Query) -> Option<T> {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).get(query)?.get().cloned()
+    }
+
+    fn any(&self, test: impl Fn(&T) -> bool) -> bool {
+        let slots = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        slots.values().filter_map(|slot| slot.get()).any(test)
+    }
+
+    fn get_or_make(&self, query: &Query, make: impl FnOnce() -> T) -> T {
+        self.get(query).unwrap_or_else(|| {
+            let mut slots = self.0.write().unwrap_or_else(PoisonError::into_inner);
+            let slot = slots.entry(query.clone()).or_default().clone();
+            drop(slots);
+            slot.get_or_init(make).clone()
+        })
+    }
+}
+
+/// Random inputs that satisfy `query`, if a few tries find any.
+fn guess(query: &Query) -> Option<Vec<u32>> {
+    let mut random = Pcg64Mcg::seed_from_u64(0);
+    let mut trials = (0..TRIALS).map(|trial| {
+        let word = |_| if trial == 0 { 0 } else { edge_word(&mut random) };
+        query.inputs().map(word).collect::<Vec<_>>()
+    });
+    trials.find(|inputs| query.holds(inputs))
+}
+
 #[derive(Default)]
 pub struct Solver {
     budget: Budget,
     /// Where each query sent to z3 is written.
     dump: Option<PathBuf>,
-    answers: RwLock<FxHashMap<Query, Arc<OnceLock<Answer>>>>,
+    answers: Memo<Answer>,
+    witnesses: Memo<Option<Vec<u32>>>,
     /// What z3 proved since the last sweep.
     unswept: Mutex<Vec<Query>>,
 }
@@ -49,47 +90,39 @@ impl Solver {
 
     /// The answer, if `query` was asked before.
     pub fn recall(&self, query: &Query) -> Option<Answer> {
-        self.answers.read().unwrap_or_else(PoisonError::into_inner).get(query)?.get().cloned()
+        self.answers.get(query)
     }
 
     pub fn answer(&self, query: &Query) -> Answer {
-        self.recall(query).unwrap_or_else(|| {
-            let slot = self
-                .answers
-                .write()
-                .unwrap_or_else(PoisonError::into_inner)
-                .entry(query.clone())
-                .or_default()
-                .clone();
-            slot.get_or_init(|| self.solve(query)).clone()
-        })
+        self.answers.get_or_make(query, || self.solve(query))
+    }
+
+    /// Inputs that satisfy `query`, as `found` does, but are the same with every version of z3.
+    pub fn witness(&self, query: &Query, found: Vec<u32>) -> Vec<u32> {
+        let make = || guess(query).or_else(|| query.least(found.clone(), self.budget));
+        self.witnesses.get_or_make(query, make).unwrap_or(found)
+    }
+
+    /// Whether z3 has given up on anything.
+    pub fn gave_up(&self) -> bool {
+        self.answers.any(|answer| matches!(answer, Answer::Unknown(_)))
+            || self.witnesses.any(Option::is_none)
     }
 
     /// How many distinct queries were asked.
     pub fn distinct(&self) -> usize {
-        self.answers.read().unwrap_or_else(PoisonError::into_inner).len()
+        self.answers.0.read().unwrap_or_else(PoisonError::into_inner).len()
     }
 
     fn solve(&self, query: &Query) -> Answer {
-        let holds = |inputs: &[u32]| {
-            let mut inputs = inputs.iter();
-            query.evaluate(|| *inputs.next().unwrap_or(&0)).last() == Some(&1)
-        };
-        let mut random = Pcg64Mcg::seed_from_u64(0);
-        let mut trials = (0..TRIALS).map(|trial| {
-            query
-                .inputs()
-                .map(|_| if trial == 0 { 0 } else { edge_word(&mut random) })
-                .collect::<Vec<_>>()
-        });
-        if let Some(inputs) = trials.find(|inputs| holds(inputs)) {
+        if let Some(inputs) = guess(query) {
             return Answer::Possible(inputs);
         }
         if let Err(error) = self.write_out(query) {
             return Answer::Unknown(format!("a query could not be written: {error}"));
         }
         match query.ask_z3(self.budget) {
-            Answer::Possible(inputs) if !holds(&inputs) => {
+            Answer::Possible(inputs) if !query.holds(&inputs) => {
                 Answer::Unknown("internal error: z3's model does not satisfy the query".into())
             }
             Answer::Impossible => {

@@ -135,6 +135,11 @@ impl Query {
             .map(|(id, _)| id)
     }
 
+    pub fn holds(&self, inputs: &[u32]) -> bool {
+        let mut inputs = inputs.iter();
+        self.evaluate(|| *inputs.next().unwrap_or(&0)).last() == Some(&1)
+    }
+
     /// The value of every step, with each input taken from `input`.
     pub fn evaluate(&self, mut input: impl FnMut() -> u32) -> Vec<u32> {
         let mut values: Vec<u32> = Vec::with_capacity(self.steps.len());

@@ -1,33 +1,8 @@
-//! A query as SMT-LIB text, and z3's answer to it.
+//! A query as SMT-LIB text.
 
 use super::query::{Id, Query, Step};
 use rjcheck_semantics::word::Op;
 use std::fmt::Write;
-use std::time::Duration;
-use z3::{Config, Params, SatResult, Solver, ast::BV};
-
-/// How much z3 may spend on one query.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Budget {
-    /// z3's resource limit, which gives the same answer on any machine.
-    pub resources: u32,
-    /// A backstop, for work that z3 does not count.
-    pub time: Duration,
-}
-
-impl Default for Budget {
-    fn default() -> Budget {
-        Budget { resources: 200_000_000, time: Duration::from_secs(120) }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Answer {
-    Impossible,
-    /// The inputs, in order.
-    Possible(Vec<u32>),
-    Unknown(String),
-}
 
 fn hex(bits: u32) -> String {
     format!("#x{bits:08x}")
@@ -136,32 +111,5 @@ impl Query {
             writer.truth(self.steps.len() as Id - 1),
             ")".repeat(depth)
         )
-    }
-
-    /// Asks z3, in a context of its own, so that the answer does not depend on earlier queries.
-    pub fn ask_z3(&self, budget: Budget) -> Answer {
-        z3::with_z3_config(&Config::new(), || {
-            let solver = Solver::new_for_logic("QF_BV").unwrap_or_default();
-            let mut params = Params::new();
-            params.set_u32("rlimit", budget.resources.max(1));
-            params.set_u32("timeout", budget.time.as_millis().clamp(1, u32::MAX.into()) as u32);
-            // z3 would take Ctrl-C for itself, and answer "unknown".
-            params.set_bool("ctrl_c", false);
-            solver.set_params(&params);
-            solver.from_string(self.to_smt());
-            match solver.check() {
-                SatResult::Unsat => Answer::Impossible,
-                SatResult::Unknown => Answer::Unknown("z3 ran out of its budget".into()),
-                SatResult::Sat => {
-                    let model = solver.get_model();
-                    let value = |id| {
-                        model.as_ref()?.eval(&BV::new_const(format!("x{id}"), 32), true)?.as_u64()
-                    };
-                    Answer::Possible(
-                        self.inputs().map(|id| value(id).unwrap_or(0) as u32).collect(),
-                    )
-                }
-            }
-        })
     }
 }

@@ -107,6 +107,12 @@ fn play<D: Domain>(domain: D, mut results: Vec<D::Vector>, moves: &[Move]) -> Ve
     results
 }
 
+/// What `term` gives for these inputs.
+fn value_at(term: Term<'_>, inputs: [u32; 2]) -> u32 {
+    let (posed, mut inputs) = (Posed::new(Bit::from(true), &[term]), inputs.into_iter());
+    posed.query.evaluate(|| inputs.next().unwrap())[posed.steps[&term] as usize]
+}
+
 fn inputs<'a>(terms: &'a Terms<'a>, count: u8) -> Vec<Term<'a>> {
     (0..count).map(|number| terms.make(Head::Input(Input::Sgpr(Sgpr(number))), &[])).collect()
 }
@@ -222,6 +228,19 @@ proptest! {
         }
     }
 
+    #[test]
+    fn the_least_model_is_the_first_that_counting_finds(moves in prop::collection::vec(scalar_move(), 1..8), start in any::<[u32; 2]>()) {
+        let arena = Bump::new();
+        let terms = Terms::new(&arena);
+        let narrow = inputs(&terms, 2).into_iter().map(|input| (Word(input) & 0x3f).0);
+        let last = *play(Symbolic { terms: &terms, regroup: false }, narrow.collect(), &moves).last().unwrap();
+        let query = Posed::new(Word(last).eq(value_at(last, start)), &[]).query;
+        let count = query.inputs().count();
+        let mut models = (0..64 * 64).map(|n| [n / 64, n % 64][2 - count..].to_vec()).filter(|inputs| query.holds(inputs));
+        let first = models.next().unwrap();
+        prop_assert_eq!(query.least(models.next_back().unwrap_or(first.clone()), Budget::default()), Some(first));
+    }
+
     /// With one input in a chunk, nothing is left out as unable to vary.
     #[test]
     fn a_sweep_finds_the_same_input_in_chunks_of_any_size(moves in prop::collection::vec(scalar_move(), 1..12), probe in any::<[u32; 2]>()) {
@@ -230,10 +249,7 @@ proptest! {
         let narrow = inputs(&terms, 2).into_iter().zip([0x8001_011f, 0x4000_0087]).map(|(input, mask)| (Word(input) & mask).0);
         for last in play(Symbolic { terms: &terms, regroup: false }, narrow.collect(), &moves) {
             // A value that it does take, so that a witness can be missed.
-            let posed = Posed::new(Bit::from(true), &[last]);
-            let mut probe = probe.into_iter();
-            let wanted = posed.query.evaluate(|| probe.next().unwrap())[posed.steps[&last] as usize];
-            let query = Posed::new(Word(last).eq(wanted), &[]).query;
+            let query = Posed::new(Word(last).eq(value_at(last, probe)), &[]).query;
             let sweep = Sweep::plan(&query).unwrap();
             let first = sweep.run_in_chunks(0, &());
             prop_assert!(first.is_some());

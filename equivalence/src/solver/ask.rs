@@ -1,0 +1,125 @@
+//! Puts a query to z3.
+
+use super::query::Query;
+use std::time::{Duration, Instant};
+use z3::{Config, Params, SatResult, Solver, ast::BV};
+
+/// How much z3 may spend on one query.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    /// z3's resource limit, which gives the same answer on any machine.
+    pub resources: u32,
+    /// A backstop, for work that z3 does not count.
+    pub time: Duration,
+}
+
+impl Default for Budget {
+    fn default() -> Budget {
+        Budget { resources: 200_000_000, time: Duration::from_secs(120) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Impossible,
+    /// The inputs, in order.
+    Possible(Vec<u32>),
+    Unknown(String),
+}
+
+/// z3, holding one query.
+struct Session {
+    solver: Solver,
+    inputs: Vec<BV>,
+}
+
+impl Session {
+    /// Each has a context of its own, so that no answer depends on earlier queries.
+    fn with<R: Send + Sync>(
+        query: &Query,
+        budget: Budget,
+        work: impl FnOnce(&Session) -> R + Send + Sync,
+    ) -> R {
+        z3::with_z3_config(&Config::new(), || {
+            let solver = Solver::new_for_logic("QF_BV").unwrap_or_default();
+            let mut params = Params::new();
+            params.set_u32("rlimit", budget.resources.max(1));
+            params.set_u32("timeout", budget.time.as_millis().clamp(1, u32::MAX.into()) as u32);
+            // z3 would take Ctrl-C for itself, give up this one query, and let the run go on.
+            params.set_bool("ctrl_c", false);
+            solver.set_params(&params);
+            solver.from_string(query.to_smt());
+            let inputs = query.inputs().map(|id| BV::new_const(format!("x{id}"), 32)).collect();
+            work(&Session { solver, inputs })
+        })
+    }
+
+    fn check(&self) -> Answer {
+        match self.solver.check() {
+            SatResult::Unsat => Answer::Impossible,
+            SatResult::Unknown => Answer::Unknown("z3 ran out of its budget".into()),
+            SatResult::Sat => {
+                let model = self.solver.get_model();
+                let value = |input| model.as_ref()?.eval::<BV>(input, true)?.as_u64();
+                Answer::Possible(
+                    self.inputs.iter().map(|input| value(input).unwrap_or(0) as u32).collect(),
+                )
+            }
+        }
+    }
+
+    fn bound(&self, input: usize, most: u32) {
+        self.solver.assert(self.inputs[input].bvule(BV::from_u64(most.into(), 32)));
+    }
+
+    fn check_within(&self, input: usize, most: u32) -> Answer {
+        self.solver.push();
+        self.bound(input, most);
+        let answer = self.check();
+        self.solver.pop(1);
+        answer
+    }
+}
+
+impl Query {
+    pub fn ask_z3(&self, budget: Budget) -> Answer {
+        Session::with(self, budget, Session::check)
+    }
+
+    /// From any `inputs` that satisfy the query to the first that do, in dictionary order. Which
+    /// model z3 gives depends on its version; this does not. It is `None` if the budget runs out.
+    pub fn least(&self, mut inputs: Vec<u32>, budget: Budget) -> Option<Vec<u32>> {
+        let start = Instant::now();
+        Session::with(self, budget, |session| {
+            for index in 0..inputs.len() {
+                let (mut least, mut turn) = (0, 0);
+                while least < inputs[index] {
+                    // Most inputs can be 0, and most of the others have one possible value.
+                    let most = match turn {
+                        0 => 0,
+                        1 => inputs[index] - 1,
+                        _ => least + (inputs[index] - least) / 2,
+                    };
+                    turn += 1;
+                    let mut guess = inputs.clone();
+                    guess[index] = most;
+                    if self.holds(&guess) {
+                        inputs = guess;
+                        continue;
+                    } else if start.elapsed() > budget.time {
+                        return None;
+                    }
+                    match session.check_within(index, most) {
+                        Answer::Impossible => least = most + 1,
+                        Answer::Possible(found) if found[index] <= most && self.holds(&found) => {
+                            inputs = found
+                        }
+                        _ => return None,
+                    }
+                }
+                session.bound(index, inputs[index]);
+            }
+            Some(inputs)
+        })
+    }
+}
