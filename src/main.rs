@@ -1,5 +1,6 @@
 //! The `rjcheck` command: arguments, progress and reports. The checking is in the library crates.
 
+mod completions;
 mod files;
 mod gate;
 mod input;
@@ -17,7 +18,7 @@ mod run;
 mod scan;
 mod text;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::process::ExitCode;
 
 /// Proves that gfx1250 A0 machine code does what its B0 original does, or shows an input on which
@@ -44,6 +45,7 @@ enum Command {
     Run(run::Args),
     Model(model::Args),
     Probe(probe::Args),
+    Completions(completions::Args),
 }
 
 fn main() -> ExitCode {
@@ -57,5 +59,6 @@ fn main() -> ExitCode {
         Command::Run(args) => run::run(&args),
         Command::Model(args) => model::run(&args),
         Command::Probe(args) => probe::run(&args),
+        Command::Completions(args) => completions::run(&args, Cli::command()),
     })
 }
