@@ -2,7 +2,7 @@
 
 mod effects;
 mod models;
-mod mutants;
+
 mod rules;
 mod values;
 
