@@ -26,7 +26,7 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 proved, 1 refuted, 2 bad usage or input, 3 undecided."
+    after_help = "Example:\n  rjcheck rule wmma_split_f16\n\nExit status: 0 proved, 1 refuted, 2 bad usage or input, 3 undecided."
 )]
 struct Cli {
     #[command(subcommand)]

@@ -34,14 +34,20 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// List the assumptions, and what the probe of each exercises
+    #[command(after_help = "Example:
+  rjcheck probe list --json")]
     List {
         /// Print one JSON object on standard output
         #[arg(long)]
         json: bool,
     },
     /// Write the kernel, rows and predictions for assumptions of `rjcheck model`
+    #[command(after_help = "Example:
+  rjcheck probe write e5m3-negative ds2-collisions --out probes")]
     Write(WriteArgs),
     /// Write a kernel for each side of a pair's counterexample
+    #[command(after_help = "Example:
+  rjcheck probe pair b0.s a0.s --dead v20-v23 --out witness")]
     Pair {
         /// The folder to write into
         #[arg(long, value_name = "DIR")]
@@ -50,6 +56,8 @@ enum Command {
         pair: Box<pair::Args>,
     },
     /// Say which reading measured rows follow; the exit status is 1 if none
+    #[command(after_help = "Example:
+  rjcheck probe read probes/e5m3-negative measured.txt")]
     Read(ReadArgs),
 }
 

@@ -22,19 +22,35 @@ const SCRIPT_ERROR: u8 = 1;
 
 /// May this translator change merge?
 #[derive(clap::Subcommand)]
+#[command(after_help = "Example:
+  rjcheck corpus check extraction --translator rj_dbt_translate")]
 pub enum Corpus {
     /// Translate every object of a corpus, and check that each output is equivalent
+    #[command(after_help = "Example:
+  rjcheck corpus check extraction --translator rj_dbt_translate --cache cache --html report.html")]
     Check(Box<check::Check>),
     /// Join the shards of a check into one verdict
+    #[command(after_help = "Example:
+  rjcheck corpus merge shards/1.jsonl shards/2.jsonl --markdown comment.md")]
     Merge(check::Merge),
     /// Translate every input and record the hashes of each pair
     #[command(infer_long_args = true, args_override_self = true)]
+    #[command(after_help = "Example:
+  rjcheck corpus collect --translator rj_dbt_translate --corpus extraction --fragments fragments \\
+    --input-manifest extraction/manifests/SHA256SUMS --expected-failures failures.json")]
     Collect(hashes::Collect),
     /// Make the manifest of a complete collection
     #[command(infer_long_args = true, args_override_self = true)]
+    #[command(after_help = "Example:
+  rjcheck corpus finalize --fragments fragments --output pairs.json --package-lock lock.json \\
+    --input-manifest extraction/manifests/SHA256SUMS --expected-failures failures.json \\
+    --expected-rewrites rewrites.json --source-commit \"$SOURCE\" --corpus-commit \"$CORPUS\" \\
+    --rocm-sdk-version 7.1.0")]
     Finalize(hashes::Finalize),
     /// Compare two manifests; exits 2 if an output changed and 3 if the inputs did
     #[command(infer_long_args = true, args_override_self = true)]
+    #[command(after_help = "Example:
+  rjcheck corpus compare --baseline develop.json --candidate pairs.json --markdown comparison.md")]
     Compare(hashes::Compare),
 }
 

@@ -2,6 +2,7 @@
 
 mod endings;
 mod limits;
+mod manual;
 mod pair;
 mod rule;
 mod text;
@@ -60,6 +61,11 @@ fn script(folder: &Path, text: &str) -> Command {
 fn shell(line: &str) -> Ran {
     let script = format!("rjcheck() {{ \"$0\" \"$@\"; }}; {line}");
     finish(Command::new("sh").args(["-c", &script, env!("CARGO_BIN_EXE_rjcheck")]), b"")
+}
+
+/// The text of each fenced block of `page` that opens with `fence`.
+fn blocks<'a>(page: &'a str, fence: &str) -> Vec<&'a str> {
+    page.split(fence).skip(1).map(|rest| rest.split("```").next().unwrap()).collect()
 }
 
 #[test]

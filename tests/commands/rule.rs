@@ -1,10 +1,5 @@
 use super::*;
 
-/// The text of each fenced block of `page` that opens with `fence`.
-fn blocks<'a>(page: &'a str, fence: &str) -> Vec<&'a str> {
-    page.split(fence).skip(1).map(|rest| rest.split("```").next().unwrap()).collect()
-}
-
 #[test]
 fn every_bundled_rule_has_the_verdict_that_it_declares() {
     let ran = rjcheck(&["rule", "--all", "--json"]);
