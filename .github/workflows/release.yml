@@ -19,7 +19,7 @@ jobs:
   binary:
     runs-on: ubuntu-latest
     # The binary runs wherever glibc and libstdc++ are at least as new as this image's.
-    container: rust:1.95-bookworm
+    container: rust:1.95-trixie
     steps:
       - uses: actions/checkout@v4
       - run: scripts/release
