@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rayon::prelude::*;
 use rjcheck_semantics::forms;
 use rjcheck_semantics::hazard::Violation;
 use rjcheck_semantics::hwreg::Field;
@@ -288,9 +289,12 @@ impl Aligner<'_> {
     pub(super) fn audit_registers(&mut self) {
         let [old, new] = self.resources.map(|resources| resources.vgprs);
         let (b0, a0) = (self.b0.graph, self.a0.graph);
-        let mut beyond =
-            a0.ids().filter_map(|id| Some((id, highest_vgpr(a0, id).filter(|&top| top >= new)?)));
-        if let Some((id, top)) = beyond.find(|&(id, _)| new != old || self.original(id).is_none()) {
+        let beyond = a0
+            .par_ids()
+            .filter_map(|id| Some((id, highest_vgpr(a0, id).filter(|&top| top >= new)?)));
+        if let Some((id, top)) =
+            beyond.find_first(|&(id, _)| new != old || self.original(id).is_none())
+        {
             let message = format!("v{top} is used, but the descriptor gives {new} VGPRs");
             self.log.refute(FindingKind::Layout, self.about(&[id], None, message));
         }
@@ -313,7 +317,7 @@ impl Aligner<'_> {
                 || highest_vgpr(b0, id) >= Some(old)
         };
         if new != old
-            && let Some(id) = b0.ids().find(|&id| sees_count(id))
+            && let Some(id) = b0.par_ids().find_first(|&id| sees_count(id))
         {
             let b0 = Some(self.b0.excerpt(id, &[id]));
             let reason = "B0 depends here on how many VGPRs it has, and A0 has another number";

@@ -20,6 +20,7 @@ use super::values::{Content, Half, Location, Places, Scc, State};
 
 /// Past this many nodes, all further callers of a function share one copy of it.
 const CLONING_LIMIT: usize = 200_000;
+const PAGE_WORDS: usize = 32;
 /// The id with which compilers abort; the handler does not return.
 const ABORT_TRAP: u32 = 2;
 
@@ -70,7 +71,8 @@ struct Explorer<'a> {
     tracker: Tracker<'a>,
     graph: Graph,
     trails: Vec<Trail>,
-    ids: FxHashMap<Point, NodeId>,
+    /// By the first point of each page. Neighbours then share a cache line, and the map stays small.
+    ids: FxHashMap<Point, Box<[Option<NodeId>; PAGE_WORDS]>>,
     /// States at branch targets and joins.
     states: FxHashMap<NodeId, State>,
     /// Leaders to run, lowest address first, which is close to execution order.
@@ -115,7 +117,8 @@ pub(super) fn explore(
     let Explorer { mut graph, tracker, open_transfers, .. } = explorer;
     graph.published = tracker.published;
     graph.has_open_transfer = !open_transfers.is_empty();
-    in_reverse_postorder(graph)
+    graph.sort();
+    graph
 }
 
 fn fetch(image: &Image, address: u64) -> Result<Instruction, Kind> {
@@ -133,7 +136,10 @@ fn fetch(image: &Image, address: u64) -> Result<Instruction, Kind> {
 
 impl Explorer<'_> {
     fn node(&mut self, point: Point) -> NodeId {
-        *self.ids.entry(point).or_insert_with(|| {
+        let word = point.address / 4 % PAGE_WORDS as u64;
+        let first = Point { address: point.address - 4 * word, ..point };
+        let page = self.ids.entry(first).or_insert_with(|| Box::new([None; PAGE_WORDS]));
+        *page[word as usize].get_or_insert_with(|| {
             let id = NodeId(self.graph.nodes.len() as u32);
             let is_foreign_entry = point.address.is_multiple_of(ENTRY_ALIGNMENT)
                 && point.address != self.start.address
@@ -423,37 +429,4 @@ impl Explorer<'_> {
             _ => Kind::IndirectJump,
         }
     }
-}
-
-/// Renumbers the nodes, dropping those that an early guess reached but the final graph does not.
-fn in_reverse_postorder(old: Graph) -> Graph {
-    let mut seen = vec![false; old.nodes.len()];
-    let mut postorder = Vec::with_capacity(old.nodes.len());
-    let mut stack = vec![(NodeId::ENTRY, old[NodeId::ENTRY].successors.clone())];
-    seen[0] = true;
-    while let Some((id, edges)) = stack.last_mut() {
-        // The last successor first, so that a fall-through ends up next to its branch.
-        match edges.next_back().map(|edge| old.edges[edge as usize]) {
-            Some(next) if std::mem::replace(&mut seen[next.index()], true) => {}
-            Some(next) => stack.push((next, old[next].successors.clone())),
-            None => {
-                postorder.push(*id);
-                stack.pop();
-            }
-        }
-    }
-    let mut renamed = vec![None; old.nodes.len()];
-    for (new, id) in postorder.iter().rev().enumerate() {
-        renamed[id.index()] = Some(NodeId(new as u32));
-    }
-    let (mut nodes, mut edges) = (Vec::with_capacity(postorder.len()), Vec::new());
-    for &id in postorder.iter().rev() {
-        let start = edges.len() as u32;
-        edges.extend(old.successors(id).iter().filter_map(|next| renamed[next.index()]));
-        nodes.push(Node { successors: start..edges.len() as u32, ..old[id].clone() });
-    }
-    let notes = old.notes.into_iter().filter_map(|(id, notes)| Some((renamed[id.index()]?, notes)));
-    let mut graph = Graph { nodes, edges, notes: notes.collect(), ..old };
-    graph.find_blocks();
-    graph
 }

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 use std::ops::{Index, Range};
 
+use rayon::prelude::*;
 use rjcheck_semantics::isa::{Access, Banks, Instruction, Register, Sgpr, Vgpr};
 use rustc_hash::FxHashMap;
 
@@ -187,6 +188,11 @@ impl Graph {
         (0..self.nodes.len() as u32).map(NodeId)
     }
 
+    pub fn par_ids(&self) -> impl ParallelIterator<Item = NodeId> + use<> {
+        // Other threads are not worth waking for a small kernel.
+        (0..self.nodes.len() as u32).into_par_iter().with_min_len(1 << 14).map(NodeId)
+    }
+
     pub fn successors(&self, id: NodeId) -> &[NodeId] {
         let Range { start, end } = self[id].successors;
         &self.edges[start as usize..end as usize]
@@ -238,7 +244,54 @@ impl Graph {
         Some(id)
     }
 
-    pub fn find_blocks(&mut self) {
+    fn postorder(&self) -> Vec<NodeId> {
+        let mut seen = vec![false; self.nodes.len()];
+        let mut postorder = Vec::with_capacity(self.nodes.len());
+        let mut stack = vec![(NodeId::ENTRY, self[NodeId::ENTRY].successors.clone())];
+        seen[0] = true;
+        while let Some((id, edges)) = stack.last_mut() {
+            // The last successor first, so that a fall-through ends up next to its branch.
+            match edges.next_back().map(|edge| self.edges[edge as usize]) {
+                Some(next) if std::mem::replace(&mut seen[next.index()], true) => {}
+                Some(next) => stack.push((next, self[next].successors.clone())),
+                None => {
+                    postorder.push(*id);
+                    stack.pop();
+                }
+            }
+        }
+        postorder
+    }
+
+    /// Puts the nodes in reverse postorder, and drops those that only an early guess reached.
+    pub fn sort(&mut self) {
+        let postorder = self.postorder();
+        let mut renamed = vec![None; self.nodes.len()];
+        for (new, id) in (0..).zip(postorder.iter().rev()) {
+            renamed[id.index()] = Some(NodeId(new));
+        }
+        let mut edges = Vec::with_capacity(self.edges.len());
+        for &id in postorder.iter().rev() {
+            let start = edges.len() as u32;
+            edges.extend(self.successors(id).iter().filter_map(|next| renamed[next.index()]));
+            self.nodes[id.index()].successors = start..edges.len() as u32;
+        }
+        self.edges = edges;
+        let notes =
+            self.notes.drain().filter_map(|(id, notes)| Some((renamed[id.index()]?, notes)));
+        self.notes = notes.collect();
+        // In place, since the nodes are most of the memory and few of them move.
+        for index in 0..self.nodes.len() {
+            while let Some(place) = renamed[index].map(NodeId::index).filter(|&to| to != index) {
+                self.nodes.swap(index, place);
+                renamed.swap(index, place);
+            }
+        }
+        self.nodes.truncate(postorder.len());
+        self.find_blocks();
+    }
+
+    fn find_blocks(&mut self) {
         let mut starts = vec![false; self.nodes.len() + 1];
         for id in self.ids().filter(|&id| self.successors(id) != [NodeId(id.0 + 1)]) {
             starts[id.index() + 1] = true;
