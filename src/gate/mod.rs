@@ -37,7 +37,8 @@ pub enum Corpus {
     #[command(infer_long_args = true, args_override_self = true)]
     #[command(after_help = "Example:
   rjcheck corpus collect --translator rj_dbt_translate --corpus extraction --fragments fragments \\
-    --input-manifest extraction/manifests/SHA256SUMS --expected-failures failures.json")]
+    --input-manifest extraction/manifests/SHA256SUMS --expected-failures failures.json \\
+    --workers 8 --timeout 60")]
     Collect(hashes::Collect),
     /// Make the manifest of a complete collection
     #[command(infer_long_args = true, args_override_self = true)]

@@ -1,4 +1,4 @@
-//! `object` against whole runs of random kernels with branches, loops and divergence.
+//! `object` against whole runs of random kernels with branches, loops, calls and divergence.
 //!
 //! The runs share the semantics with the prover, but not its alignment, its liveness or its idea of
 //! what has to match: they only compare the memory that the two kernels leave.
@@ -33,6 +33,8 @@ enum Piece {
     Code(Vec<Instruction>),
     Label(usize),
     Branch(&'static str, usize),
+    /// Control flow that stays as it is.
+    Fixed(String),
 }
 
 fn code(text: &str) -> Piece {
@@ -49,7 +51,7 @@ fn block(pieces: &mut Vec<Piece>, depth: usize, random: &mut impl Rng) {
         let (label, kept) = (pieces.len(), 24 + depth);
         let [v, other] = [(); 2].map(|()| random.random_range(0..4));
         let condition = *CONDITIONS.choose(random).unwrap();
-        let (before, after) = match random.random_range(if depth < 2 { 0..9 } else { 3..9 }) {
+        let (before, after) = match random.random_range(if depth < 2 { 0..12 } else { 5..12 }) {
             0 => (vec![Piece::Branch(condition, label)], vec![Piece::Label(label)]),
             1 => (
                 vec![
@@ -68,6 +70,16 @@ fn block(pieces: &mut Vec<Piece>, depth: usize, random: &mut impl Rng) {
                 ],
             ),
             3 => {
+                let link = format!("s[{}:{}]", 30 + 2 * depth, 31 + 2 * depth);
+                let call = format!("s_call_i64 {link}, f{label}\ns_branch l{label}\nf{label}:\n");
+                let back = Piece::Fixed(format!("s_set_pc_i64 {link}\n"));
+                (vec![Piece::Fixed(call)], vec![back, Piece::Label(label)])
+            }
+            4 => (
+                vec![code(&format!("s_set_vgpr_msb {}", random.random::<u8>() & 0x55))],
+                vec![code("s_set_vgpr_msb 0")],
+            ),
+            5 => {
                 let offset = 4 * other;
                 let accesses = [
                     format!("ds_store_b32 v20, v{v} offset:{offset}"),
@@ -93,7 +105,16 @@ fn block(pieces: &mut Vec<Piece>, depth: usize, random: &mut impl Rng) {
 
 fn change(pieces: &mut Vec<Piece>, random: &mut impl Rng) {
     let at = random.random_range(0..pieces.len());
-    match (random.random_range(0..6), &mut pieces[at]) {
+    match (random.random_range(0..7), &mut pieces[at]) {
+        // A register is borrowed, and given back at once or a little later.
+        (6, _) => {
+            let (file, number) = (["s", "v"].choose(random).unwrap(), random.random_range(0..4));
+            let copy = |to, from| code(&format!("{file}_mov_b32 {file}{to}, {file}{from}"));
+            let end = pieces.len().min(at + random.random_range(0..2));
+            pieces.insert(end, copy(number, 40));
+            let work = Piece::Code(instruction(random, stays_in_range));
+            pieces.splice(at..at, [copy(40, number), work]);
+        }
         (0, _) => pieces.insert(at, Piece::Code(instruction(random, stays_in_range))),
         (1, _) | (_, Piece::Label(_)) => pieces.swap(at, at.saturating_sub(1)),
         (_, Piece::Branch(condition, _)) => *condition = CONDITIONS.choose(random).unwrap(),
@@ -109,6 +130,7 @@ fn text(pieces: &[Piece], epilogue: &str) -> String {
     };
     let lines = pieces.iter().map(|piece| match piece {
         Piece::Code(code) => code.iter().map(words).collect(),
+        Piece::Fixed(text) => text.clone(),
         Piece::Label(label) => format!("l{label}:\n"),
         Piece::Branch(condition, label) => format!("s_cbranch_{condition} l{label}\n"),
     });
@@ -116,7 +138,7 @@ fn text(pieces: &[Piece], epilogue: &str) -> String {
 }
 
 fn epilogue(random: &mut impl Rng) -> String {
-    let mut text = "s_mov_b32 s22, exec_lo\ns_mov_b32 exec_lo, -1\n".to_owned();
+    let mut text = "s_set_vgpr_msb 0\ns_mov_b32 s22, exec_lo\ns_mov_b32 exec_lo, -1\n".to_owned();
     for (index, result) in RESULTS.iter().enumerate().filter(|_| random.random_ratio(1, 3)) {
         let offset = 1024 + 512 * (index / 4) + 4 * (index % 4);
         text += &format!(
@@ -171,7 +193,7 @@ fn no_wrong_mutant_of_a_random_kernel_is_proved() {
         let float_mode = *[FloatMode::Default, FloatMode::Flushing].choose(random).unwrap();
         let objects = texts.each_ref().map(|text| {
             let words = assemble(text).unwrap_or_else(|error| panic!("{text}{error:?}")).words;
-            Kernel { name: "random".into(), words, vgprs: 256, sgprs: 106, float_mode }.to_elf()
+            Kernel { name: "random".into(), words, vgprs: 1024, sgprs: 106, float_mode }.to_elf()
         });
         let difference = (texts[0] != texts[1]).then(|| tell_apart(&objects, random))??;
         made.fetch_add(1, Relaxed);
