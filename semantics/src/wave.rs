@@ -8,13 +8,15 @@ use crate::word::Bit;
 use crate::world::{Input, World};
 
 pub const VGPRS: usize = 1024;
+/// How many vectors are kept for the scalar sources of an instruction. One of zeros follows them.
+pub(crate) const SPARE_PLACES: usize = 3;
 
 #[derive(Clone)]
 pub struct Wave<D: Domain> {
-    /// For each VGPR, one more than its place in `vectors`, or 0 while it is untouched.
+    /// For each VGPR, its place in `vectors`, or 0 while it is untouched.
     places: Box<[u16; VGPRS]>,
     pub(crate) vectors: Vec<Aligned<D::Vector>>,
-    /// The VGPR in each place.
+    /// The VGPRs that have a place.
     vgprs: Vec<Vgpr>,
     sgprs: Box<[Option<Scalar<D>>; 128]>,
     /// Hardware registers other than MODE that were written, by id.
@@ -31,7 +33,7 @@ impl<D: Domain> Wave<D> {
     pub fn new(world: &mut dyn World<D>) -> Self {
         Wave {
             places: Box::new([0; VGPRS]),
-            vectors: Vec::new(),
+            vectors: vec![Aligned(D::constant(0)); SPARE_PLACES + 1],
             vgprs: Vec::new(),
             sgprs: Box::new([None; 128]),
             hardware: Vec::new(),
@@ -45,24 +47,28 @@ impl<D: Domain> Wave<D> {
     /// `vgpr` is below [`VGPRS`].
     #[inline(always)]
     pub fn vgpr(&mut self, world: &mut dyn World<D>, vgpr: Vgpr) -> &mut D::Vector {
-        let place = self.place(world, vgpr);
+        let place = self.place(vgpr.0.into()).unwrap_or_else(|| self.fetch(world, vgpr));
         &mut self.vectors[place].0
     }
 
-    /// Where `vgpr`, which is below [`VGPRS`], lies in `vectors`.
+    /// Where the VGPR of this number lies in `vectors`, if it has been touched.
     #[inline(always)]
-    pub(crate) fn place(&mut self, world: &mut dyn World<D>, vgpr: Vgpr) -> usize {
-        if self.places[usize::from(vgpr.0)] == 0 {
-            self.fetch(world, vgpr);
-        }
-        usize::from(self.places[usize::from(vgpr.0)]) - 1
+    pub(crate) fn place(&self, number: usize) -> Option<usize> {
+        Some(usize::from(self.places[number])).filter(|&place| place != 0)
     }
 
     #[cold]
-    fn fetch(&mut self, world: &mut dyn World<D>, vgpr: Vgpr) {
+    fn fetch(&mut self, world: &mut dyn World<D>, vgpr: Vgpr) -> usize {
+        let place = self.vectors.len();
+        self.places[usize::from(vgpr.0)] = place as u16;
         self.vectors.push(Aligned(world.entry_vgpr(vgpr)));
         self.vgprs.push(vgpr);
-        self.places[usize::from(vgpr.0)] = self.vectors.len() as u16;
+        place
+    }
+
+    #[inline(always)]
+    pub(crate) fn touched_sgpr(&self, sgpr: Sgpr) -> Option<Scalar<D>> {
+        self.sgprs[usize::from(sgpr.0 & 127)]
     }
 
     #[inline(always)]

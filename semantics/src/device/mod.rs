@@ -211,8 +211,8 @@ impl Emulator {
             statistics.instructions += 1;
             let outcome =
                 Machine { domain, model, stepping, wave, world: port }.execute(line, *next);
-            if let Some(cause) = port.seat.trouble.take() {
-                return Err(cause);
+            if let Some(cause) = &port.seat.trouble {
+                return Err(cause.clone());
             }
             match outcome.map_err(Cause::from)? {
                 Next::Following => *next += 4 * line.instruction().words().len() as u64,

@@ -1,27 +1,24 @@
 //! Operations on up to three values of at most 32 bits. One operation serves the vector, dual,
 //! packed and scalar instructions that share its name.
 
+use super::direct::{self, Direct, Operands};
 use super::operands::{SOURCES, is_half};
 use super::{Done, Step, Stop, conversion, float, integer};
 use crate::domain::{Aligned, Domain};
 use crate::each_lane;
 use crate::float::{F32, Format};
-use crate::isa::{Banks, Instruction, Modifier, Operand, Role, Slot, Type, Value, Vgpr};
-use std::borrow::Cow;
+use crate::isa::{Instruction, Modifier, Slot, Value};
 
 /// Computes a result from the sources, in the float format that the mnemonic ends in. A 16-bit
-/// source is extended to 32 bits, and only the low half of a 16-bit result counts. It may not
-/// touch a VGPR itself.
+/// source is extended to 32 bits, and only the low half of a 16-bit result counts.
 pub(super) type Kernel<D> =
     fn(&mut Step<'_, D>, Format, [&<D as Domain>::Vector; 3]) -> <D as Domain>::Vector;
 
-/// A kernel that computes its result from the named sources, lane by lane.
-macro_rules! lanewise {
-    (|$($source:ident),*| $body:expr) => {
-        |step, _, [$($source,)* ..]| $crate::each_lane!(step.domain, |$($source),*| $body)
-    };
+#[derive(Clone)]
+enum Body<D: Domain> {
+    Float(Kernel<D>, Format),
+    Integer(integer::Kernel<D>),
 }
-pub(super) use lanewise;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Shape {
@@ -30,44 +27,17 @@ enum Shape {
     Scalar,
 }
 
-/// A whole VGPR, whose bank is yet to be added.
-#[derive(Clone, Copy)]
-struct Whole(u8, Role);
-
-impl Whole {
-    fn of(operand: &Operand) -> Option<Whole> {
-        let Value::Vgpr(number) = operand.value else { return None };
-        Some(Whole(number, operand.role?)).filter(|_| !is_half(operand.ty))
-    }
-
-    #[inline(always)]
-    fn place<D: Domain>(self, step: &mut Step<'_, D>, banks: Banks) -> usize {
-        step.wave.place(step.world, Vgpr(u16::from(banks.of(self.1)) << 8 | u16::from(self.0)))
-    }
-}
-
-/// Where a source comes from. The first two are read where they lie.
-#[derive(Clone, Copy)]
-enum Source {
-    Vgpr(Whole),
-    /// In [`Operation::constants`].
-    Constant,
-    Other(Operand),
-}
-
 #[derive(Clone)]
 pub(super) struct Operation<D: Domain> {
-    kernel: Kernel<D>,
+    body: Body<D>,
     shape: Shape,
     /// `None` for integers.
     format: Option<Format>,
     /// Whether 16-bit sources are sign-extended.
     signed: bool,
-    /// Whether `Dst` is the third source.
-    accumulates: bool,
-    sources: [Source; 3],
-    constants: Option<Box<Aligned<[D::Vector; 3]>>>,
-    destination: Option<Whole>,
+    /// The third is `Dst` if it accumulates.
+    slots: [Slot; 3],
+    direct: Option<direct::Kernel<D>>,
 }
 
 impl<D: Domain> Operation<D> {
@@ -77,45 +47,25 @@ impl<D: Domain> Operation<D> {
             shapes.iter().find_map(|&(prefix, shape)| Some((name.strip_prefix(prefix)?, shape)))?;
         let (operation, ty) = stem.rsplit_once('_')?;
         let format = Format::named(ty).filter(|format| format.bits() >= 16);
-        let kernel = conversion::kernel(stem).or_else(|| match format {
-            Some(_) => float::kernel(operation),
-            None if shape == Shape::Scalar => None,
-            None => integer::kernel(stem),
-        })?;
-        let (signed, accumulates) = (ty == "i16", operation == "fmac");
-        Some(Operation {
-            kernel,
-            shape,
-            format,
-            signed,
-            accumulates,
-            sources: [Source::Constant; 3],
-            constants: None,
-            destination: None,
-        })
+        let body = match (conversion::kernel(stem), format) {
+            (Some(kernel), _) => Body::Float(kernel, format.unwrap_or(F32)),
+            (None, Some(format)) => Body::Float(float::kernel(operation)?, format),
+            (None, None) if shape == Shape::Scalar => return None,
+            (None, None) => Body::Integer(integer::kernel(stem)?),
+        };
+        let direct = match &body {
+            _ if shape != Shape::Vector => None,
+            Body::Integer(kernel) => Some(kernel.run),
+            Body::Float(..) => float::direct(stem),
+        };
+        let slots = if operation == "fmac" { [Slot::Src0, Slot::Src1, Slot::Dst] } else { SOURCES };
+        Some(Operation { body, shape, format, signed: ty == "i16", slots, direct })
     }
 
-    pub fn bind(&mut self, instruction: &Instruction) {
-        let third = if self.accumulates { Slot::Dst } else { Slot::Src2 };
-        let mut constants = [0; 3];
-        for (index, slot) in [Slot::Src0, Slot::Src1, third].into_iter().enumerate() {
-            let Some(operand) = instruction.operand(slot) else { continue };
-            let whole = matches!(operand.ty, Type::B32 | Type::F32) && !operand.abs && !operand.neg;
-            let plain = whole && instruction.dpp().is_none() && self.shape == Shape::Vector;
-            self.sources[index] = match (Whole::of(&operand), operand.constant()) {
-                (Some(vgpr), _) if plain => Source::Vgpr(vgpr),
-                (_, Some(bits)) if plain => {
-                    constants[index] = bits as u32;
-                    Source::Constant
-                }
-                _ => Source::Other(operand),
-            };
-        }
-        self.constants = Some(Box::new(Aligned(constants.map(D::constant))));
-        self.destination = instruction.operand(Slot::Dst).as_ref().and_then(Whole::of);
+    pub fn direct(&self, instruction: &Instruction) -> Option<Direct<D>> {
+        Direct::of(instruction, self.direct?, self.slots, self.format.is_some())
     }
 
-    #[inline(always)]
     pub fn run(&self, step: &mut Step<'_, D>) -> Done {
         match self.shape {
             Shape::Vector => self.vector(step),
@@ -124,57 +74,42 @@ impl<D: Domain> Operation<D> {
         }
     }
 
+    /// The last of `vectors` is spare.
     #[inline(always)]
-    fn compute(&self, step: &mut Step<'_, D>, sources: [&D::Vector; 3]) -> D::Vector {
-        (self.kernel)(step, self.format.unwrap_or(F32), sources)
-    }
-
-    /// Compiled like the kernels, because a wide load cannot take its data from narrower stores
-    /// that are still on their way.
-    fn vector(&self, step: &mut Step<'_, D>) -> Done {
-        let domain = step.domain;
-        domain.vectorized(
-            #[inline(always)]
-            || {
-                let (exec, banks) = (step.exec(), step.banks()?);
-                let constants = &self.constants.as_ref().ok_or(Stop::NoSemantics)?.0;
-                let (mut places, mut modified) = ([usize::MAX; 3], [None, None, None]);
-                for index in 0..3 {
-                    match &self.sources[index] {
-                        Source::Vgpr(vgpr) => places[index] = vgpr.place(step, banks),
-                        Source::Constant => {}
-                        Source::Other(operand) => {
-                            self.modify(step, operand, &mut modified[index])?
-                        }
-                    }
-                }
-                // The kernel borrows the whole step, so the VGPRs leave it for as long.
-                let vectors = std::mem::take(&mut step.wave.vectors);
-                let source = |index: usize| match vectors.get(places[index]) {
-                    Some(vector) => domain.active(&vector.0, exec),
-                    None => Cow::Borrowed(modified[index].as_ref().unwrap_or(&constants[index])),
+    fn compute(&self, step: &mut Step<'_, D>, vectors: &mut [Aligned<D::Vector>; 4]) -> D::Vector {
+        match self.body {
+            Body::Float(kernel, format) => {
+                kernel(step, format, [&vectors[0].0, &vectors[1].0, &vectors[2].0])
+            }
+            Body::Integer(integer::Kernel { run, clamps }) => {
+                let operands = Operands {
+                    places: [0, 1, 2, 3],
+                    lanes: u32::MAX.into(),
+                    mode: step.wave.mode(),
+                    table: step.modifier(Modifier::Bitop3),
+                    clamp: clamps && step.take_clamp(),
                 };
-                let result = self.compute(step, [&source(0), &source(1), &source(2)]);
-                step.wave.vectors = vectors;
-                let Some(destination) = self.destination else { return step.write(&result) };
-                let (place, lanes) = (destination.place(step, banks), step.written_lanes);
-                domain.write_lanes(&mut step.wave.vectors[place].0, lanes.unwrap_or(exec), &result);
-                Ok(())
-            },
-        )
+                run(step.domain, vectors, &operands);
+                vectors[3].0
+            }
+        }
     }
 
-    #[inline(never)]
-    fn modify(
-        &self,
-        step: &mut Step<'_, D>,
-        operand: &Operand,
-        to: &mut Option<D::Vector>,
-    ) -> Done {
-        let vector = step.source(operand.slot)?;
-        let extends = self.signed && is_half(operand.ty);
-        *to = Some(if extends { step.extract(&vector, 0, 16, true) } else { vector });
-        Ok(())
+    fn zeros() -> [Aligned<D::Vector>; 4] {
+        [Aligned(D::constant(0)); 4]
+    }
+
+    fn vector(&self, step: &mut Step<'_, D>) -> Done {
+        let mut sources = Self::zeros();
+        for (Aligned(vector), slot) in sources.iter_mut().zip(self.slots) {
+            let Some(operand) = step.find(slot) else { continue };
+            *vector = step.source(slot)?;
+            if self.signed && is_half(operand.ty) {
+                *vector = step.extract(vector, 0, 16, true);
+            }
+        }
+        let result = self.compute(step, &mut sources);
+        step.write(&result)
     }
 
     /// Each half of the result takes the halves that `op_sel` or `op_sel_hi` names (§7.7).
@@ -184,7 +119,7 @@ impl<D: Domain> Operation<D> {
             return Err(Stop::Unsupported("neg on integers"));
         }
         // The one accumulating opcode has no fields for these.
-        let selects = match self.accumulates {
+        let selects = match self.slots[2] == Slot::Dst {
             true => [0, 7],
             false => [Modifier::OpSel, Modifier::OpSelHi].map(|selects| step.modifier(selects)),
         };
@@ -192,9 +127,9 @@ impl<D: Domain> Operation<D> {
             (step.domain.splat(0.into()), step.clamp, self.format == Some(F32));
         let mut results = [zero; 2];
         for (half, result) in results.iter_mut().enumerate() {
-            let mut sources = [zero; 3];
-            for (index, source) in self.sources.iter().enumerate() {
-                let Source::Other(operand) = source else { continue };
+            let mut sources = Self::zeros();
+            for (index, slot) in self.slots.into_iter().enumerate() {
+                let Some(operand) = &step.find(slot) else { continue };
                 let high = selects[half] >> index & 1;
                 let value = match operand.value {
                     Value::Vgpr(_) if wide => step.active_dword(operand, high as u8)?,
@@ -211,10 +146,10 @@ impl<D: Domain> Operation<D> {
                     }
                 };
                 let sign = self.format.map_or(0, Format::sign_bit) * (negations[half] >> index & 1);
-                sources[index] = each_lane!(step.domain, |value| value ^ sign);
+                sources[index].0 = each_lane!(step.domain, |value| value ^ sign);
             }
             step.clamp = clamp;
-            *result = self.compute(step, sources.each_ref());
+            *result = self.compute(step, &mut sources);
         }
         if wide {
             step.write_tuple(&results)
@@ -225,15 +160,14 @@ impl<D: Domain> Operation<D> {
 
     /// A scalar float instruction gives what its vector twin does, whatever EXEC holds (§6.8).
     fn scalar(&self, step: &mut Step<'_, D>) -> Done {
-        let mut sources = [step.domain.splat(0.into()); 3];
-        for (index, vector) in sources.iter_mut().enumerate() {
-            let slot = if index == 2 && self.accumulates { Slot::Dst } else { SOURCES[index] };
+        let mut sources = Self::zeros();
+        for (Aligned(vector), slot) in sources.iter_mut().zip(self.slots) {
             if let Some(operand) = step.find(slot) {
                 let width = if is_half(operand.ty) { 16 } else { 32 };
                 *vector = step.domain.splat(step.scalar(slot)?.field(0, width));
             }
         }
-        let result = self.compute(step, sources.each_ref());
+        let result = self.compute(step, &mut sources);
         step.write_scalar(Slot::Dst, &[step.domain.read_lane(&result, 0.into())])
     }
 }

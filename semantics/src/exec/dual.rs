@@ -35,6 +35,9 @@ pub(super) fn run<D: Domain>(step: &mut Step<'_, D>, [x, y]: &[Prepared<D>; 2]) 
 }
 
 fn half<D: Domain>(step: &mut Step<'_, D>, prepared: &Prepared<D>) -> Done {
+    if prepared.ran_directly(step.domain, step.wave) {
+        return Ok(());
+    }
     let Step { domain, model, stepping, offset, .. } = *step;
     let mut half = Step {
         domain,

@@ -2,6 +2,7 @@
 
 use super::Step;
 use super::alu::Kernel;
+use super::direct::{self, in_place};
 use crate::domain::Domain;
 use crate::each_lane;
 use crate::float::arithmetic::{self, Basic, Extreme, Extreme::*};
@@ -71,6 +72,37 @@ pub(super) fn kernel<D: Domain>(operation: &str) -> Option<Kernel<D>> {
         }),
         "frexp_mant" => float!(|step, format, a| step.frexp(format, a)[0]),
         "frexp_exp_i32" | "frexp_exp_i16" => |step, format, [a, ..]| step.frexp(format, a)[1],
+        _ => return None,
+    })
+}
+
+/// The commonest f32 operations, without output modifiers. `stem` is a mnemonic without its `v_`.
+pub(super) fn direct<D: Domain>(stem: &str) -> Option<direct::Kernel<D>> {
+    macro_rules! shortcut {
+        ($op:expr, |$($source:ident),*| $order:expr) => {
+            in_place!(|domain, operands, $($source),*| {
+                domain.shortcut($op, $order, Control::of(operands.mode, F32))
+            })
+        };
+    }
+    macro_rules! extreme {
+        ($which:expr) => {
+            in_place!(|domain, operands, a, b| {
+                let keep = Control::of(operands.mode, F32).keep_inputs;
+                Some(each_lane!(domain, |a, b| arithmetic::extreme(F32, $which, a, b, keep)))
+            })
+        };
+    }
+    Some(match stem {
+        "add_f32" => shortcut!(Basic::Add, |a, b| [a, b, b]),
+        "sub_f32" => shortcut!(Basic::Sub, |a, b| [a, b, b]),
+        "subrev_f32" => shortcut!(Basic::Sub, |a, b| [b, a, a]),
+        "mul_f32" => shortcut!(Basic::Mul, |a, b| [a, b, b]),
+        "fma_f32" | "fmac_f32" | "fmaak_f32" | "fmamk_f32" => {
+            shortcut!(Basic::Fma, |a, b, c| [a, b, c])
+        }
+        "min_num_f32" => extreme!(MinNum),
+        "max_num_f32" => extreme!(MaxNum),
         _ => return None,
     })
 }

@@ -1,7 +1,7 @@
 //! Integer and bitwise operations on 32 bits or fewer.
 
 use super::Step;
-use super::alu::{Kernel, lanewise};
+use super::direct::{self, in_place};
 use crate::domain::Domain;
 use crate::each_lane;
 use crate::isa::{Modifier, Slot};
@@ -12,13 +12,38 @@ const U16: [i32; 2] = [0, u16::MAX as i32];
 const I8: [i32; 2] = [i8::MIN as i32, i8::MAX as i32];
 const U8: [i32; 2] = [0, u8::MAX as i32];
 
+/// A 16-bit source is extended to 32 bits, and only the low half of a 16-bit result counts.
+#[derive(Clone, Copy)]
+pub(super) struct Kernel<D: Domain> {
+    /// It never declines.
+    pub run: direct::Kernel<D>,
+    pub clamps: bool,
+}
+
+/// A kernel that computes its result from the named sources, lane by lane. The longer forms also
+/// name the lane's number, and the [`direct::Operands`].
+macro_rules! lanewise {
+    (|$($source:ident),*| $body:expr) => {
+        lanewise!(false, [_] |$($source),*| [] $body)
+    };
+    ([$lane:ident] |$($source:ident),*| $body:expr) => {
+        lanewise!(false, [_] |$($source),*| [$lane] $body)
+    };
+    ($clamps:literal, [$operands:pat_param] |$($source:ident),*| [$($lane:ident)?] $body:expr) => {
+        Kernel {
+            run: in_place!(|domain, $operands, $($source),*| {
+                $(let $lane = domain.lane_ids();)?
+                Some(each_lane!(domain, |$($source),* $(, $lane)?| $body))
+            }),
+            clamps: $clamps,
+        }
+    };
+}
+
 /// A kernel whose result `clamp` replaces.
 macro_rules! clamping {
     (|$($source:ident),*| $plain:expr, $clamped:expr) => {
-        |step, _, [$($source,)* ..]| {
-            let clamp = step.take_clamp();
-            each_lane!(step.domain, |$($source),*| if clamp { $clamped } else { $plain })
-        }
+        lanewise!(true, [operands] |$($source),*| [] if operands.clamp { $clamped } else { $plain })
     };
 }
 
@@ -35,14 +60,11 @@ pub(super) fn kernel<D: Domain>(stem: &str) -> Option<Kernel<D>> {
         "or3_b32" => lanewise!(|a, b, c| a | b | c),
         "xor3_b32" => lanewise!(|a, b, c| a ^ b ^ c),
         "and_or_b32" => lanewise!(|a, b, c| (a & b) | c),
-        "bitop3_b32" | "bitop3_b16" | "bitop2_b32" => |step, _, [a, b, c]| {
-            let table = step.modifier(Modifier::Bitop3);
-            let entry = |index: u32| Word::from((table >> index & 1).wrapping_neg());
-            each_lane!(step.domain, |a, b, c| {
-                let by_c = |index| merge(c, entry(index + 1), entry(index));
-                merge(a, merge(b, by_c(6), by_c(4)), merge(b, by_c(2), by_c(0)))
-            })
-        },
+        "bitop3_b32" | "bitop3_b16" | "bitop2_b32" => lanewise!(false, [operands] |a, b, c| [] {
+            let entry = |index: u32| Word::from((operands.table >> index & 1).wrapping_neg());
+            let by_c = |index| merge(c, entry(index + 1), entry(index));
+            merge(a, merge(b, by_c(6), by_c(4)), merge(b, by_c(2), by_c(0)))
+        }),
 
         "lshlrev_b32" => lanewise!(|amount, a| a << amount),
         "lshrrev_b32" => lanewise!(|amount, a| a >> amount),
@@ -65,14 +87,10 @@ pub(super) fn kernel<D: Domain>(stem: &str) -> Option<Kernel<D>> {
         "cls_i32" => lanewise!(|a| first_one(a ^ a.sar(31))),
         "ctz_i32_b32" => lanewise!(|a| a.eq(0).select(u32::MAX, a.trailing_zeros())),
         "mbcnt_hi_u32_b32" => lanewise!(|_mask, b| b),
-        "mbcnt_lo_u32_b32" => |step, _, [mask, b, _]| {
-            let lane = step.domain.lane_ids();
-            each_lane!(step.domain, |mask, b, lane| (mask & lane.ones()).count_ones() + b)
-        },
-        "permlane_idx_gen_b32" => |step, _, [chosen, width, _]| {
-            let lane = step.domain.lane_ids();
-            each_lane!(step.domain, |chosen, width, lane| merge(width - 1, chosen & 63, lane) << 2)
-        },
+        "mbcnt_lo_u32_b32" => lanewise!([lane] | mask, b | (mask & lane.ones()).count_ones() + b),
+        "permlane_idx_gen_b32" => {
+            lanewise!([lane] | chosen, width | merge(width - 1, chosen & 63, lane) << 2)
+        }
 
         "add_nc_u32" => clamping!(|a, b| a + b, saturating_add(a, b)),
         "sub_nc_u32" => clamping!(|a, b| a - b, a.max(b) - b),

@@ -13,6 +13,7 @@ mod compare;
 mod control;
 mod conversion;
 mod cross_lane;
+mod direct;
 mod double;
 mod dpp;
 mod dual;
@@ -129,7 +130,7 @@ impl<D: Domain> Behaviour<D> {
     }
 
     fn of(instruction: &Instruction) -> Result<Self, Stop> {
-        let mut behaviour = match instruction.halves() {
+        let behaviour = match instruction.halves() {
             Some(halves) => {
                 let halves = halves.map(Prepared::new);
                 halves
@@ -153,9 +154,6 @@ impl<D: Domain> Behaviour<D> {
         if instruction.operands().any(disputed) {
             return Err(Stop::Undefined("a float constant stands for a 16-bit integer"));
         }
-        if let Behaviour::Alu(operation) = &mut behaviour {
-            operation.bind(instruction);
-        }
         Ok(behaviour)
     }
 }
@@ -165,6 +163,7 @@ impl<D: Domain> Behaviour<D> {
 pub struct Prepared<D: Domain> {
     instruction: Instruction,
     behaviour: Result<Behaviour<D>, Stop>,
+    direct: Option<direct::Direct<D>>,
     operands: [Option<Operand>; COMMON_SLOTS.len()],
     dpp: Option<Dpp>,
     clamp: bool,
@@ -173,9 +172,15 @@ pub struct Prepared<D: Domain> {
 
 impl<D: Domain> Prepared<D> {
     pub fn new(instruction: Instruction) -> Self {
+        let behaviour = Behaviour::of(&instruction);
+        let direct = match &behaviour {
+            Ok(Behaviour::Alu(operation)) => operation.direct(&instruction),
+            _ => None,
+        };
         Prepared {
             instruction,
-            behaviour: Behaviour::of(&instruction),
+            behaviour,
+            direct,
             operands: COMMON_SLOTS.map(|slot| instruction.operand(slot)),
             dpp: instruction.dpp(),
             clamp: instruction.modifier(Modifier::Clamp) != 0,
@@ -185,6 +190,12 @@ impl<D: Domain> Prepared<D> {
 
     pub fn instruction(&self) -> &Instruction {
         &self.instruction
+    }
+
+    /// Whether it ran the short way.
+    #[inline(always)]
+    fn ran_directly(&self, domain: D, wave: &mut Wave<D>) -> bool {
+        self.direct.as_ref().is_some_and(|direct| direct.run(domain, wave).is_some())
     }
 
     pub fn has_semantics(&self) -> bool {
@@ -204,8 +215,16 @@ pub struct Machine<'a, D: Domain> {
 impl<D: Domain> Machine<'_, D> {
     /// Runs the instruction that lies `offset` bytes into the code. After a [`Stop`], the state
     /// that the instruction writes means nothing.
-    #[inline]
+    #[inline(always)]
     pub fn execute(&mut self, prepared: &Prepared<D>, offset: u64) -> Result<Next, Stop> {
+        if prepared.ran_directly(self.domain, self.wave) {
+            return Ok(Next::Following);
+        }
+        self.take_step(prepared, offset)
+    }
+
+    #[inline(never)]
+    fn take_step(&mut self, prepared: &Prepared<D>, offset: u64) -> Result<Next, Stop> {
         let mut step = Step {
             domain: self.domain,
             model: self.model,

@@ -3,7 +3,7 @@
 use super::{COMMON_SLOTS, Done, Step, Stop};
 use crate::domain::{Domain, Scalar};
 use crate::each_lane;
-use crate::isa::{Banks, Operand, Sgpr, Slot, Type, Value, Vgpr};
+use crate::isa::{Operand, Sgpr, Slot, Type, Value, Vgpr};
 use crate::model::Fact;
 use crate::wave::VGPRS;
 use crate::word::{Bit, Wide, Word};
@@ -49,15 +49,13 @@ impl<D: Domain> Step<'_, D> {
         self.wave.sgpr(self.world, sgpr)
     }
 
-    #[inline(always)]
-    pub fn banks(&self) -> Result<Banks, Stop> {
-        self.wave.banks().ok_or(Stop::Unsupported("VGPR banks that depend on the entry state"))
-    }
-
     /// The physical register of dword `index` of a VGPR operand.
     #[inline(always)]
     pub fn physical(&self, operand: &Operand, index: u8) -> Result<Vgpr, Stop> {
-        let banks = self.banks()?;
+        let banks = self
+            .wave
+            .banks()
+            .ok_or(Stop::Unsupported("VGPR banks that depend on the entry state"))?;
         let first = operand.vgpr(banks).ok_or(Stop::Unsupported("a scalar in place of a VGPR"))?;
         if usize::from(first.0) + usize::from(operand.dwords) > VGPRS {
             return Err(Stop::Undefined("an operand runs past v1023"));

@@ -57,6 +57,20 @@ impl Concrete {
         !matches!(self.0, Arch::Scalar)
     }
 
+    #[inline(never)]
+    fn blend(self, target: &mut Lanes, mask: u32, new: &Lanes) {
+        self.vectorized(
+            #[inline(always)]
+            || {
+                let old = *target;
+                *target = array::from_fn(|lane| {
+                    let taken = u32::from(mask & 1 << lane != 0).wrapping_neg();
+                    (new[lane] & taken) | (old[lane] & !taken)
+                });
+            },
+        )
+    }
+
     /// Runs `work` as compiled for the chosen instructions. It must be `#[inline(always)]`.
     #[inline(always)]
     pub fn vectorized<R>(self, work: impl FnOnce() -> R) -> R {
@@ -68,6 +82,7 @@ impl Domain for Concrete {
     type Value = u32;
     type Vector = Lanes;
 
+    #[inline(always)]
     fn constant(bits: u32) -> Lanes {
         [bits; LANES]
     }
@@ -132,9 +147,7 @@ impl Domain for Concrete {
             *target = *new;
             return;
         }
-        for (lane, (old, new)) in target.iter_mut().zip(new).enumerate() {
-            *old = if mask.0 & 1 << lane != 0 { *new } else { *old };
-        }
+        self.blend(target, mask.0, new);
     }
 
     #[inline(always)]
