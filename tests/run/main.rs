@@ -6,6 +6,7 @@ mod coverage;
 mod kernels;
 mod lanes;
 mod matrices;
+mod modifiers;
 mod opcodes;
 mod probes;
 mod proofs;
