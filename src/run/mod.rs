@@ -97,7 +97,7 @@ fn summary(emulator: &Emulator, statistics: &Statistics) -> Value {
     let approximate = statistics.assumptions.contains(Fact::Approximations);
     if approximate {
         remark(
-            "note: results are approximate: no source gives the exact bits of transcendentals and division steps",
+            "note: results are approximate: no source gives the exact bits of transcendentals, division steps and some conversions",
         );
     }
     json!({

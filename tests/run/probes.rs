@@ -256,6 +256,7 @@ fn reported_miscompiles_become_kernels() {
         "ds2_incoming_bank_ignored",
         "wmma_f16_rounded_twice",
         "cluster_scalar_base_misencoded",
+        "tensor_mask_clear_leaks",
     ] {
         let read = |file: &str| std::fs::read_to_string(cases.join(name).join(file)).unwrap();
         let case: serde_json::Value = serde_json::from_str(&read("case.json")).unwrap();

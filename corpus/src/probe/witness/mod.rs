@@ -12,7 +12,7 @@ use crate::launch::{Cause, Fault};
 use crate::oracle::{MAX_SCRATCH, OUTPUTS, Resources};
 use rjcheck_equivalence::{Cell, Checker, Finding, FindingKind, Pair, Precondition, Report, State};
 use rjcheck_semantics::hwreg::banks_after;
-use rjcheck_semantics::isa::{AccessKind, Banks, Flow, Register, Sgpr, Slot, Unit};
+use rjcheck_semantics::isa::{AccessKind, Banks, Flow, Operand, Register, Sgpr, Slot, Unit, Value};
 use rjcheck_semantics::model::{Fact, Facts, Model, Stepping};
 use rjcheck_semantics::wave::VGPRS;
 use rjcheck_semantics::world::Space;
@@ -99,6 +99,20 @@ impl fmt::Display for Place {
     }
 }
 
+/// If `operand` is part of a tensor descriptor, the fields that make it move one element (§10.11).
+fn one_element_tile(operand: Operand) -> Vec<Precondition> {
+    let fields: &[(u8, u32, u32)] = match operand.slot {
+        Slot::Group0 => &[(0, !0, 1), (3, 3 << 30, 2 << 30)],
+        Slot::Group1 => &[(0, 7 << 18, 0), (1, !0 << 16, 1 << 16), (3, !0 << 16, 1 << 16)],
+        _ => &[],
+    };
+    let Value::Scalar(Sgpr(first)) = operand.value else { return Vec::new() };
+    let fix = |&(word, mask, value): &(u8, u32, u32)| {
+        Precondition::bits(Register::Sgpr(Sgpr(first + word)), mask, value)
+    };
+    fields.iter().map(fix).collect()
+}
+
 /// What the two sides may touch.
 #[derive(Default)]
 struct Footprint {
@@ -106,6 +120,8 @@ struct Footprint {
     written: BTreeSet<Register>,
     /// Those that are added to a pointer, or that index scratch.
     offsets: BTreeSet<Register>,
+    /// What makes each tensor descriptor a valid one.
+    descriptors: Vec<Precondition>,
     has_lds: bool,
     has_scratch: bool,
 }
@@ -125,6 +141,7 @@ impl Footprint {
                 if instruction.indexes_registers() {
                     return Err(unfit(format!("M0 picks the registers of `{instruction}`")));
                 }
+                all.descriptors.extend(instruction.operands().flat_map(one_element_tile));
                 all.has_lds |= instruction.unit() == Unit::Lds || name.contains("_lds");
                 all.has_scratch |= name.starts_with("scratch_");
                 for access in instruction.accesses(banks) {
@@ -300,8 +317,8 @@ fn value_finding(report: &Report) -> Option<&Finding> {
     findings.find(|finding| finding.kind == FindingKind::Value && finding.counterexample.is_some())
 }
 
-/// A probe for each stepping, of the counterexample in `report`. If that needs addresses too far
-/// apart for a kernel, `checker` is asked for one with small offsets, and then with small registers.
+/// A probe for each stepping, of the counterexample in `report`. If no kernel can stage that one,
+/// `checker` is asked for one with small offsets and valid descriptors, and then with small registers.
 pub fn of_counterexample(
     checker: &Checker,
     pair: &Pair,
@@ -312,19 +329,23 @@ pub fn of_counterexample(
         Error(format!("the pair is {verdict}, with no counterexample of values to probe"))
     })?;
     of_finding(pair, finding, model, report.assumptions).or_else(|error| {
-        let Footprint { offsets, registers, .. } = Footprint::of(pair, &model)?;
-        let is_data = |register: &&Register| match register {
+        let Footprint { offsets, registers, descriptors, .. } = Footprint::of(pair, &model)?;
+        let is_data = |register: &Register| match register {
             Register::Sgpr(sgpr) => ![Sgpr::EXEC_LO, Sgpr::NULL].contains(sgpr),
             other => matches!(other, Register::Vgpr(_)),
         };
-        let again = |small: &BTreeSet<Register>| {
+        let small = |registers: BTreeSet<Register>| -> Vec<_> {
+            let data = registers.into_iter().filter(is_data);
+            data.map(|register| Precondition::bits(register, !0xfff, 0)).collect()
+        };
+        let again = |bounds: Vec<Precondition>| {
             let mut bounded = pair.clone();
-            let bound = |&register| Precondition::bits(register, !0xfff, 0);
-            bounded.preconditions.extend(small.iter().filter(is_data).map(bound));
+            bounded.preconditions.extend(bounds);
             let report = checker.check(&bounded).ok()?;
             of_finding(pair, value_finding(&report)?, model, report.assumptions).ok()
         };
-        [offsets, registers].iter().filter(|small| !small.is_empty()).find_map(again).ok_or(error)
+        let tries = [[small(offsets), descriptors].concat(), small(registers)];
+        tries.into_iter().filter(|bounds| !bounds.is_empty()).find_map(again).ok_or(error)
     })
 }
 
