@@ -1,47 +1,37 @@
 //! From paths to a verdict: known answers first, then random waves, then the solver.
 
-use super::emulate::{Emulator, Entry};
-use super::explain::{explain, summarize};
+use super::emulate::Emulator;
+use super::entry::Entry;
 use super::goals::{Failure, goals};
 use super::paths::{MAX_PATHS, Path, explore};
 use super::prove::{Outcome, Prover};
 use super::run::Exit;
-use super::shrink::shrink;
-use super::{Aim, Pair, Problem, modes, regroup, stream};
+use super::{Aim, Checker, Pair, Problem, stream};
 use crate::sample::{Hints, Sample};
-use crate::solver::{Solver, Swept};
 use crate::term::{Symbolic, Terms};
-use crate::{FindingKind, InputError, Options, Progress, Report, State};
+use crate::{InputError, Report, State};
 use bumpalo::Bump;
 use rayon::prelude::*;
 use rjcheck_semantics::isa::Unit;
 use rjcheck_semantics::model::Fact;
-use std::cell::OnceCell;
-use std::ops::Range;
 
 /// Most wrong rewrites fail on one of the first few samples, which are not worth other threads.
 const FIRST_SAMPLES: u64 = 4;
 
-/// Checks pairs and rules. It keeps every answer of the solver, and can be shared between threads.
-pub struct Checker {
-    options: Options,
-    solver: Solver,
-}
-
 /// An entry state that shows an aim: a sample by number, or one from the solver.
-enum Witness {
+pub(super) enum Witness {
     Sample(u64),
     Solved(State),
 }
 
 /// What was learned of one problem, before any witness is put into words.
 #[derive(Default)]
-struct Decision {
+pub(super) struct Decision {
     /// All but the findings that need a witness.
-    report: Report,
-    witnesses: Vec<(Aim, Witness)>,
+    pub(super) report: Report,
+    pub(super) witnesses: Vec<(Aim, Witness)>,
     /// Only gathered if the emulator was needed.
-    hints: Hints,
+    pub(super) hints: Hints,
 }
 
 impl Decision {
@@ -49,7 +39,7 @@ impl Decision {
         self.witnesses.iter().any(|witness| witness.0 == aim)
     }
 
-    fn entry<'a>(&'a self, problem: &Problem, witness: &'a Witness) -> Entry<'a> {
+    pub(super) fn entry<'a>(&'a self, problem: &Problem, witness: &'a Witness) -> Entry<'a> {
         match witness {
             Witness::Sample(number) => {
                 Entry::Sample(Sample::new(*number, &self.hints, problem.regroups()))
@@ -60,129 +50,7 @@ impl Decision {
 }
 
 impl Checker {
-    pub fn new(options: Options) -> Checker {
-        let solver = Solver::new(options.budget, options.dump_smt.clone());
-        Checker { options, solver }
-    }
-
-    pub fn options(&self) -> &Options {
-        &self.options
-    }
-
-    /// How many distinct obligations have gone to the solver.
-    pub fn obligations(&self) -> usize {
-        self.solver.distinct()
-    }
-
-    /// Whether z3 has run out of its budget. Only then can a report depend on its version.
-    #[doc(hidden)]
-    pub fn gave_up(&self) -> bool {
-        self.solver.gave_up()
-    }
-
-    /// Proves again, by trying every input, each obligation that z3 proved since the last sweep and
-    /// whose inputs fit 32 bits besides MODE. The error, a fault in rjcheck or z3, holds the query.
-    pub fn sweep(&self, progress: &dyn Progress) -> Result<Swept, String> {
-        self.solver.sweep(progress)
-    }
-
-    /// Proves or refutes `pair`. Counterexamples are shrunk and explained.
-    pub fn check(&self, pair: &Pair) -> Result<Report, InputError> {
-        let problem = Problem::new(pair, &self.options);
-        let decision = self.decide(&problem)?;
-        let (emulator, mut report) = (Emulator::new(&problem), decision.report.clone());
-        for (aim, witness) in &decision.witnesses {
-            let state =
-                shrink(&emulator, *aim, emulator.run(decision.entry(&problem, witness), true).read);
-            match explain(&emulator, &decision.hints, *aim, &state) {
-                Some(finding) => report.find(finding),
-                None => report.doubt("internal error: a witness did not replay".into()),
-            }
-            if *aim == Aim::Value {
-                report.holds_under = modes::holds_under(self, &problem, state);
-                report.regrouped_ulps = regroup::largest_ulps(self, &problem, &decision.hints);
-            }
-        }
-        Ok(report)
-    }
-
-    /// As [`Checker::check`], with the same verdict and kinds of finding, but with no counterexamples.
-    pub fn check_briefly(&self, pair: &Pair) -> Result<Report, InputError> {
-        let problem = Problem::new(pair, &self.options);
-        let decision = self.decide(&problem)?;
-        let (emulator, mut report) = (OnceCell::new(), decision.report.clone());
-        for (aim, witness) in &decision.witnesses {
-            let emulator = emulator.get_or_init(|| Emulator::new(&problem));
-            match summarize(emulator, &emulator.run(decision.entry(&problem, witness), false), *aim)
-            {
-                Some(finding) => report.find(finding),
-                None => report.doubt("internal error: a witness did not replay".into()),
-            }
-        }
-        Ok(report)
-    }
-
-    /// Runs `pair` from `state` alone. That can refute it, but never prove it.
-    pub fn replay(&self, pair: &Pair, state: &State) -> Result<Report, InputError> {
-        let problem = Problem::new(pair, &self.options);
-        let emulator = Emulator::new(&problem);
-        let trial = emulator.run(Entry::Given(state), false);
-        if !trial.admissible {
-            return Err(InputError::new("the state to replay does not meet the preconditions"));
-        }
-        let (mut report, mut hints) =
-            (Report { relaxations: problem.allow, ..Report::default() }, Hints::default());
-        for side in [&trial.sides.b0, &trial.sides.a0] {
-            side.steps
-                .iter()
-                .for_each(|step| hints.add(&step.instruction, step.banks.unwrap_or_default()));
-            report.assumptions |= side.wave.assumptions;
-        }
-        trial
-            .faults
-            .iter()
-            .filter_map(|&(aim, _)| explain(&emulator, &hints, aim, state))
-            .for_each(|finding| report.find(finding));
-        if report.findings.is_empty() {
-            report.doubt("this one entry state shows no difference".into());
-        }
-        Ok(report)
-    }
-
-    /// The first of `samples` on which the emulator tells the sides of `pair` apart. This uses no
-    /// terms, so it can test the prover.
-    #[doc(hidden)]
-    pub fn tell_apart(&self, pair: &Pair, samples: Range<u64>) -> Option<State> {
-        let problem = Problem::new(pair, &self.options);
-        let (emulator, mut hints) = (Emulator::new(&problem), Hints::default());
-        let first = emulator.run(Entry::Given(&State::default()), false).sides;
-        first
-            .b0
-            .steps
-            .iter()
-            .chain(&first.a0.steps)
-            .for_each(|step| hints.add(&step.instruction, step.banks.unwrap_or_default()));
-        let mut entries =
-            samples.map(|number| Entry::Sample(Sample::new(number, &hints, problem.regroups())));
-        entries
-            .find(|&entry| !emulator.run(entry, false).faults.is_empty())
-            .map(|entry| emulator.run(entry, true).read)
-    }
-
-    /// Whether the values of `problem` are equal: a witness if they are not, and `None` if it is not known.
-    pub(super) fn values(&self, problem: &Problem) -> Option<Option<State>> {
-        let decision = self.decide(problem).ok()?;
-        match decision.witnesses.iter().find(|witness| witness.0 == Aim::Value) {
-            Some((_, witness)) => {
-                Some(Some(Emulator::new(problem).run(decision.entry(problem, witness), true).read))
-            }
-            None => (decision.report.undecided.is_empty()
-                && !decision.report.has(FindingKind::Illegal))
-            .then_some(None),
-        }
-    }
-
-    fn decide(&self, problem: &Problem) -> Result<Decision, InputError> {
+    pub(super) fn decide(&self, problem: &Problem) -> Result<Decision, InputError> {
         if problem.pair.b0.words().len().max(problem.pair.a0.words().len()) > Pair::MAX_WORDS {
             return Err(InputError::new(format!(
                 "a side of a pair may have at most {} words",

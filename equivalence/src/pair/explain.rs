@@ -2,7 +2,8 @@
 
 use super::Aim;
 use super::compare::Place;
-use super::emulate::{Emulator, Entry, Fault, Trial, Written};
+use super::emulate::{Emulator, Fault, Trial};
+use super::entry::{Entry, Written};
 use super::run::{Executed, Run};
 use crate::sample::{Hints, Use};
 use crate::state::{Cell, State};

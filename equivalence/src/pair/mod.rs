@@ -5,9 +5,11 @@
 //! ([`goals`]), which go to the cheapest decider first ([`decide`]). No witness is shown before
 //! the emulator has replayed it ([`emulate`]).
 
+mod checker;
 mod compare;
 mod decide;
 mod emulate;
+mod entry;
 mod explain;
 mod floats;
 mod goals;
@@ -24,7 +26,7 @@ mod stream;
 mod unmodelled;
 mod waits;
 
-pub use decide::Checker;
+pub use checker::Checker;
 
 use crate::{Allow, Dead, Fragment, Options, Precondition, Relaxation};
 use rjcheck_semantics::domain::Domain;

@@ -1,6 +1,7 @@
 //! Under which MODE settings a refuted pair holds after all.
 
-use super::emulate::{Emulator, Entry};
+use super::emulate::Emulator;
+use super::entry::Entry;
 use super::{Aim, Problem};
 use crate::sample::Sample;
 use crate::state::{Cell, State};

@@ -1,7 +1,8 @@
 //! Whether a refuted pair only groups a matrix sum differently, and by how much that shows.
 
 use super::Problem;
-use super::emulate::{Emulator, Entry};
+use super::emulate::Emulator;
+use super::entry::Entry;
 use crate::sample::{Hints, Sample};
 use crate::{Checker, Relaxation};
 use rjcheck_semantics::float::Format;

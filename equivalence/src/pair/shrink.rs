@@ -1,7 +1,8 @@
 //! Cuts a witness down to the few inputs that matter.
 
 use super::Aim;
-use super::emulate::{Emulator, Entry};
+use super::emulate::Emulator;
+use super::entry::Entry;
 use crate::state::{Cell, State};
 use rjcheck_semantics::word::low_bits;
 

@@ -7,7 +7,8 @@ use rjcheck_semantics::forms;
 use rjcheck_semantics::isa::{AccessKind, Register, Sgpr};
 use rjcheck_semantics::model::Fact;
 
-use super::align::{Aligner, Gap, Pair, in_step};
+use super::align::{Aligner, Gap, Pair};
+use super::copies::in_step;
 use super::graph::{Graph, Kind, NodeId};
 use super::lanes::Lanes;
 use super::liveness::Live;

@@ -6,14 +6,16 @@
 //! |---|---|---|
 //! | Explore each side | `explore`, `track`, `values` | a `graph` with banks, MODE and call targets |
 //! | B0 liveness | `liveness`, `lanes` | what each point must preserve, lane by lane |
-//! | Walk both sides | `align`, `bridge`, `span`, `site` | copies, glue, and rewritten regions |
+//! | Walk both sides | `align`, `copies`, `bridge`, `span`, `site` | copies, glue, and rewritten regions |
 //! | Prove each region | `obligation`, `oracle` | one proof for all sites alike |
-//! | Audit | `audit`, `hazards`, `waits`, `conditions` | what A0 cannot run, or runs too early |
+//! | Audit | `audit`, `addresses`, `hazards`, `waits`, `conditions` | what A0 cannot run, or runs too early |
 
+mod addresses;
 mod align;
 mod audit;
 mod bridge;
 mod conditions;
+mod copies;
 mod data;
 mod descriptor;
 mod explore;

@@ -1,14 +1,17 @@
 //! `rjcheck rule`.
 
+mod report;
+
 use crate::input::Source;
 use crate::json;
 use crate::options::CheckArgs;
 use crate::outcome::{Failure, Outcome, print, status};
 use crate::progress::Bar;
-use crate::text::{self, Context, block};
+use crate::text::Context;
+use report::{combine, to_json, to_text};
 use rjcheck_equivalence::{Checker, Coverage, Report, Rule, ShapeCounts, State, Swept, Verdict};
 use rjcheck_semantics::isa::SyntaxError;
-use serde_json::{Value, json};
+use serde_json::json;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -141,76 +144,6 @@ fn check(args: &Args, checker: &Checker, named: &Named) -> Result<Checked, Failu
         pattern: found.pattern,
         swept,
     })
-}
-
-fn to_text(rule: &Rule, checked: &Checked, context: &Context, brief: bool) -> String {
-    let Checked { report, .. } = checked;
-    let expectation = match rule.expects(report) {
-        true if report.verdict() == Verdict::Proved => String::new(),
-        true => " (as it declares)".into(),
-        false => format!(" (NOT as it declares: {})", rule.expected()),
-    };
-    let mut out = format!("{} {}{expectation}\n", text::verdict(report.verdict()), rule.name());
-    let counts = checked.counts.map(|ShapeCounts { proved, refuted, undecided, excluded, .. }| {
-        format!("{proved} proved, {refuted} refuted, {undecided} undecided, {excluded} excluded by a precondition")
-    });
-    block(&mut out, "shapes", counts.iter().chain(&checked.pattern));
-    let sweep = |&Swept { obligations, inputs, too_wide, .. }: &Swept| {
-        format!(
-            "{obligations} new obligations proved again on all {inputs} inputs; {too_wide} have too many bits"
-        )
-    };
-    block(
-        &mut out,
-        "sweep",
-        checked.swept.iter().filter(|swept| !brief || **swept != Swept::default()).map(sweep),
-    );
-    if !brief || !rule.expects(report) {
-        block(
-            &mut out,
-            "shape",
-            (report.verdict() != Verdict::Proved || counts.is_none()).then_some(&checked.shape),
-        );
-        text::details(&mut out, report, context);
-    }
-    out
-}
-
-fn to_json(rule: &Rule, checked: &Checked, context: &Context) -> Value {
-    let mut object = json::report(&checked.report, context);
-    object["name"] = rule.name().into();
-    object["expected"] = json!(rule.expected());
-    object["as_expected"] = rule.expects(&checked.report).into();
-    object["shape"] = json!(checked.shape);
-    object["shapes"] = json!(checked.counts);
-    object["pattern"] = json!(checked.pattern);
-    object["sweep"] = json!(checked.swept);
-    object
-}
-
-/// One rule's object, or for several the worst verdict and all their assumptions and findings.
-fn combine(objects: Vec<Value>, verdict: Verdict) -> Value {
-    let gather = |key: &str| {
-        let mut all: Vec<Value> = Vec::new();
-        for item in objects.iter().flat_map(|object| object[key].as_array()).flatten() {
-            if !all.contains(item) {
-                all.push(item.clone());
-            }
-        }
-        all
-    };
-    let mut whole = match &objects[..] {
-        [only] => only.clone(),
-        _ => json!({
-            "verdict": verdict,
-            "assumptions": gather("assumptions"),
-            "measured": gather("measured"),
-            "findings": gather("findings"),
-            "as_expected": objects.iter().all(|object| object["as_expected"] == true),
-        }),
-    };
-    whole["rules"] = objects.into();
-    whole
 }
 
 fn list(as_json: bool) -> Outcome {
