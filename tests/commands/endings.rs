@@ -24,6 +24,7 @@ fn commands() -> Vec<String> {
     let reports = "--junit out/junit --markdown link --html /dev/stdout";
     [
         "--help",
+        "completions bash",
         "model",
         "rule --list",
         "rule nop.rule --json",
@@ -86,8 +87,6 @@ fn a_closed_pipe_is_quiet_and_no_file_is_written_in_place() {
     assert!(files.len() > 30 && fs::read_to_string(out.join("linked")).unwrap() != "old\n");
 
     for (line, open) in commands().iter().zip(statuses) {
-        // Opening a pipe by name waits for a reader.
-        let line = &line.replace("/dev/stdout", "/dev/null");
         let unread = script(folder, line).stdout(closed_pipe()).output().unwrap();
         assert_eq!(unread.status.code(), Some(open.status), "{line}");
         let said = String::from_utf8(unread.stderr).unwrap();
