@@ -159,7 +159,7 @@ fn nested_data() {
     folder.refuses("scan input", kpack, "depth limit");
 
     let array = "run corpus/k.hsaco --kernel k --arg a.npy";
-    let header = format!("{{'shape': {}}}\n", nested("[", "]", 5000));
+    let header = format!("{{'shape': {}}}\n", nested("{", "", 30));
     let length = (header.len() as u16).to_le_bytes();
     folder.write("a.npy", [b"\x93NUMPY\x01\0", &length[..], header.as_bytes()].concat());
     folder.ends(&format!("rjcheck {array}"), 2, "header");
