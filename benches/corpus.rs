@@ -62,6 +62,8 @@ struct Cost {
     wall: f64,
     own_cpu: f64,
     peak_mib: f64,
+    /// The peak when half the time had passed.
+    halfway_mib: f64,
 }
 
 fn measure(label: &str, world: &World, flags: &str) -> Cost {
@@ -71,12 +73,13 @@ fn measure(label: &str, world: &World, flags: &str) -> Cost {
     let mut run = world.rjcheck(&line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     let read = |file: &str| fs::read_to_string(format!("/proc/{}/{file}", run.id())).unwrap();
     let stat = || read("stat").split(' ').map(str::to_owned).collect::<Vec<_>>();
-    let mut peak_kib = 0.0;
+    let (mut peak_kib, mut peaks) = (0.0, Vec::new());
     // Until it is reaped, a process that has ended still shows its own times and its children's.
     while stat()[2] != "Z" {
         let status = read("status");
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
         peak_kib = peak.map_or(peak_kib, |kib| kib.trim().parse().unwrap());
+        peaks.push(peak_kib / 1024.0);
         std::thread::sleep(Duration::from_millis(10));
     }
     let ticks =
@@ -86,7 +89,7 @@ fn measure(label: &str, world: &World, flags: &str) -> Cost {
     let (wall, peak_mib) = (start.elapsed().as_secs_f64(), peak_kib / 1024.0);
     assert!(run.wait().unwrap().success(), "{label}: not every object was proved");
     println!("{label:44} {wall:7.1} {own_cpu:9.1} {children:14.1} {peak_mib:9.1}");
-    Cost { wall, own_cpu, peak_mib }
+    Cost { wall, own_cpu, peak_mib, halfway_mib: peaks[peaks.len() / 2] }
 }
 
 fn main() -> ExitCode {
@@ -112,5 +115,9 @@ fn main() -> ExitCode {
         println!("repeat {label}: {wall:.1} times as fast, {cpu:.1} times in own CPU");
     }
     println!("ten times the objects: {:.2} times the peak memory", cold.peak_mib / small.peak_mib);
+    println!(
+        "the whole run: {:.2} times the peak memory of its first half",
+        cold.peak_mib / cold.halfway_mib
+    );
     ExitCode::SUCCESS
 }

@@ -12,6 +12,7 @@ use report::{combine, to_json, to_text};
 use rjcheck_equivalence::{Checker, Coverage, Report, Rule, ShapeCounts, State, Swept, Verdict};
 use rjcheck_semantics::isa::SyntaxError;
 use serde_json::json;
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -129,7 +130,8 @@ fn check(args: &Args, checker: &Checker, named: &Named) -> Result<Checked, Failu
         .then(|| checker.sweep(&Bar::new(format!("{}: sweep", rule.name()))))
         .transpose();
     let swept = swept.unwrap_or_else(|query| {
-        eprintln!(
+        let _ = writeln!(
+            std::io::stderr(),
             "INTERNAL ERROR in {}: the solver and the sweep disagree. Please report this.\n{query}",
             rule.name()
         );

@@ -126,12 +126,15 @@ fn rules() {
     let folder = Folder::new();
     let names: String = (0..65).map(|number| format!("number N{number}\n")).collect();
     let choices: String = (0..30).map(|number| format!("choice C{number} 0 1\n")).collect();
+    let many: String = (0..8).map(|n| format!("choice C{n} 0 1\nflag F{n} x\n")).collect();
+    let many = many + "choice D 0 1 2 3";
     let long = format!("flag F x\nlet L = '{}'", "x".repeat(4000));
     for (declarations, code, cause) in [
         ("", "s_nop 0\n".repeat(40_000), "limit of 256 KiB"),
         ("", format!("s_nop {}", "0".repeat(5000)), "limit of 4096 bytes"),
         (&names, "s_nop 0".into(), "after 64 other names"),
         (&choices, "s_nop 0".into(), "more than 4096 combinations"),
+        (&many, "s_nop 0".into(), "limit of 200000 shapes"),
         ("operand D vgpr 33", "s_nop 0".into(), "1 to 32 registers"),
         ("", "for i in 0..4000000000000\nend".into(), "limit of 20000 steps"),
         ("", format!("for i in 0..19000\n{}end", "if 0\nend\n".repeat(20_000)), "20000 steps"),

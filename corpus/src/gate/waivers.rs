@@ -159,3 +159,52 @@ pub(super) fn apply<E>(
     }
     Ok(ruling)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gate::Kind;
+    use serde_json::json;
+
+    fn evidence(offsets: &[i64]) -> Evidence {
+        let finding = |&offset: &i64| Finding {
+            kind: Kind::Value,
+            message: String::new(),
+            kernel: None,
+            rule: None,
+            fact: None,
+            b0_offset: Some(offset),
+            a0_offset: None,
+            b0_listing: Vec::new(),
+            a0_listing: Vec::new(),
+            grids: Vec::new(),
+        };
+        Evidence {
+            verdict: if offsets.is_empty() { Verdict::Proved } else { Verdict::Refuted },
+            assumptions: Vec::new(),
+            relaxations: Vec::new(),
+            findings: offsets.iter().map(finding).collect(),
+            rewrites: 2,
+        }
+    }
+
+    /// Under its own relaxation the finding at 8 goes away, or only moves to 12.
+    #[test]
+    fn a_finding_that_only_moves_is_not_waived() {
+        let [first, second] = [(8, "signed-zero"), (64, "regrouping")].map(|(site, relaxation)| {
+            let entry = json!({"object": Digest::of(b""), "site": site, "relaxation": relaxation, "reason": "x"});
+            serde_json::from_value::<Waiver>(entry).unwrap()
+        });
+        for (left, is_waived) in [(&[64][..], true), (&[12, 64], false)] {
+            let check = |allow: Allow| -> Result<Evidence, ()> {
+                Ok(evidence(match allow {
+                    _ if allow == first.relaxation.0 => left,
+                    _ if allow == second.relaxation.0 => &[8],
+                    _ => &[],
+                }))
+            };
+            let ruling = apply(&[&first, &second], &evidence(&[8, 64]), check).unwrap();
+            assert_eq!(ruling.proof.is_some(), is_waived);
+        }
+    }
+}

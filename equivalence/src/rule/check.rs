@@ -121,12 +121,7 @@ impl Checker {
         coverage: Coverage,
         progress: &dyn Progress,
     ) -> Result<RuleReport> {
-        let variants = rule.probed_variants()?;
-        let shapes: Vec<_> = variants
-            .iter()
-            .map(|variant| variant.each_class())
-            .collect::<Result<Vec<_>>>()?
-            .concat();
+        let (variants, shapes) = rule.candidates()?;
         let (mut products, mut over_cap) = (Vec::new(), None);
         if let Coverage::Product { cap } = coverage {
             let mut left = cap;

@@ -24,6 +24,9 @@ use value::{File, Value};
 
 type Result<T> = std::result::Result<T, SyntaxError>;
 
+/// Without the product of the classes, which has a cap of its own.
+const MAX_SHAPES: usize = 200_000;
+
 const BUNDLED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/rules.rs"));
 
 #[derive(Clone, Debug)]
@@ -126,10 +129,21 @@ impl Rule {
         self.expected.0
     }
 
-    fn probed_variants(&self) -> Result<Vec<enumerate::Variant<'_>>> {
-        let mut variants = self.variants()?;
-        variants.iter_mut().try_for_each(|variant| variant.probe())?;
-        Ok(variants)
+    /// Each variant with all that its parameters can be, and the shapes of [`Coverage::EachClass`].
+    /// Some of those may not be instructions.
+    fn candidates(&self) -> Result<(Vec<enumerate::Variant<'_>>, Vec<Shape<'_>>)> {
+        let (mut variants, mut shapes) = (self.variants()?, Vec::new());
+        for variant in &mut variants {
+            variant.probe()?;
+            shapes.extend(variant.each_class()?);
+            if shapes.len() > MAX_SHAPES {
+                return Err(error(
+                    0..0,
+                    format!("the rule is past the limit of {MAX_SHAPES} shapes"),
+                ));
+            }
+        }
+        Ok((variants, shapes))
     }
 
     /// For each combination of the choices: disjoint registers in bank 0, and no modifier.
@@ -140,10 +154,8 @@ impl Rule {
     /// The shapes of [`Coverage::EachClass`], with those that a `where` excludes.
     pub fn shapes(&self) -> Result<Vec<Shape<'_>>> {
         let mut shapes = Vec::new();
-        for variant in self.probed_variants()? {
-            for shape in variant.each_class()? {
-                shapes.extend(shape.candidate()?.map(|_| shape));
-            }
+        for shape in self.candidates()?.1 {
+            shapes.extend(shape.candidate()?.map(|_| shape));
         }
         Ok(shapes)
     }
