@@ -1,53 +1,39 @@
-//! Which instructions A0 cannot run, in any state or in some.
+//! Which instructions A0 cannot run, in any state or in some. The table's rows name the facts.
 
 use crate::isa::{Instruction, Modifier, Operand, Slot, Unit, Value};
 use crate::model::{Alternative, Fact, Model};
 
-type Test = fn(&Instruction, &str, &Model) -> bool;
-
 const CLUSTER_BARRIER: i32 = -3;
 
-/// Forms that fail, or give another result, on A0 whatever the state.
-const ILLEGAL: &[(Fact, Test)] = &[
-    (Fact::WmmaK128, |_, name, _| {
-        name.starts_with("v_wmma_") && (name.contains("x128_fp8") || name.contains("x128_bf8"))
-    }),
-    (Fact::WmmaM32, |_, name, _| name.ends_with("_32x16x128_f4")),
-    (Fact::WmmaScale16, |_, name, model| {
-        model.has(Alternative::Scale16Absent) && name.starts_with("v_wmma_scale16_")
-    }),
-    (Fact::WmmaBare, |_, name, _| name == "v_wmma_f32_16x16x128_f8f6f4"),
-    (Fact::CvtBlock16, |instruction, name, _| {
-        let first_block16 = if name.ends_with('8') { 8 } else { 4 };
-        name.starts_with("v_cvt_scale_pk")
-            && instruction.modifier(Modifier::ScaleSel) >= first_block16
-    }),
-    (Fact::Fsb64, |instruction, _, _| {
-        let scalar = instruction.unit() == Unit::Salu;
-        let barred = |operand: Operand| match operand.value {
-            Value::FlatScratchBaseLo => operand.dwords > 1 && !scalar,
-            Value::FlatScratchBaseHi => operand.dwords > 1,
-            _ => false,
-        };
-        match instruction.halves() {
-            Some(halves) => halves.iter().any(|half| half.operands().any(barred)),
-            None => instruction.operands().any(barred),
+/// The facts that are conditions on the wave's state.
+const CONDITIONS: [Fact; 4] = [Fact::Ds2Align, Fact::AddtidM0, Fact::ClusterMask, Fact::TensorMask];
+
+/// Whether `fact`, which the row of `instruction` names, bars it from A0 whatever the state.
+fn bars(fact: Fact, instruction: &Instruction, model: &Model) -> bool {
+    match fact {
+        Fact::WmmaScale16 => model.has(Alternative::Scale16Absent),
+        Fact::CvtBlock16 => {
+            let from_bytes = instruction.conversion().is_some_and(|it| it.from.bits() == 8);
+            instruction.modifier(Modifier::ScaleSel) >= if from_bytes { 8 } else { 4 }
         }
-    }),
-    (Fact::BarrierIsfirst, |instruction, name, model| {
-        name == "s_barrier_signal_isfirst"
-            && (model.has(Alternative::IsfirstBarred) || names_cluster_barrier(instruction))
-    }),
-    (Fact::AddPc, |_, name, _| name == "s_add_pc_i64"),
-    (Fact::E5m3, |instruction, name, _| {
-        name.starts_with("v_cvt_")
-            && name.contains("_fp8")
-            && instruction.modifier(Modifier::Clamp) != 0
-    }),
-    (Fact::BarrierState, |instruction, name, _| {
-        name == "s_get_barrier_state" && matches!(barrier_id(instruction), Some(-1 | -2))
-    }),
-];
+        Fact::BarrierIsfirst => {
+            model.has(Alternative::IsfirstBarred) || names_cluster_barrier(instruction)
+        }
+        Fact::E5m3 => instruction.modifier(Modifier::Clamp) != 0,
+        Fact::BarrierState => matches!(barrier_id(instruction), Some(-1 | -2)),
+        _ => !CONDITIONS.contains(&fact),
+    }
+}
+
+fn reads_wide_scratch_base(instruction: &Instruction) -> bool {
+    let scalar = instruction.unit() == Unit::Salu;
+    let barred = |operand: Operand| match operand.value {
+        Value::FlatScratchBaseLo => operand.dwords > 1 && !scalar,
+        Value::FlatScratchBaseHi => operand.dwords > 1,
+        _ => false,
+    };
+    instruction.parts().any(|part| part.operands().any(barred))
+}
 
 /// The id that a barrier instruction names, unless it comes from M0.
 fn barrier_id(instruction: &Instruction) -> Option<i32> {
@@ -60,20 +46,12 @@ pub(crate) fn names_cluster_barrier(instruction: &Instruction) -> bool {
 
 /// The fact that bars `instruction` from A0 in every state.
 pub fn illegal_on_a0(instruction: &Instruction, model: &Model) -> Option<Fact> {
-    let name = instruction.mnemonic();
-    ILLEGAL.iter().find(|(_, test)| test(instruction, name, model)).map(|&(fact, _)| fact)
+    let by_opcode = instruction.a0_fact().filter(|&fact| bars(fact, instruction, model));
+    by_opcode.or_else(|| reads_wide_scratch_base(instruction).then_some(Fact::Fsb64))
 }
 
 /// The condition on the wave's state under which A0 runs `instruction` as B0 does, if there is one.
 /// Executing the instruction on A0 tests it.
 pub fn condition_on_a0(instruction: &Instruction, model: &Model) -> Option<Fact> {
-    let name = instruction.mnemonic();
-    let fact = match instruction.unit() {
-        Unit::Lds if name.contains("_2addr") => Fact::Ds2Align,
-        Unit::Lds if name.contains("_addtid") => Fact::AddtidM0,
-        Unit::Vmem if name.starts_with("cluster_load") => Fact::ClusterMask,
-        Unit::Tensor if name.starts_with("tensor_load") => Fact::TensorMask,
-        _ => return None,
-    };
-    model.enforces(fact).then_some(fact)
+    instruction.a0_fact().filter(|&fact| CONDITIONS.contains(&fact) && model.enforces(fact))
 }

@@ -40,7 +40,7 @@ pub const FP4: Format = format(true, 2, 1, Specials::None);
 pub const E8M0: Format = format(false, 8, 0, Specials::OneNan);
 
 impl Format {
-    /// As a mnemonic spells it.
+    /// As the instruction table spells it.
     pub fn named(name: &str) -> Option<Format> {
         Some(match name {
             "f32" => F32,

@@ -8,7 +8,7 @@ use super::form::{Extension, Half, Item};
 use super::immediate::{Notation, hwreg};
 use super::instruction::Instruction;
 use super::modifier::Modifier;
-use super::operand::{Slot, Value};
+use super::operand::{Slot, Type, Value};
 use super::register::{Banks, Register, Sgpr, Vgpr};
 use super::row::Flag;
 
@@ -116,7 +116,7 @@ impl Instruction {
     #[inline]
     pub fn unit(&self) -> Unit {
         match self.form.encoding {
-            _ if self.form.row.has(Flag::Matrix) => Unit::Matrix,
+            _ if self.form.row.is_matrix() => Unit::Matrix,
             _ if self.form.row.has(Flag::Tensor) => Unit::Tensor,
             Encoding::Sopp => Unit::Control,
             Encoding::Smem => Unit::Smem,
@@ -220,7 +220,7 @@ impl Instruction {
     #[inline]
     pub fn counters(&self) -> impl Iterator<Item = Counter> + use<> {
         let row = self.form.row;
-        let atomic = row.has(Flag::Atomic).then(|| match self.operand(Slot::Dst) {
+        let atomic = row.is_vmem_atomic().then(|| match self.operand(Slot::Dst) {
             Some(_) => Counter::Load,
             None => Counter::Store,
         });
@@ -241,7 +241,7 @@ impl Instruction {
     /// Whether this is a 16- or 32-bit transcendental operation.
     #[inline]
     pub fn is_transcendental(&self) -> bool {
-        self.form.row.has(Flag::Transcendental)
+        self.is_any_transcendental() && self.form.operands[0].declared.ty != Type::F64
     }
 
     /// Whether the only effect is to write the registers in [`Instruction::accesses`] as a function
@@ -258,7 +258,7 @@ impl Instruction {
     /// Whether a lane reads or writes another lane, or an inactive one.
     pub fn is_cross_lane(&self) -> bool {
         let row = self.form.row;
-        row.has(Flag::CrossLane) || row.has(Flag::Matrix) || self.form.extension != Extension::None
+        row.has(Flag::CrossLane) || row.is_matrix() || self.form.extension != Extension::None
     }
 
     /// Whether M0 picks registers, so that [`Instruction::accesses`] cannot name them exactly.

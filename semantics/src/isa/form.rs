@@ -263,7 +263,7 @@ impl Form {
             }
             // A compare keeps its mask in VDST, and an async transfer its LDS address with the data.
             (Vop3, Slot::Sdst) if !self.row.declares(Slot::Dst) => Slot::Dst,
-            (_, Slot::LdsAddr) if self.row.has(Flag::Store) => Slot::Data0,
+            (_, Slot::LdsAddr) if self.row.is_store() => Slot::Data0,
             (_, Slot::LdsAddr) => Slot::Dst,
             (_, slot) => slot,
         };
@@ -294,7 +294,7 @@ impl Form {
 
     fn presence(&self, slot: Slot) -> Presence {
         match (self.encoding, slot) {
-            (_, Slot::Dst) if self.row.has(Flag::Atomic) => Presence::Enabled(ATOMIC_RETURN),
+            (_, Slot::Dst) if self.row.is_vmem_atomic() => Presence::Enabled(ATOMIC_RETURN),
             (Encoding::Scratch, Slot::Addr) => Presence::Enabled(SVE),
             (Encoding::Buffer, Slot::Addr) => Presence::Enabled(bits(63, 62)),
             (encoding, Slot::Saddr) if encoding.is_flat() => Presence::UnlessNull,
@@ -307,7 +307,7 @@ impl Form {
         match (self.encoding, operand.slot) {
             (Encoding::Flat | Encoding::Global, Slot::Addr) => Width::FlatAddress,
             (Encoding::Buffer, Slot::Addr) => Width::BufferAddress,
-            (Encoding::Buffer, Slot::Dst) if !self.row.has(Flag::Atomic) => Width::BufferLoad,
+            (Encoding::Buffer, Slot::Dst) if !self.row.is_vmem_atomic() => Width::BufferLoad,
             (_, Slot::Src0) if operand.by_format => Width::Format(Modifier::MatrixAFmt),
             (_, Slot::Src1) if operand.by_format => Width::Format(Modifier::MatrixBFmt),
             _ => Width::Fixed,
@@ -330,7 +330,7 @@ impl Form {
     /// The NEG and ABS bits of a source.
     fn sign_bits(&self, operand: &Declared, place: Place) -> (Option<Field>, Option<Field>) {
         let is_accumulator = operand.slot == Slot::Src2 && operand.ty.is_float();
-        let has_them = if self.row.has(Flag::Matrix) { is_accumulator } else { operand.mods };
+        let has_them = if self.row.is_matrix() { is_accumulator } else { operand.mods };
         let index = operand.source_index().filter(|_| has_them && place != Place::Literal);
         let Some(index) = index else { return (None, None) };
         let is_vop3sd = self.row.declares(Slot::Dst) && self.row.declares(Slot::Sdst);
@@ -430,7 +430,7 @@ impl Form {
             {
                 self.ignore(bits(7, 0), Sgpr::EXEC_LO.0.into());
             }
-            Vop3p if !row.has(Flag::Matrix) && row.has(Flag::Scales) => {}
+            Vop3p if !row.is_matrix() && row.has(Flag::Scales) => {}
             Vop3p | Vop3px2 => self.add_unused_op_sel_hi(),
             // §7.8: a move ignores VSRC1.
             VopdX | VopdY if !row.declares(Slot::Src1) => {
@@ -463,7 +463,7 @@ impl Form {
                 continue;
             }
             field.fill(&mut self.blank);
-            if self.row.has(Flag::Matrix) || sources >> index & 1 == 0 {
+            if self.row.is_matrix() || sources >> index & 1 == 0 {
                 field.fill(&mut self.ignored);
             }
         }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Formatter};
 
-use super::row::{Flag, Row};
+use super::row::Row;
 
 /// How assembly writes an immediate operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -182,9 +182,9 @@ pub fn temporal_hints(row: &Row, scope: u32) -> Names {
         ("TH_ATOMIC_CASCADE_RT", 4),
         ("TH_ATOMIC_CASCADE_NT", 6),
     ];
-    let names = if row.has(Flag::Store) { STORE } else { LOAD };
+    let names = if row.is_store() { STORE } else { LOAD };
     match scope {
-        _ if row.has(Flag::Atomic) => ATOMIC,
+        _ if row.is_vmem_atomic() => ATOMIC,
         3 => &names[..names.len() - 1],
         _ => &names[1..],
     }

@@ -102,8 +102,9 @@ impl Instruction {
     }
 
     /// The halves of a VOPD, or else the instruction itself.
+    #[doc(hidden)]
     #[inline]
-    pub(super) fn parts(&self) -> impl Iterator<Item = Instruction> + Clone + use<> {
+    pub fn parts(&self) -> impl Iterator<Item = Instruction> + Clone + use<> {
         self.halves().unwrap_or([*self; 2]).into_iter().take(1 + usize::from(self.is_pair))
     }
 

@@ -14,6 +14,7 @@
 //! ```
 
 mod asm;
+mod attributes;
 mod constant;
 mod dpp;
 mod effects;
@@ -21,13 +22,16 @@ mod encoding;
 mod form;
 pub(crate) mod immediate;
 mod instruction;
+mod memory;
 mod modifier;
+mod op;
 mod operand;
 mod print;
 mod register;
 mod restrictions;
 mod row;
 mod table;
+mod waits;
 
 pub use asm::{Listing, SyntaxError, assemble, assemble_physical};
 pub use dpp::Dpp;
@@ -37,3 +41,11 @@ pub use modifier::Modifier;
 pub use operand::{Operand, Slot, Type, Value};
 pub use register::{Banks, Register, Role, Sgpr, UnknownRegister, Vgpr};
 pub use table::Opcode;
+
+#[doc(hidden)]
+pub use {
+    attributes::{BranchTest, Compare, Conversion, Factor, MatrixShape, Number, Relation},
+    memory::{Addressing, Memory, MemoryKind, Placement, Segment, Update, Width},
+    op::Op,
+    waits::{AluCounter, Waits},
+};

@@ -83,7 +83,7 @@ impl Instruction {
         operand: Operand,
     ) -> fmt::Result {
         // A matrix C shows its NEG and ABS bits as `neg_lo` and `neg_hi`.
-        let shown = !self.form.row.has(Flag::Matrix);
+        let shown = !self.form.row.is_matrix();
         let (open, close) = match (operand.neg && shown, operand.abs && shown) {
             (false, false) => ("", ""),
             (false, true) => ("|", "|"),

@@ -2,9 +2,11 @@
 //!
 //! The table is compiled in and a test reads every row, so a malformed row panics.
 
+use super::attributes::Attributes;
 use super::effects::{AccessKind, Counter, Flow};
 use super::encoding::Encoding;
 use super::immediate::Notation;
+use super::memory::{MemoryKind, Segment};
 use super::modifier::{self, Modifier};
 use super::operand::{Slot, Type, Value};
 use super::register::{Register, Sgpr};
@@ -113,7 +115,7 @@ const NOTATIONS: [(&str, Notation); 11] = [
     ("version", Notation::Version),
 ];
 
-const COUNTERS: [(&str, Counter); 7] = [
+pub const COUNTERS: [(&str, Counter); 7] = [
     ("load", Counter::Load),
     ("store", Counter::Store),
     ("ds", Counter::Ds),
@@ -123,54 +125,54 @@ const COUNTERS: [(&str, Counter); 7] = [
     ("x", Counter::X),
 ];
 
-const FLOWS: [(&str, Flow); 6] = [
+const FLOWS: [(&str, Flow); 5] = [
     ("jump", Flow::Jump(0)),
-    ("branch", Flow::Branch(0)),
     ("call", Flow::Call(0)),
     ("indirect_jump", Flow::IndirectJump),
     ("indirect_call", Flow::IndirectCall),
     ("end", Flow::End),
 ];
 
-/// A fact about an opcode that a bare word in its row states.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flag {
-    Atomic,
-    CrossLane,
-    Dpp,
-    IgnoresMods,
-    Impure,
-    Indexed,
-    Matrix,
-    Mix,
-    NoExec,
-    NoSuffix,
-    OneScalar,
-    Scales,
-    Signs,
-    Store,
-    Tensor,
-    Transcendental,
+macro_rules! flags {
+    ($($flag:ident $word:literal)*) => {
+        /// A fact about an opcode that a bare word in its row states.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Flag { $($flag),* }
+
+        const FLAGS: &[(&str, Flag)] = &[$(($word, Flag::$flag)),*];
+    };
 }
 
-const FLAGS: [(&str, Flag); 16] = [
-    ("atomic", Flag::Atomic),
-    ("cross", Flag::CrossLane),
-    ("dpp", Flag::Dpp),
-    ("ignores_mods", Flag::IgnoresMods),
-    ("impure", Flag::Impure),
-    ("indexed", Flag::Indexed),
-    ("matrix", Flag::Matrix),
-    ("mix", Flag::Mix),
-    ("no_exec", Flag::NoExec),
-    ("no_suffix", Flag::NoSuffix),
-    ("one_scalar", Flag::OneScalar),
-    ("scales", Flag::Scales),
-    ("signs", Flag::Signs),
-    ("store", Flag::Store),
-    ("tensor", Flag::Tensor),
-    ("trans", Flag::Transcendental),
-];
+flags! {
+    Addtid "addtid"
+    Barrier "barrier"
+    Block "block"
+    CacheOp "cache_op"
+    Cluster "cluster"
+    CrossLane "cross"
+    Dpmacc "dpmacc"
+    Dpp "dpp"
+    IgnoresMods "ignores_mods"
+    Impure "impure"
+    Indexed "indexed"
+    LlvmOnly "llvm_only"
+    Message "message"
+    Mix "mix"
+    Monitor "monitor"
+    NoExec "no_exec"
+    NoSuffix "no_suffix"
+    OneScalar "one_scalar"
+    Prefetch "prefetch"
+    Scaled "scaled"
+    Scales "scales"
+    Signed "signed"
+    Signs "signs"
+    Sparse "sparse"
+    StoreHints "store_hints"
+    Tensor "tensor"
+    Timing "timing"
+    Transcendental "trans"
+}
 
 /// The flag that keeps a VOP1 or VOP2 opcode out of VOP3.
 pub const SHORT_ONLY: &str = "short";
@@ -187,7 +189,7 @@ pub fn find<T: Copy>(table: &[(&str, T)], name: &str) -> Option<T> {
     table.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
 }
 
-fn expect<T: Copy>(table: &[(&str, T)], name: &str) -> T {
+pub fn expect<T: Copy>(table: &[(&str, T)], name: &str) -> T {
     find(table, name).unwrap_or_else(|| panic!("unknown word `{name}` in the instruction table"))
 }
 
@@ -285,18 +287,23 @@ pub struct Row {
     pub flow: Flow,
     /// The words that switch modifiers on, each with the sources that it is limited to.
     pub modifiers: Vec<(&'static str, Option<u32>)>,
-    flags: u16,
+    pub attributes: Attributes,
+    /// The `key=value` words that the attributes come from.
+    values: Vec<(&'static str, &'static str)>,
+    flags: [bool; FLAGS.len()],
 }
 
 impl Row {
-    pub fn parse(words: impl Iterator<Item = &'static str>) -> Row {
+    pub fn parse(words: impl Iterator<Item = &'static str>, section: Encoding) -> Row {
         let mut row = Row {
             columns: Vec::new(),
             implicit: Vec::new(),
             counters: Vec::new(),
             flow: Flow::Next,
             modifiers: Vec::new(),
-            flags: 0,
+            attributes: Attributes::default(),
+            values: Vec::new(),
+            flags: [false; FLAGS.len()],
         };
         for word in words {
             if let Some((name, text)) = word.split_once(':') {
@@ -310,10 +317,15 @@ impl Row {
                 row.raise(word);
             }
         }
+        row.attributes = Attributes::parse(&row, section);
+        if let Some(test) = row.attributes.test {
+            row.flow = Flow::Branch(0);
+            row.implicit.push((test.register, AccessKind::Read));
+        }
         row
     }
 
-    fn set(&mut self, key: &'static str, list: &str) {
+    fn set(&mut self, key: &'static str, list: &'static str) {
         let accesses = [
             ("reads", AccessKind::Read),
             ("writes", AccessKind::Write),
@@ -326,6 +338,7 @@ impl Row {
                 let sources = list.bytes().map(|digit| 1 << (digit - b'0')).sum();
                 self.modifiers.push((key, Some(sources)));
             }
+            _ if Attributes::KEYS.contains(&key) => self.values.push((key, list)),
             _ => {
                 let access =
                     |name: &str| (name.parse().expect("a register"), expect(&accesses, key));
@@ -335,10 +348,12 @@ impl Row {
     }
 
     fn raise(&mut self, word: &'static str) {
-        let (flag, is_modifier) = (find(&FLAGS, word), modifier::is_switch(word));
+        let (flag, is_modifier) = (find(FLAGS, word), modifier::is_switch(word));
         let is_encoding = word == SHORT_ONLY || find(&DUAL_HALVES, word).is_some();
         assert!(flag.is_some() || is_modifier || is_encoding, "unknown flag `{word}`");
-        self.flags |= flag.map_or(0, |flag| 1 << flag as u8);
+        if let Some(flag) = flag {
+            self.flags[flag as usize] = true;
+        }
         if is_modifier {
             self.modifiers.push((word, None));
         }
@@ -346,7 +361,37 @@ impl Row {
 
     #[inline]
     pub fn has(&self, flag: Flag) -> bool {
-        self.flags >> flag as u8 & 1 != 0
+        self.flags[flag as usize]
+    }
+
+    pub fn value(&self, key: &str) -> Option<&'static str> {
+        find(&self.values, key)
+    }
+
+    pub fn number<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
+        self.value(key).map(|text| text.parse().ok().expect("a number"))
+    }
+
+    pub fn list<const N: usize>(&self, key: &str) -> Option<[&'static str; N]> {
+        let items: Vec<_> = self.value(key)?.split(',').collect();
+        Some(items.try_into().expect("a list of the right length"))
+    }
+
+    #[inline]
+    pub fn is_matrix(&self) -> bool {
+        self.attributes.matrix.is_some()
+    }
+
+    /// Whether it is an atomic outside LDS, which returns the old value only if `th` asks for it.
+    #[inline]
+    pub fn is_vmem_atomic(&self) -> bool {
+        self.attributes.memory.is_some_and(|it| it.is_atomic() && it.segment != Segment::Lds)
+    }
+
+    /// Whether its operands and temporal hints are laid out as a store's.
+    pub fn is_store(&self) -> bool {
+        let kind = self.attributes.memory.map(|memory| memory.kind);
+        matches!(kind, Some(MemoryKind::Store | MemoryKind::FromLds)) || self.has(Flag::StoreHints)
     }
 
     pub fn operands(&self) -> impl Iterator<Item = &Declared> {

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::encoding::Encoding;
 use super::form::{Extension, Form};
+use super::op::Op;
 use super::row::{self, DUAL_HALVES, Flag, Row, SHORT_ONLY};
 
 const FILES: [&str; 3] = [
@@ -118,7 +119,7 @@ impl Table {
 
 /// An operation: one per mnemonic, whatever its encoding.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Opcode(u16);
+pub struct Opcode(pub(super) u16);
 
 impl Opcode {
     pub fn all() -> impl Iterator<Item = Opcode> {
@@ -163,8 +164,7 @@ impl Opcode {
     pub(super) fn forms(self) -> &'static [Form] {
         let entry = self.entry();
         entry.forms.get_or_init(|| {
-            let words = [entry.columns, entry.section_flags].map(str::split_ascii_whitespace);
-            let row = entry.row.get_or_init(|| Row::parse(words.into_iter().flatten()));
+            let row = self.op().row();
             let extensions = [Extension::None, Extension::Dpp16, Extension::Dpp8];
             let mut forms = Vec::new();
             for &extension in &extensions[..if row.has(Flag::Dpp) { 3 } else { 1 }] {
@@ -172,6 +172,17 @@ impl Opcode {
                 forms.extend(entry.encodings().map(form));
             }
             forms
+        })
+    }
+}
+
+impl Op {
+    #[inline]
+    pub(crate) fn row(self) -> &'static Row {
+        let entry = self.opcode().entry();
+        entry.row.get_or_init(|| {
+            let words = [entry.columns, entry.section_flags].map(str::split_ascii_whitespace);
+            Row::parse(words.into_iter().flatten(), entry.section)
         })
     }
 }

@@ -111,26 +111,39 @@ fn control_flow_is_in_bytes() {
     }
 }
 
-/// Guards against a new row that forgets a flag which its name calls for.
 #[test]
-fn flags_agree_with_mnemonics() {
-    for seed in seeds().filter(|seed| seed.dpp().is_none()) {
-        let name = seed.mnemonic();
-        let says = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
-        let is_alu = matches!(seed.unit(), Unit::Salu | Unit::Valu | Unit::Matrix);
-        let has_effect = says(&[
-            "_pc_", "rfe", "call", "reg_", "msg", "barrier", "movrel", "swaprel", "cycles",
-            "sleep", "alloc", "flush", "ld_scale",
-        ]);
-        if seed.unit() != Unit::Control {
-            assert_eq!(seed.is_pure(), is_alu && !has_effect, "{name}");
+fn waits_name_their_counters() {
+    let both = instruction("s_wait_storecnt_dscnt 0x203").waits();
+    let counts = [Counter::Store, Counter::Ds, Counter::Load].map(|counter| both.counter(counter));
+    assert_eq!(counts, [Some(2), Some(3), None]);
+    let alu = instruction("s_wait_alu depctr_va_vdst(4)").waits();
+    assert_eq!([alu.alu(AluCounter::VaVdst), alu.alu(AluCounter::VmVsrc)], [Some(4), None]);
+    assert_eq!(instruction("s_wait_idle").waits().counter(Counter::X), Some(0));
+    assert_eq!(instruction("s_wait_loadcnt 0x3f").waits(), Waits::default());
+}
+
+/// The widths of the operands, which LLVM checks, must hold what the attributes say.
+#[test]
+fn attributes_fit_the_operands() {
+    for seed in seeds() {
+        let dwords = |slot| seed.operand(slot).map(|operand| u32::from(operand.dwords));
+        if let Some(shape) = seed.matrix() {
+            let a = shape.m * shape.k * shape.factors[0].bits() / if shape.sparse { 2 } else { 1 };
+            let b = 16 * shape.k * shape.factors[1].bits();
+            let expected = [a, b].map(|bits| Some(bits.div_ceil(32 * 32)));
+            assert_eq!([Slot::Src0, Slot::Src1].map(dwords), expected, "{seed}");
         }
-        assert_eq!(seed.indexes_registers(), says(&["movrel", "swaprel", "_block"]), "{name}");
-        let crosses =
-            says(&["lane", "permute", "swizzle", "load_tr", "append", "consume", "cvt_scale_"]);
-        assert_eq!(seed.is_cross_lane(), crosses || seed.unit() == Unit::Matrix, "{name}");
-        let is_function =
-            says(&["rcp_", "rsq_", "sqrt_", "log_", "_exp_", "sin_", "cos_", "tanh_"]);
-        assert_eq!(seed.is_transcendental(), is_function && !says(&["f64", "frexp"]), "{name}");
+        let Some(memory) = seed.memory() else { continue };
+        let slot = match memory.kind {
+            MemoryKind::Load => Slot::Dst,
+            MemoryKind::Store => Slot::Data0,
+            _ => continue,
+        };
+        let count = match memory.addressing {
+            Addressing::Two(_) if slot == Slot::Dst => 2,
+            Addressing::Block => 32,
+            _ => 1,
+        };
+        assert_eq!(dwords(slot), Some(count * u32::from(memory.width.bytes.div_ceil(4))), "{seed}");
     }
 }

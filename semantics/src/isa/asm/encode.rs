@@ -14,7 +14,7 @@ use crate::isa::modifier::{Modifier, Style};
 use crate::isa::operand::{Slot, Value, code};
 use crate::isa::print::absent_spelling;
 use crate::isa::register::Sgpr;
-use crate::isa::row::{Flag, Kinds};
+use crate::isa::row::Kinds;
 
 /// Parses and encodes the rest of the line. Also gives the banks that its VGPRs are in.
 pub fn instruction(cursor: &mut Cursor, naming: Naming) -> Result<(Instruction, Needs)> {
@@ -304,7 +304,7 @@ impl Encoder<'_, '_> {
     fn signs(&mut self, form: &Form, spec: &OperandSpec, argument: &Argument) -> Result<bool> {
         let mut fold = false;
         for (given, field) in [(argument.neg, spec.neg), (argument.abs, spec.abs)] {
-            match field.filter(|_| !form.row.has(Flag::Matrix)) {
+            match field.filter(|_| !form.row.is_matrix()) {
                 _ if !given => {}
                 Some(field) => field.fill(&mut self.words),
                 None => fold = true,
@@ -381,7 +381,7 @@ fn may_be_omitted(form: &Form, spec: &OperandSpec) -> bool {
 }
 
 fn miscounted(form: &Form, problem: &str, span: &Span) -> SyntaxError {
-    let returns = form.row.has(Flag::Atomic) && form.encoding != Encoding::Buffer;
+    let returns = form.row.is_vmem_atomic() && form.encoding != Encoding::Buffer;
     let hint =
         if returns { ": an atomic has a destination exactly when `th` has RETURN" } else { "" };
     error(span, format!("{problem} for `{}`{hint}", form.opcode.mnemonic()))
