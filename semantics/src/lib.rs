@@ -18,6 +18,8 @@ pub mod isa;
 pub mod model;
 
 #[doc(hidden)]
+pub mod bits;
+#[doc(hidden)]
 pub mod device;
 #[doc(hidden)]
 pub mod domain;

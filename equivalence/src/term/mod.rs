@@ -5,7 +5,6 @@
 
 mod domain;
 mod expand;
-mod known;
 mod memory;
 mod simplify;
 #[cfg(test)]
@@ -16,11 +15,11 @@ pub use expand::Products;
 pub use memory::Store;
 
 use bumpalo::Bump;
-use known::Known;
+use rjcheck_semantics::bits::Known;
 use rjcheck_semantics::float::Format;
 use rjcheck_semantics::isa::Vgpr;
 use rjcheck_semantics::matrix::{Arithmetic, Element};
-use rjcheck_semantics::word::{Op, Value};
+use rjcheck_semantics::word::{Op, Value, low_bits};
 use rjcheck_semantics::world::{Approximation, Input, Route, Space};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::cell::RefCell;
@@ -92,6 +91,19 @@ pub enum Head {
 }
 
 impl Head {
+    /// What is known of a node in every state, from what is known of its arguments.
+    fn bounds(self, arg: impl Fn(usize) -> Known) -> Known {
+        match self {
+            Head::Op(op) => Known::apply(op, arg(0), arg(1)),
+            Head::Select => arg(1).either(arg(2)),
+            Head::Lane => Known::at_most(31),
+            Head::LaneBit => Known::at_most(1),
+            Head::Byte { .. } => Known::at_most(0xff),
+            Head::Load { bytes } => Known::at_most(low_bits(8 * u32::from(bytes))),
+            _ => Known::ANY,
+        }
+    }
+
     /// Whether it speaks of all lanes at once, so that `Lane` in its arguments is not the lane in question.
     pub fn binds_lane(self) -> bool {
         matches!(self, Head::Ballot | Head::Store { .. } | Head::Piece { .. } | Head::Vectors)
@@ -262,7 +274,7 @@ impl<'a> Terms<'a> {
         if let Some(node) = found {
             return Term::Node(node);
         }
-        let known = Known::of(head, |index| args[index].bounds());
+        let known = head.bounds(|index| args[index].bounds());
         if let Some(bits) = known.value() {
             return Term::Const(bits);
         }

@@ -143,10 +143,7 @@ fn evaluate<'a>(
         _ => panic!("{head:?} is not in these programs"),
     };
     let known = term.bounds();
-    assert!(
-        value & known.zeros == 0 && !value & known.ones == 0 && value <= known.max,
-        "{head:?} gave {value:#x}, outside {known:x?}"
-    );
+    assert!(known.admits(value), "{head:?} gave {value:#x}, outside {known:x?}");
     seen.insert((term.key(), lane), value);
     value
 }

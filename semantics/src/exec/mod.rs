@@ -168,6 +168,7 @@ pub struct Prepared<D: Domain> {
     dpp: Option<Dpp>,
     clamp: bool,
     omod: u8,
+    keeps_scc: bool,
 }
 
 impl<D: Domain> Prepared<D> {
@@ -185,6 +186,7 @@ impl<D: Domain> Prepared<D> {
             dpp: instruction.dpp(),
             clamp: instruction.modifier(Modifier::Clamp) != 0,
             omod: instruction.modifier(Modifier::Omod) as u8,
+            keeps_scc: instruction.names_ttmp_result(),
         }
     }
 

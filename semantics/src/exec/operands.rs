@@ -14,9 +14,6 @@ pub(super) const SOURCES: [Slot; 3] = [Slot::Src0, Slot::Src1, Slot::Src2];
 /// The low and the high word of each lane.
 pub(super) type Pair<D> = [<D as Domain>::Vector; 2];
 
-/// The trap handler's SGPRs, which other code cannot write.
-const TTMPS: std::ops::Range<u8> = 108..124;
-
 const SRC_SHARED_BASE: u8 = 235;
 const SRC_SHARED_LIMIT: u8 = 236;
 
@@ -227,8 +224,8 @@ impl<D: Domain> Step<'_, D> {
 
     pub fn write_scalar(&mut self, slot: Slot, words: &[Scalar<D>]) -> Done {
         let first = match self.operand(slot)?.value {
-            Value::Scalar(Sgpr::NULL) => return Ok(()),
-            Value::Scalar(first) if !TTMPS.contains(&first.0) => first,
+            Value::Scalar(first) if first == Sgpr::NULL || first.is_ttmp() => return Ok(()),
+            Value::Scalar(first) => first,
             _ => return Err(Stop::Unsupported("this destination")),
         };
         (first.0..).zip(words).for_each(|(code, &word)| self.wave.set_sgpr(Sgpr(code), word));

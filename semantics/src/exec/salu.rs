@@ -258,8 +258,9 @@ impl Logic {
             *kept = if self.exec == Exec::Saved { old } else { new };
         }
         step.write_scalar(Slot::Dst, &kept[..halves.len()])?;
-        step.wave.scc =
+        let any =
             halves.iter().fold(false.into(), |any: Bit<_>, &half| any | step.sgpr(half).ne(0));
+        step.set_scc(any);
         Ok(())
     }
 }
@@ -294,6 +295,12 @@ impl<D: Domain> Step<'_, D> {
         Ok(sources)
     }
 
+    fn set_scc(&mut self, bit: Bit<D::Value>) {
+        if !self.prepared.keeps_scc {
+            self.wave.scc = bit;
+        }
+    }
+
     /// Writes as much of `result` as `Dst` holds, and SCC.
     fn finish(&mut self, result: Wide<D::Value>, scc: Scc<D::Value>) -> Done {
         let words: &[Scalar<D>] =
@@ -301,10 +308,9 @@ impl<D: Domain> Step<'_, D> {
         match scc {
             Kept => {}
             NonZero => {
-                self.wave.scc =
-                    words.iter().fold(false.into(), |any: Bit<_>, word| any | word.ne(0))
+                self.set_scc(words.iter().fold(false.into(), |any: Bit<_>, word| any | word.ne(0)))
             }
-            Is(bit) => self.wave.scc = bit,
+            Is(bit) => self.set_scc(bit),
         }
         self.write_scalar(Slot::Dst, words)
     }

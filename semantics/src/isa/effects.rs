@@ -5,7 +5,7 @@ use std::fmt;
 use super::dpp::Dpp;
 use super::encoding::Encoding;
 use super::form::{Extension, Half, Item};
-use super::immediate::{Notation, hwreg};
+use super::immediate::{Notation, hwreg, lacks_payload};
 use super::instruction::Instruction;
 use super::modifier::Modifier;
 use super::operand::{Slot, Type, Value};
@@ -128,7 +128,7 @@ impl Instruction {
     }
 
     /// Every register that the instruction reads or writes, implicit ones included. NULL is never
-    /// listed, nor is MODE for supplying `banks`.
+    /// listed, nor is MODE for supplying `banks`, nor a write to a TTMP, which does nothing.
     pub fn accesses(&self, banks: Banks) -> impl Iterator<Item = Access> + use<> {
         let filler = Access { first: Register::Scc, count: 0, kind: AccessKind::Read, slot: None };
         let mut accesses = Accesses { list: [filler; 12], count: 0 };
@@ -138,7 +138,14 @@ impl Instruction {
         }
         let row = self.form.row;
         for &(register, kind) in &row.implicit {
-            accesses.implicit(register, kind);
+            let is_void = match (register, kind) {
+                (Register::Scc, AccessKind::Write) => self.names_ttmp_result(),
+                (Register::Sgpr(Sgpr::M0), _) => self.message().is_some_and(lacks_payload),
+                _ => false,
+            };
+            if !is_void {
+                accesses.implicit(register, kind);
+            }
         }
         let unit = self.unit();
         if matches!(unit, Unit::Valu | Unit::Matrix | Unit::Lds | Unit::Vmem)
@@ -195,13 +202,27 @@ impl Instruction {
             if declared.read {
                 accesses.push(access);
             }
-            if declared.write {
+            if declared.write && !matches!(first, Register::Sgpr(sgpr) if sgpr.is_ttmp()) {
                 let is_partial = declared.partial || drops_lanes || spec.half != Half::Fixed;
                 let kind = if is_partial { AccessKind::PartialWrite } else { AccessKind::Write };
                 accesses.push(Access { kind, ..access });
             }
         }
         has_float
+    }
+
+    /// Whether `Dst` is a TTMP. A scalar instruction then leaves SCC alone too (§3.3.1).
+    #[inline]
+    pub(crate) fn names_ttmp_result(&self) -> bool {
+        self.operand(Slot::Dst)
+            .is_some_and(|dst| matches!(dst.value, Value::Scalar(sgpr) if sgpr.is_ttmp()))
+    }
+
+    /// The id of the message that it sends.
+    #[inline]
+    pub(crate) fn message(&self) -> Option<u32> {
+        self.is_message()
+            .then(|| self.modifier(Modifier::Simm16) | self.modifier(Modifier::Message))
     }
 
     /// The register that `s_getreg` or `s_setreg` names.

@@ -69,10 +69,17 @@ pub mod hwreg {
     ];
 }
 
+pub const MSG_DEALLOC_VGPRS: u32 = 3;
+
+/// Whether tables 18 and 19 give this message nothing in M0. One that they lack may have a payload.
+pub fn lacks_payload(message: u32) -> bool {
+    matches!(message, MSG_DEALLOC_VGPRS | 0x80..=0x83 | 0x85 | 0x87 | 0x88)
+}
+
 pub const MESSAGES: Names = &[
     ("MSG_INTERRUPT", 1),
     ("MSG_HS_TESSFACTOR", 2),
-    ("MSG_DEALLOC_VGPRS", 3),
+    ("MSG_DEALLOC_VGPRS", MSG_DEALLOC_VGPRS),
     ("MSG_GS_ALLOC_REQ", 9),
     ("MSG_SAVEWAVE_HAS_TDM", 10),
     ("MSG_RTN_GET_DOORBELL", 128),

@@ -16,6 +16,13 @@ impl Sgpr {
     pub const EXEC_HI: Sgpr = Sgpr(127);
     pub(super) const TTMP0: Sgpr = Sgpr(108);
 
+    /// Whether it belongs to the trap handler. Other code's writes to it do nothing (§3.3.1).
+    #[doc(hidden)]
+    #[inline]
+    pub fn is_ttmp(self) -> bool {
+        (Sgpr::TTMP0.0..Sgpr::NULL.0).contains(&self.0)
+    }
+
     /// Whether a tuple of `dwords` may start here: aligned, and inside one region (§3.3.1).
     pub(super) fn starts_tuple(self, dwords: u8) -> bool {
         let aligned = self.0.is_multiple_of(dwords.next_power_of_two().min(4));

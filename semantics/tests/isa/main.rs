@@ -1,11 +1,13 @@
 //! Tests of the instruction table. LLVM 22 is the oracle for encodings and syntax.
 
+mod bits;
 mod decoding;
 mod effects;
 mod llvm;
 mod samples;
 mod sweep;
 mod syntax;
+mod wave;
 
 use rjcheck_semantics::isa::{Instruction, assemble};
 
