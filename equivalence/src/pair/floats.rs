@@ -6,7 +6,9 @@ use rjcheck_semantics::domain::{Domain, Scalar};
 use rjcheck_semantics::each_lane;
 use rjcheck_semantics::float::convert::convert;
 use rjcheck_semantics::float::{Control, F16, F32, Format};
-use rjcheck_semantics::isa::{Operand, Register, Sgpr, Slot, Type, Unit, Value, Vgpr};
+use rjcheck_semantics::isa::{
+    AccessKind, Op, Operand, Register, Sgpr, Slot, Type, Unit, Value, Vgpr,
+};
 use rjcheck_semantics::wave::{VGPRS, Wave};
 use rjcheck_semantics::word::{self, Bit, Word};
 use rjcheck_semantics::world::World;
@@ -45,6 +47,21 @@ fn parts(operand: &Operand) -> &'static [Part] {
         Type::F16 if operand.high => &HALVES[1..],
         Type::F16 => &HALVES[..1],
         _ => &[],
+    }
+}
+
+/// The floats that `step` computes in each dword of `result`. What it keeps is not among them.
+fn computed(step: &Executed, result: &Operand) -> &'static [Part] {
+    let keeps_some = step
+        .registers(AccessKind::PartialWrite)
+        .any(|kept| vgprs(step, result).any(|vgpr| kept == Register::Vgpr(vgpr)));
+    match step.instruction.op() {
+        // DPP may keep any lane.
+        _ if step.instruction.dpp().is_some() => &[],
+        Op::V_FMA_MIXLO_F16 => &HALVES[..1],
+        Op::V_FMA_MIXHI_F16 => &HALVES[1..],
+        _ if keeps_some && result.ty != Type::F16 => &[],
+        _ => parts(result),
     }
 }
 
@@ -93,13 +110,15 @@ pub struct Floats<D: Domain> {
     allow: Allow,
     /// The floats that B0 last wrote to each VGPR, and the lanes that got them.
     held: Vec<(Vgpr, Part, Scalar<D>)>,
+    /// EXEC as the present instruction found it.
+    exec: Scalar<D>,
     /// What `no-nans` and `no-infs` take to be 1 in every lane.
     pub premises: Vec<D::Vector>,
 }
 
 impl<D: Domain> Floats<D> {
     pub fn new(allow: Allow) -> Self {
-        Floats { allow, held: Vec::new(), premises: Vec::new() }
+        Floats { allow, held: Vec::new(), exec: 0.into(), premises: Vec::new() }
     }
 
     pub fn in_register(&self, register: Register) -> Vec<(Part, Scalar<D>)> {
@@ -114,6 +133,7 @@ impl<D: Domain> Floats<D> {
         wave: &mut Wave<D>,
         world: &mut dyn World<D>,
     ) {
+        self.exec = wave.sgpr(world, Sgpr::EXEC_LO);
         // With DPP a source is read from other lanes than those that are active.
         if step.instruction.dpp().is_none() {
             // Packed math may read only one part of a source.
@@ -121,7 +141,7 @@ impl<D: Domain> Floats<D> {
                 step.instruction.unit() == Unit::Matrix || !matches!(ty, Type::PkF16 | Type::PkF32)
             };
             self.restrict(domain, step, wave, world, |operand| {
-                operand.slot != Slot::Dst && is_whole(operand.ty)
+                if operand.slot != Slot::Dst && is_whole(operand.ty) { parts(operand) } else { &[] }
             });
         }
     }
@@ -133,48 +153,58 @@ impl<D: Domain> Floats<D> {
         wave: &mut Wave<D>,
         world: &mut dyn World<D>,
     ) {
-        self.restrict(domain, step, wave, world, |operand| operand.slot == Slot::Dst);
-        let operands = operands(step);
-        let exec = wave.sgpr(world, Sgpr::EXEC_LO);
-        let copied = match (step.instruction.mnemonic(), &operands[..]) {
-            ("v_mov_b32", [_, source]) if step.instruction.dpp().is_none() => vgprs(step, source)
+        self.restrict(domain, step, wave, world, |operand| {
+            if operand.slot == Slot::Dst { computed(step, operand) } else { &[] }
+        });
+        let (operands, exec) = (operands(step), self.exec);
+        let copied = match (step.instruction.op(), &operands[..]) {
+            (Op::V_MOV_B32, [_, source]) if step.instruction.dpp().is_none() => vgprs(step, source)
                 .flat_map(|vgpr| self.in_register(Register::Vgpr(vgpr)))
                 .collect(),
             _ => Vec::new(),
         };
         let results: Vec<_> = operands.iter().filter(|operand| operand.slot == Slot::Dst).collect();
         let written = match results[..] {
-            [result] if result.ty == Type::F16 => parts(result)[0].mask(),
+            [result] => match computed(step, result) {
+                [only] => only.mask(),
+                _ => u32::MAX,
+            },
             _ => u32::MAX,
         };
+        // M0 may pick any VGPR in place of the one that is named.
+        if step.instruction.indexes_registers()
+            && step.written().any(|it| matches!(it, Register::Vgpr(_)))
+        {
+            self.held.clear();
+        }
         for register in step.written() {
             self.held
                 .retain(|held| Register::Vgpr(held.0) != register || held.1.mask() & written == 0);
         }
-        for result in results.into_iter().filter(|_| step.instruction.dpp().is_none()) {
+        for result in results {
             for vgpr in vgprs(step, result) {
-                self.held.extend(parts(result).iter().map(|&part| (vgpr, part, exec)));
+                self.held.extend(computed(step, result).iter().map(|&part| (vgpr, part, exec)));
                 self.held.extend(copied.iter().map(|&(part, lanes)| (vgpr, part, lanes & exec)));
             }
         }
     }
 
-    /// Assumes that the `chosen` float operands of `step` are not what the relaxations rule out.
+    /// Assumes that the floats `chosen` in each operand of `step` are not what the relaxations rule out.
     fn restrict(
         &mut self,
         domain: D,
         step: &Executed,
         wave: &mut Wave<D>,
         world: &mut dyn World<D>,
-        chosen: impl Fn(&Operand) -> bool,
+        chosen: impl Fn(&Operand) -> &'static [Part],
     ) {
         let (no_nans, no_infs) =
             (self.allow.has(Relaxation::NoNans), self.allow.has(Relaxation::NoInfs));
         if !(no_nans || no_infs) || !matches!(step.instruction.unit(), Unit::Valu | Unit::Matrix) {
             return;
         }
-        let active = domain.lane_bits(wave.sgpr(world, Sgpr::EXEC_LO));
-        for operand in operands(step).into_iter().filter(chosen) {
+        let active = domain.lane_bits(self.exec);
+        for operand in operands(step).into_iter().filter(|operand| !chosen(operand).is_empty()) {
             let scalar = if let Value::Scalar(sgpr) = operand.value {
                 Some(Register::Sgpr(sgpr))
             } else {
@@ -182,7 +212,7 @@ impl<D: Domain> Floats<D> {
             };
             for register in vgprs(step, &operand).map(Register::Vgpr).chain(scalar) {
                 let word = wave.register(domain, world, register);
-                self.premises.extend(parts(&operand).iter().map(|part| {
+                self.premises.extend(chosen(&operand).iter().map(|part| {
                     each_lane!(domain, |word, active| {
                         let barred = (part.format.is_nan(part.of(word)) & no_nans)
                             | (part.format.is_infinite(part.of(word)) & no_infs);

@@ -137,6 +137,53 @@ fn each_relaxation_excuses_only_its_own_difference() {
     refuted(Value, clobbers, &clobbers.replace("7fc00000", "7fc00001"), "allow=nan-payload");
 }
 
+/// Replaces the bits of v1 under `mask` by `new` where they are `old`, in every lane.
+fn replacing(mask: u32, old: u32, new: u32) -> String {
+    format!(
+        "s_mov_b32 s11, exec_lo | s_mov_b32 exec_lo, -1 | v_and_b32 v5, {mask:#x}, v1 | \
+         v_cmp_eq_u32 s10, {old:#x}, v5 | v_xor_b32 v5, {:#x}, v1 | v_cndmask_b32 v1, v1, v5, s10 | \
+         s_mov_b32 exec_lo, s11",
+        old ^ new
+    )
+}
+
+#[test]
+fn no_relaxation_reaches_what_an_instruction_keeps() {
+    let in_half = |offset: u32| {
+        [(0x8000, 0), (0x7e00, 0x7e01), (0x7c00, 1)]
+            .map(|(old, new)| (0xffff << offset, old << offset, new << offset))
+    };
+    let whole = [(1 << 31, 0), (0x7fc0_0000, 0x7fc0_0001), (0x7f80_0000, 1)]
+        .map(|(old, new)| (u32::MAX, old, new));
+    let cases = [
+        ("v_fma_mixhi_f16 v1, v2, v3, v4", in_half(0)),
+        ("v_fma_mixlo_f16 v1, v2, v3, v4", in_half(16)),
+        ("v_add_f16 v1.h, v2.l, v3.l", in_half(0)),
+        ("v_cvt_f16_f32 v1.l, v2", in_half(16)),
+        ("v_cvt_sr_fp8_f32 v1, v2, v3 byte_sel:3", in_half(0)),
+        ("v_add_f32 v1, v2, v3 quad_perm:[0,1,2,3] row_mask:0", whole),
+        ("v_add_f16 v1.l, v2.l, v3.l quad_perm:[0,1,2,3] bank_mask:0", in_half(0)),
+        // M0 picks v1 for an integer.
+        ("v_mov_b32 v1, 0 | v_add_f32 v1, v1, v1 | s_mov_b32 m0, 1 | v_movreld_b32 v0, v2", whole),
+    ];
+    for (b0, changes) in cases {
+        let relaxations = ["signed-zero,no-nans", "nan-payload,no-nans", "no-infs"];
+        for ((mask, old, new), allow) in changes.into_iter().zip(relaxations) {
+            let a0 = format!("{b0} | {}", replacing(mask, old, new));
+            refuted(Value, b0, &a0, &format!("set=exec_lo=-1 dead=v5,s10,s11 allow={allow}"));
+        }
+    }
+}
+
+#[test]
+fn relaxations_reach_each_half_that_is_computed() {
+    let [low, high] = ["lo", "hi"].map(|half| format!("v_fma_mix{half}_f16 v1, v2, v3, v4"));
+    for (b0, offset) in [(&low, 0), (&high, 16), (&format!("{low} | {high}"), 0)] {
+        let a0 = format!("{b0} | {}", replacing(0xffff << offset, 0x8000 << offset, 0));
+        proved(b0, &a0, "set=exec_lo=-1 dead=v5,s10,s11 allow=signed-zero");
+    }
+}
+
 #[test]
 fn a_k_split_is_equal_only_over_the_reals() {
     let b0 = "v_wmma_f32_16x16x128_fp8_bf8 v[0:7], v[8:23], v[24:39], v[40:47]";
