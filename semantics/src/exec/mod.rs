@@ -31,6 +31,7 @@ mod salu;
 mod scaled;
 mod support;
 mod tensor;
+mod tile;
 mod vmem;
 mod width;
 
