@@ -130,7 +130,9 @@ pub fn run(all: &super::Args, name: &str, emulator: &Emulator) -> Outcome {
     launch.dynamic_lds = all.lds.unwrap_or(0);
     let statistics = match launch.run(&object, emulator, &mut arguments) {
         Ok(statistics) => statistics,
-        Err(launch::Error::Fault(fault)) => return stopped(&fault, format!("{name} {fault}")),
+        Err(launch::Error::Fault(fault)) => {
+            return stopped(emulator, &fault, format!("{name} {fault}"));
+        }
         Err(error) => return Err(failure(&all.body, error)),
     };
     for (index, path) in &args.save {

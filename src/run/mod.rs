@@ -31,6 +31,7 @@ impl From<SteppingArg> for Stepping {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   rjcheck run body.s rows.txt --stepping a0 --outs 2
+  rjcheck run body.s rows.txt --late 1
   rjcheck run matmul.hsaco --kernel matmul --grid 2,2 --workgroup 128 \\
       --arg a.npy --arg b.npy --arg zeros:f4:128x128 --arg i32:128 --save 2=c.npy
 
@@ -50,6 +51,9 @@ pub struct Args {
     /// Let an access past the LDS allocation read 0 or be dropped, as on hardware
     #[arg(long)]
     allow_lds_overrun: bool,
+    /// Complete accesses late and out of order, and replay them, so that a missing wait shows
+    #[arg(long, value_name = "SEED")]
+    late: Option<u64>,
     /// Stop after this many instructions, over all waves of a dispatch
     #[arg(long, value_name = "N", default_value_t = Emulator::DEFAULT_STEP_LIMIT)]
     step_limit: u64,
@@ -68,6 +72,7 @@ pub fn run(args: &Args) -> Outcome {
     let mut emulator = Emulator::new(args.stepping.into());
     emulator.model = args.model.model()?;
     (emulator.step_limit, emulator.allow_lds_overrun) = (args.step_limit, args.allow_lds_overrun);
+    emulator.late = args.late;
     match &args.of_kernel.kernel {
         Some(name) => kernel::run(args, name, &emulator),
         None => rows::run(args, emulator),
@@ -79,7 +84,10 @@ fn remark(text: impl std::fmt::Display) {
 }
 
 /// A fault of the code is bad input, but one that rjcheck cannot model is not.
-fn stopped(fault: &Fault, message: String) -> Outcome {
+fn stopped(emulator: &Emulator, fault: &Fault, message: String) -> Outcome {
+    if emulator.late.is_some() {
+        remark("note: if the code runs without --late, it lacks a wait or has a race");
+    }
     let hint = match &fault.cause {
         Cause::Unmodelled(_) => {
             remark(format_args!("undecided: {message}"));
@@ -103,6 +111,7 @@ fn summary(emulator: &Emulator, statistics: &Statistics) -> Value {
     json!({
         "stepping": emulator.stepping.to_string().to_lowercase(),
         "instructions": statistics.instructions,
+        "late": emulator.late,
         "approximate": approximate,
         "assumptions": statistics.assumptions.iter().map(|fact| emulator.model.label(fact)).collect::<Vec<_>>(),
     })

@@ -193,6 +193,7 @@ pub fn run(args: &super::Args, mut emulator: Emulator) -> Outcome {
                 ),
             };
             return stopped(
+                &emulator,
                 &fault,
                 format!("{place}, in wave {}: {}", fault.wave, fault.description()),
             );

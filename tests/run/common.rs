@@ -3,7 +3,7 @@
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use rjcheck_corpus::code_object::CodeObject;
-use rjcheck_corpus::launch::{Argument, Emulator, Launch};
+use rjcheck_corpus::launch::{Argument, Emulator, Error, Launch};
 use rjcheck_semantics::float::Format;
 use rjcheck_semantics::model::Stepping::{self, A0, B0};
 use std::path::{Path, PathBuf};
@@ -32,17 +32,45 @@ pub fn launch(kernel: &str, grid: [u32; 2], items: u32) -> Launch {
     launch
 }
 
-/// The arguments as the kernel leaves them.
+/// How many seeds of `--late` each compiled kernel runs under.
+fn late_seeds() -> u64 {
+    std::env::var("RJCHECK_LATE_SEEDS").map_or(1, |count| count.parse().unwrap())
+}
+
+pub fn emulator(stepping: Stepping, late: Option<u64>) -> Emulator {
+    let mut emulator = Emulator::new(stepping);
+    emulator.late = late;
+    emulator
+}
+
+pub fn run_on(
+    emulator: &Emulator,
+    object: &[u8],
+    launch: &Launch,
+    arguments: &[Argument],
+) -> Result<Vec<Argument>, Error> {
+    let (object, mut arguments) = (CodeObject::parse(object).unwrap(), arguments.to_vec());
+    launch.run(&object, emulator, &mut arguments).map(|_| arguments)
+}
+
+/// The arguments as the kernel leaves them. Compilers wait enough, so late runs must agree.
 pub fn run(
     object: &[u8],
     stepping: Stepping,
     launch: &Launch,
     arguments: &[Argument],
 ) -> Vec<Argument> {
-    let (object, mut arguments) = (CodeObject::parse(object).unwrap(), arguments.to_vec());
-    let outcome = launch.run(&object, &Emulator::new(stepping), &mut arguments);
-    outcome.unwrap_or_else(|error| panic!("{} on {stepping}: {error}", launch.kernel));
-    arguments
+    let under = |late| {
+        run_on(&emulator(stepping, late), object, launch, arguments).unwrap_or_else(|error| {
+            panic!("{} on {stepping}, late {late:?}: {error}", launch.kernel)
+        })
+    };
+    let result = under(None);
+    // Each object gets other seeds.
+    for seed in (object.len() as u64..).take(late_seeds() as usize) {
+        assert!(under(Some(seed)) == result, "{} differs under --late {seed}", launch.kernel);
+    }
+    result
 }
 
 pub fn buffer<T, const N: usize>(
@@ -58,6 +86,14 @@ pub fn zeros(bytes: usize) -> Argument {
 
 pub fn int(value: usize) -> Argument {
     Argument::Value((value as u32).to_le_bytes().into())
+}
+
+pub fn ints(numbers: &[i32]) -> Argument {
+    buffer(numbers.iter().copied(), i32::to_le_bytes)
+}
+
+pub fn null() -> Argument {
+    Argument::Value(vec![0; 8])
 }
 
 pub fn values<T, const N: usize>(argument: &Argument, value: fn([u8; N]) -> T) -> Vec<T> {

@@ -6,10 +6,6 @@ use rjcheck_corpus::code_object::CodeObject;
 use rjcheck_corpus::launch::{Argument, Emulator};
 use rjcheck_semantics::model::Stepping::{A0, B0};
 
-fn ints(numbers: &[i32]) -> Argument {
-    buffer(numbers.iter().copied(), i32::to_le_bytes)
-}
-
 #[test]
 fn clang_transpose_and_reduction() {
     let input = integers(&mut random(), 4096, -1 << 30..1 << 30);

@@ -135,8 +135,8 @@ fn a_compiled_scan_gives_prefix_sums() {
     let sum = |end: u32| (0..end).filter(|item| item % 3 != 0).map(|item| item * item).sum::<u32>();
     let expected =
         (0..64).map(|item| if item == 0 { sum(64) } else { sum(item) * u32::from(item % 3 != 0) });
-    assert_eq!(
-        run(&object, Stepping::B0, &launch("scan", [1, 1], 64), &[zeros(256)])[0],
-        buffer(expected, u32::to_le_bytes)
-    );
+    // The sums depend on the order of the two waves, which a late run changes.
+    let ordinary = emulator(Stepping::B0, None);
+    let result = run_on(&ordinary, &object, &launch("scan", [1, 1], 64), &[zeros(256)]);
+    assert_eq!(result.unwrap()[0], buffer(expected, u32::to_le_bytes));
 }

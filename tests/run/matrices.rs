@@ -9,10 +9,6 @@ use rjcheck_corpus::launch::{Argument, Launch};
 use rjcheck_semantics::float::{BF6, BF16, E4M3, E5M2, E5M3, E8M0, F16, FP4, FP6, Format};
 use rjcheck_semantics::model::Stepping::B0;
 
-fn null() -> Argument {
-    Argument::Value(vec![0; 8])
-}
-
 /// Codes whose values are multiples of `step` and at most `limit` in size.
 fn codes(random: &mut Pcg64, format: Format, count: usize, step: f64, limit: f64) -> Vec<u32> {
     let fits = |code: &u32| format.value(*code).abs() <= limit && format.value(*code) % step == 0.0;
@@ -93,6 +89,19 @@ fn triton_f16_matmul() {
     ];
     let result = with_twins("triton_f16_wide", &triton("f16_matmul", [1, 2]), &arguments);
     assert!(halves(F16, &result[2]) == product(&decoded(F16, &a), &decoded(F16, &b), k));
+}
+
+#[test]
+fn triton_tensor_descriptor_matmul() {
+    // No size is a multiple of the 64 of a tile.
+    let (mut random, m, n, k) = (random(), 80, 112, 208);
+    let [a, b] = [m * k, k * n].map(|count| codes(&mut random, F16, count, 1.0, 3.0));
+    let inputs = [&a, &b].map(|codes| Argument::Buffer(packed(F16, codes)));
+    let arguments =
+        [&inputs[..], &[zeros(4 * m * n), int(m), int(n), int(k), null(), null()]].concat();
+    let object = include_bytes!("tensors/matmul.hsaco");
+    let result = run(object, B0, &triton("matmul", [2, 2]), &arguments);
+    assert!(floats(&result[2]) == product(&decoded(F16, &a), &decoded(F16, &b), k));
 }
 
 fn scale_codes(random: &mut Pcg64, count: usize) -> Vec<u32> {

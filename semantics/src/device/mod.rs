@@ -1,11 +1,12 @@
 //! Runs whole kernels: waves, workgroups and clusters around one memory.
 //!
-//! Every access completes at once and waves take turns in a fixed order, so a run is repeatable. It
-//! shows what code computes, not whether it waits long enough: that is for [`crate::hazard`].
+//! Ordinarily every access completes at once and waves take turns in a fixed order. That shows what
+//! code computes, not whether it waits long enough: for that, set [`Emulator::late`].
 
 mod barrier;
 mod code;
 mod fault;
+mod late;
 mod memory;
 mod port;
 
@@ -14,12 +15,15 @@ pub use fault::{Cause, Fault};
 pub use memory::{IMAGE_BASE, Memory};
 
 use crate::domain::LANES;
-use crate::exec::{Machine, Next};
+use crate::exec::{Next, Prepared};
 use crate::lanes::Concrete;
 use crate::model::{Facts, Model, Stepping};
 use crate::wave::Wave;
 use barrier::Counter;
+use late::Backlog;
 use port::{Port, Seat};
+use rand::SeedableRng;
+use rand_pcg::Pcg64Mcg;
 
 /// How many instructions a wave runs before the next takes over, so that one may spin on another.
 const TURN: u64 = 4096;
@@ -54,6 +58,10 @@ pub struct Emulator {
     /// Lets an access past the LDS allocation read 0 or be dropped, as on hardware. Otherwise it is
     /// a fault.
     pub allow_lds_overrun: bool,
+    /// With a seed, accesses complete as late and as far out of order as the waits allow, they may
+    /// be replayed, and turns vary in length. Code that waits enough and has no race gives the
+    /// ordinary result under every seed.
+    pub late: Option<u64>,
     /// Moves the code, the apertures and the scratch base, as another machine might. Only for code
     /// that has no data beside it.
     #[doc(hidden)]
@@ -79,6 +87,8 @@ struct Workgroup {
 struct Running {
     wave: Wave<Concrete>,
     seat: Seat,
+    /// Only in a late run.
+    backlog: Option<Backlog>,
     /// The address of the next instruction, and of the one before it.
     next: u64,
     last: u64,
@@ -98,6 +108,7 @@ impl Emulator {
             model: Model::default(),
             step_limit: Self::DEFAULT_STEP_LIMIT,
             allow_lds_overrun: false,
+            late: None,
             displacement: 0,
         }
     }
@@ -110,8 +121,9 @@ impl Emulator {
         memory: &mut Memory,
     ) -> Result<Statistics, Fault> {
         let (shape, mut statistics) = (dispatch.cluster.unwrap_or([1; 3]), Statistics::default());
+        let mut seeds = self.late.map(Pcg64Mcg::seed_from_u64);
         for cluster in points([0, 1, 2].map(|axis| dispatch.grid[axis] / shape[axis])) {
-            self.run_cluster(code, dispatch, memory, cluster, &mut statistics)?;
+            self.run_cluster(code, dispatch, memory, cluster, &mut seeds, &mut statistics)?;
         }
         Ok(statistics)
     }
@@ -122,10 +134,12 @@ impl Emulator {
         dispatch: &Dispatch,
         memory: &mut Memory,
         cluster: [u32; 3],
+        seeds: &mut Option<Pcg64Mcg>,
         statistics: &mut Statistics,
     ) -> Result<(), Fault> {
         let shape = dispatch.cluster.unwrap_or([1; 3]);
         let waves = dispatch.workgroup.iter().product::<u32>().div_ceil(LANES as u32);
+        let domain = Concrete::detect();
         let mut cluster_barrier = Counter::new(shape.iter().product());
         let (mut workgroups, mut running) = (Vec::new(), Vec::new());
         for (index, place) in points(shape).enumerate() {
@@ -139,32 +153,40 @@ impl Emulator {
                 let mut seat = Seat::new(dispatch, cluster, (index, place), number);
                 let wave = Wave::new(&mut Port {
                     emulator: self,
+                    domain,
                     dispatch,
                     memory,
                     workgroup: &mut workgroup,
                     cluster: &mut cluster_barrier,
                     seat: &mut seat,
                 });
-                running.push(Running { wave, seat, next: dispatch.entry, last: dispatch.entry });
+                let (backlog, next) = (seeds.as_mut().map(Backlog::new), dispatch.entry);
+                running.push(Running { wave, seat, backlog, next, last: next });
             }
             workgroups.push(workgroup);
         }
 
         while !running.is_empty() {
             let before = statistics.instructions;
-            for Running { wave, seat, next, last } in &mut running {
+            for Running { wave, seat, backlog, next, last } in &mut running {
                 let workgroup = &mut workgroups[seat.workgroup];
                 let mut port = Port {
                     emulator: self,
+                    domain,
                     dispatch,
                     memory,
                     workgroup,
                     cluster: &mut cluster_barrier,
                     seat,
                 };
-                if let Err(cause) = self.take_turn(code, wave, &mut port, [next, last], statistics)
-                {
-                    return Err(port.fault(code, *last, cause));
+                let places = [next, &mut *last];
+                let outcome = match backlog {
+                    None => take_turn(&mut AtOnce, code, wave, &mut port, places, statistics),
+                    Some(backlog) => take_turn(backlog, code, wave, &mut port, places, statistics),
+                };
+                if let Err(cause) = outcome {
+                    let culprit = backlog.as_ref().and_then(Backlog::culprit);
+                    return Err(port.fault(code, culprit.unwrap_or(*last), cause));
                 }
             }
             if statistics.instructions == before {
@@ -172,6 +194,7 @@ impl Emulator {
                 let workgroup = &mut workgroups[seat.workgroup];
                 let port = Port {
                     emulator: self,
+                    domain,
                     dispatch,
                     memory,
                     workgroup,
@@ -184,47 +207,75 @@ impl Emulator {
         }
         Ok(())
     }
+}
 
-    fn take_turn(
-        &self,
-        code: &mut Code,
+/// When the instructions of a wave take effect.
+trait Timing {
+    /// Returns how many instructions the wave may now run.
+    fn begin_turn(&mut self, wave: &mut Wave<Concrete>, port: &mut Port<'_>) -> Result<u64, Cause>;
+
+    fn issue(
+        &mut self,
+        line: &Prepared<Concrete>,
+        address: u64,
         wave: &mut Wave<Concrete>,
         port: &mut Port<'_>,
-        [next, last]: [&mut u64; 2],
-        statistics: &mut Statistics,
-    ) -> Result<(), Cause> {
-        let (domain, Emulator { model, stepping, .. }) = (Concrete::detect(), *self);
-        for _ in 0..TURN {
-            if port.is_held() {
+    ) -> Result<Next, Cause>;
+}
+
+struct AtOnce;
+
+impl Timing for AtOnce {
+    fn begin_turn(&mut self, _: &mut Wave<Concrete>, _: &mut Port<'_>) -> Result<u64, Cause> {
+        Ok(TURN)
+    }
+
+    #[inline(always)]
+    fn issue(
+        &mut self,
+        line: &Prepared<Concrete>,
+        address: u64,
+        wave: &mut Wave<Concrete>,
+        port: &mut Port<'_>,
+    ) -> Result<Next, Cause> {
+        port.execute(line, address, wave)
+    }
+}
+
+fn take_turn(
+    timing: &mut impl Timing,
+    code: &mut Code,
+    wave: &mut Wave<Concrete>,
+    port: &mut Port<'_>,
+    [next, last]: [&mut u64; 2],
+    statistics: &mut Statistics,
+) -> Result<(), Cause> {
+    let emulator = port.emulator;
+    for _ in 0..timing.begin_turn(wave, port)? {
+        if port.is_held() {
+            break;
+        }
+        let line = code.fetch(*next, emulator).inspect_err(|cause| {
+            // A jump out of the code is the fault of the instruction that made it.
+            if !matches!(cause, Cause::LeftCode) {
+                *last = *next;
+            }
+        })?;
+        *last = *next;
+        if statistics.instructions == emulator.step_limit {
+            return Err(Cause::StepLimit(emulator.step_limit));
+        }
+        statistics.instructions += 1;
+        match timing.issue(line, *next, wave, port)? {
+            Next::Following => *next += 4 * line.instruction().words().len() as u64,
+            Next::Offset(offset) => *next = offset as u64,
+            Next::Elsewhere => return Err(Cause::LeftCode),
+            Next::End => {
+                statistics.assumptions |= wave.assumptions;
+                port.end();
                 break;
             }
-            let line = code.fetch(*next, self).inspect_err(|cause| {
-                // A jump out of the code is the fault of the instruction that made it.
-                if !matches!(cause, Cause::LeftCode) {
-                    *last = *next;
-                }
-            })?;
-            *last = *next;
-            if statistics.instructions == self.step_limit {
-                return Err(Cause::StepLimit(self.step_limit));
-            }
-            statistics.instructions += 1;
-            let outcome =
-                Machine { domain, model, stepping, wave, world: port }.execute(line, *next);
-            if let Some(cause) = &port.seat.trouble {
-                return Err(cause.clone());
-            }
-            match outcome.map_err(Cause::from)? {
-                Next::Following => *next += 4 * line.instruction().words().len() as u64,
-                Next::Offset(offset) => *next = offset as u64,
-                Next::Elsewhere => return Err(Cause::LeftCode),
-                Next::End => {
-                    statistics.assumptions |= wave.assumptions;
-                    port.end();
-                    break;
-                }
-            }
         }
-        Ok(())
     }
+    Ok(())
 }

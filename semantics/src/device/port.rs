@@ -3,10 +3,11 @@
 use super::barrier::Counter;
 use super::{Cause, Code, Dispatch, Emulator, Fault, IMAGE_BASE, Memory, Workgroup};
 use crate::domain::LANES;
-use crate::exec::Stop;
+use crate::exec::{Machine, Next, Prepared, Stop};
 use crate::hwreg::SCHED_MODE;
 use crate::isa::{Sgpr, Vgpr};
 use crate::lanes::{self, Concrete, Lanes};
+use crate::wave::Wave;
 use crate::word::{Bit, Word, low_bits};
 use crate::world::{Approximation, Barrier, Condition, Event, Input, Space, Transfer, World};
 
@@ -25,6 +26,8 @@ pub struct Seat {
     scratch: Vec<u8>,
     /// How many rounds of each barrier it has waited for, counting one that holds it now.
     awaited: [u64; 2],
+    /// Whether it was the first, at its last signal to a barrier that exists.
+    pub was_first: Option<bool>,
     pub ended: bool,
     /// The first thing that went wrong in the present instruction.
     pub trouble: Option<Cause>,
@@ -51,12 +54,22 @@ impl Seat {
         let items = dispatch.workgroup.iter().product::<u32>() - number * LANES as u32;
         sgprs[usize::from(Sgpr::EXEC_LO.0)] = low_bits(items.min(32));
         let scratch = vec![0; LANES * dispatch.scratch_bytes as usize];
-        Seat { workgroup, number, sgprs, scratch, awaited: [0; 2], ended: false, trouble: None }
+        Seat {
+            workgroup,
+            number,
+            sgprs,
+            scratch,
+            awaited: [0; 2],
+            was_first: None,
+            ended: false,
+            trouble: None,
+        }
     }
 }
 
 pub struct Port<'a> {
     pub emulator: &'a Emulator,
+    pub domain: Concrete,
     pub dispatch: &'a Dispatch,
     pub memory: &'a mut Memory,
     pub workgroup: &'a mut Workgroup,
@@ -65,11 +78,27 @@ pub struct Port<'a> {
 }
 
 /// The numbers of the set bits, lowest first.
-fn active(mask: u32) -> impl Iterator<Item = usize> {
+pub fn active(mask: u32) -> impl Iterator<Item = usize> {
     (0..LANES).filter(move |lane| mask >> lane & 1 != 0)
 }
 
 impl Port<'_> {
+    /// Carries out the instruction at `address`.
+    #[inline(always)]
+    pub fn execute(
+        &mut self,
+        line: &Prepared<Concrete>,
+        address: u64,
+        wave: &mut Wave<Concrete>,
+    ) -> Result<Next, Cause> {
+        let (domain, &Emulator { model, stepping, .. }) = (self.domain, self.emulator);
+        let outcome = Machine { domain, model, stepping, wave, world: self }.execute(line, address);
+        match &self.seat.trouble {
+            Some(cause) => Err(cause.clone()),
+            None => Ok(outcome?),
+        }
+    }
+
     #[inline]
     pub fn is_held(&self) -> bool {
         self.seat.awaited[0] > self.workgroup.barrier.rounds
@@ -263,10 +292,11 @@ impl World<Concrete> for Port<'_> {
     }
 
     fn signal(&mut self, barrier: Barrier) -> Option<bool> {
-        self.has(barrier).then(|| match barrier {
+        self.seat.was_first = self.has(barrier).then(|| match barrier {
             Barrier::Workgroup => self.workgroup.barrier.signal(),
             Barrier::Cluster => self.cluster.signal(),
-        })
+        });
+        self.seat.was_first
     }
 
     fn wait(&mut self, barrier: Barrier) {
