@@ -100,9 +100,15 @@ fn validate_one(
     selection: &Selection,
 ) -> Result<Validation, Error> {
     let (old, new) = (b0.bytes().map_err(Error::B0)?, a0.bytes().map_err(Error::A0)?);
+    let before = CodeObject::envelope(&old).map_err(|error| Error::B0(error.into()))?;
+    let after = CodeObject::envelope(&new).map_err(|error| Error::A0(error.into()))?;
     let old = CodeObject::parse(&old).map_err(|error| Error::B0(error.into()))?;
     let new = CodeObject::parse(&new).map_err(|error| Error::A0(error.into()))?;
-    let mut report = validator.validate(&old.image, &new.image, selection.kernel.as_deref())?;
+    let mut report = validator.validate_enveloped(
+        [&old.image, &new.image],
+        [&before, &after],
+        selection.kernel.as_deref(),
+    )?;
     report.remarks_mut().for_each(|remark| remark.object = Some(old.identity.to_string()));
     Ok(Validation {
         report,

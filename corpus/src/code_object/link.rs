@@ -25,7 +25,7 @@ struct Linker<'a> {
     end: u64,
 }
 
-pub(super) fn link<'a>(file: &Elf<'a>) -> Result<(Image<'a>, Vec<Export>), Error> {
+fn lay_out<'a>(file: &Elf<'a>) -> Result<Linker<'a>, Error> {
     let mut linker = Linker::default();
     for section in file.sections() {
         let name = String::from_utf8_lossy(section.name_bytes()?).into_owned();
@@ -43,6 +43,20 @@ pub(super) fn link<'a>(file: &Elf<'a>) -> Result<(Image<'a>, Vec<Export>), Error
             })?;
         }
     }
+    Ok(linker)
+}
+
+/// Where each section of the program goes.
+pub(super) fn addresses(file: &Elf) -> Result<HashMap<SectionIndex, u64>, Error> {
+    let Linker { image, placed, .. } = lay_out(file)?;
+    Ok(placed
+        .into_iter()
+        .map(|(section, index)| (section, image.sections[index].address))
+        .collect())
+}
+
+pub(super) fn link<'a>(file: &Elf<'a>) -> Result<(Image<'a>, Vec<Export>), Error> {
+    let mut linker = lay_out(file)?;
     for section in file.sections() {
         let Some(&index) = linker.placed.get(&section.index()) else { continue };
         for (offset, entry) in section.relocations() {

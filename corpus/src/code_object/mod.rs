@@ -1,5 +1,6 @@
 //! AMDGPU code objects: from ELF bytes to the image that the checker reads.
 
+mod envelope;
 mod extent;
 mod link;
 mod load;
@@ -12,7 +13,7 @@ use std::hash::Hasher;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{ElfFile64, FileHeader};
 use object::{LittleEndian, ObjectSymbol, SymbolKind};
-use rjcheck_equivalence::program::{Image, Kernel};
+use rjcheck_equivalence::program::{Envelope, Image, Kernel};
 use serde::Serialize;
 
 pub use target::Target;
@@ -89,6 +90,15 @@ impl<'a> CodeObject<'a> {
         image.relocations.sort_by_key(|relocation| relocation.address);
         add_symbols(&mut image, symbols, metadata::kernels(&file)?)?;
         Ok(Self { target, identity: Identity::of(bytes), image })
+    }
+
+    /// What the image of a bare device ELF leaves out.
+    #[doc(hidden)]
+    pub fn envelope(bytes: &[u8]) -> Result<Envelope, Error> {
+        target_of(bytes)?;
+        let file = Elf::parse(bytes)?;
+        extent::check(&file)?;
+        envelope::read(&file)
     }
 }
 

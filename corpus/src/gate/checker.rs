@@ -110,9 +110,13 @@ impl Checker {
         }
         let validator = self.validator(waived);
         let validate = || {
-            let b0 = CodeObject::parse(b0.bytes).map_err(|error| format!("bad input: {error}"))?;
-            let a0 = CodeObject::parse(a0.bytes).map_err(|error| format!("bad output: {error}"))?;
-            let report = validator.validate(&b0.image, &a0.image, None);
+            let read = |bytes, side: &str| {
+                CodeObject::parse(bytes)
+                    .and_then(|object| Ok((object.image, CodeObject::envelope(bytes)?)))
+                    .map_err(|error| format!("bad {side}: {error}"))
+            };
+            let ((b0, before), (a0, after)) = (read(b0.bytes, "input")?, read(a0.bytes, "output")?);
+            let report = validator.validate_enveloped([&b0, &a0], [&before, &after], None);
             report.map(super::evidence::of).map_err(|error| error.to_string())
         };
         // A fault of ours fails the object that meets it, and not the other 20,000.

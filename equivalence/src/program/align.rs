@@ -12,9 +12,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::copies::{in_step, inverted, is_copy};
 use super::data::{AddressPairs, DataMap};
-use super::descriptor::Resources;
 use super::graph::{Built, Graph, Kind, NodeId};
 use super::lanes::Lanes;
+use super::launch::Resources;
 use super::liveness::{self, Liveness};
 use super::opcodes::{self, Part};
 use super::oracle::{ObligationId, Oracle};

@@ -10,10 +10,10 @@ use rjcheck_semantics::model::Model;
 use rustc_hash::FxHashMap;
 
 use super::conditions;
-use super::descriptor::ENTRY_ALIGNMENT;
 use super::graph::{AddressUse, Graph, Kind, Misuse, Node, NodeId, Notes};
 use super::image::{Image, Kernel};
 use super::known::Known;
+use super::launch::ENTRY_ALIGNMENT;
 use super::opcodes::{self, Part};
 use super::track::{Tracker, both_halves};
 use super::values::{Content, Half, Location, Places, Scc, State};

@@ -41,3 +41,9 @@ impl Known {
         Known::new(self.mask, !self.bits)
     }
 }
+
+impl From<rjcheck_semantics::bits::Known> for Known {
+    fn from(word: rjcheck_semantics::bits::Known) -> Known {
+        Known::new(word.zeros | word.ones, word.ones)
+    }
+}

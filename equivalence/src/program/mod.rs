@@ -17,13 +17,13 @@ mod bridge;
 mod conditions;
 mod copies;
 mod data;
-mod descriptor;
 mod explore;
 mod graph;
 mod hazards;
 mod image;
 mod known;
 mod lanes;
+mod launch;
 mod liveness;
 mod obligation;
 mod opcodes;
@@ -39,6 +39,8 @@ mod values;
 mod waits;
 
 pub use image::{Image, Kernel, Referent, Relocation, Section};
+#[doc(hidden)]
+pub use launch::{Envelope, Symbol};
 pub use report::{Excerpt, Finding, Line, PairInput, Remark, Report, Summary, Tally};
 pub use scan::{Item, KernelScan, Scan, Status, scan};
 pub use validate::{Mismatch, Validator};

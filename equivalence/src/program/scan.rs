@@ -10,12 +10,12 @@ use rjcheck_semantics::model::{Fact, Model};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::descriptor::Resources;
 use super::explore::{Start, explore};
 use super::graph::{AddressUse, Kind, NodeId};
 use super::image::Image;
 use super::known::Known;
 use super::lanes::Masks;
+use super::launch::Resources;
 use super::report::Side;
 use super::validate::{Mismatch, select};
 use super::{conditions, hazards, opcodes};
@@ -154,8 +154,11 @@ struct Reach {
 /// Scans `kernel`, or else every kernel and every function that has a pointer or a name.
 pub fn scan(image: &Image, model: &Model, kernel: Option<&str>) -> Result<Scan, Mismatch> {
     let kernels = select(image, kernel)?.into_iter().map(|kernel| {
-        let start =
-            Start { address: kernel.entry(), mode: Resources::of(kernel).mode, is_kernel: true };
+        let start = Start {
+            address: kernel.entry(),
+            mode: Resources::of(kernel).mode.into(),
+            is_kernel: true,
+        };
         (kernel.name.clone(), start)
     });
     let mut starts: Vec<_> = kernels.collect();

@@ -5,8 +5,8 @@ use rjcheck_semantics::model::Fact;
 
 use super::align::{Aligner, Gap, Pair};
 use super::bridge::Attempt;
-use super::descriptor::Resources;
 use super::graph::Kind;
+use super::launch::Resources;
 use super::obligation::Obligation;
 use super::oracle::{Answer, Fault};
 use super::report::Remark;

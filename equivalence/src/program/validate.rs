@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
+use rjcheck_semantics::model::Model;
 use rustc_hash::FxHashSet;
 
 use super::align::Aligner;
 use super::data::{AddressPairs, DataMap};
-use super::descriptor::{self, Resources};
 use super::explore::{Start, explore};
 use super::graph::{AddressUse, Kind, Notes};
 use super::hazards;
 use super::image::{Image, Kernel, Referent, Section};
+use super::launch::{self, Account, Envelope, Resources};
 use super::liveness::{Live, Liveness};
 use super::oracle::{ObligationId, Oracle};
 use super::report::{Log, Remark, Report, Side, Summary, Tally};
@@ -85,9 +86,22 @@ impl Validator {
         a0: &Image,
         kernel: Option<&str>,
     ) -> Result<Report, Mismatch> {
+        self.validate_enveloped([b0, a0], [&Envelope::default(); 2], kernel)
+    }
+
+    /// As [`Validator::validate`], and accounts for the headers, notes and tables too.
+    #[doc(hidden)]
+    pub fn validate_enveloped(
+        &self,
+        [b0, a0]: [&Image; 2],
+        envelopes: [&Envelope; 2],
+        kernel: Option<&str>,
+    ) -> Result<Report, Mismatch> {
+        let model = self.oracle.model();
         let mut roots = kernel_roots(b0, a0, kernel)?;
         let data = DataMap::new(b0, a0);
         let mut whole = Log::default();
+        enter(launch::object([b0, a0], envelopes, model), model, &mut whole);
         let (mut pointers, faults) = data.compare();
         let mut outcomes: Vec<Option<Outcome>> = Vec::new();
         // A function pointer that one kernel stores, another may call.
@@ -135,7 +149,10 @@ impl Validator {
             whole,
             roots.first().filter(|_| roots.len() == 1).map(|root| root.name.as_str()),
         );
-        for (root, outcome) in roots.iter().zip(outcomes.into_iter().flatten()) {
+        for (root, mut outcome) in roots.iter().zip(outcomes.into_iter().flatten()) {
+            if let Some(kernels) = root.kernels {
+                enter(launch::kernel([b0, a0], envelopes, kernels, model), model, &mut outcome.log);
+            }
             summary.kernels.count(outcome.log.verdict(), root.kernels.is_some().into());
             summary.instructions += outcome.instructions;
             summary.sites.add(outcome.sites);
@@ -163,7 +180,7 @@ impl Validator {
             root.kernels.map_or([Resources::UNKNOWN; 2], |pair| pair.map(Resources::of));
         let graph = |side: usize| {
             let start =
-                Start { address: root.entries[side], mode: resources[side].mode, is_kernel };
+                Start { address: root.entries[side], mode: resources[side].mode.into(), is_kernel };
             let stored = pointers.iter().map(|&(old, new)| [old, new][side]);
             explore(images[side], model, start, stored.collect())
         };
@@ -182,9 +199,6 @@ impl Validator {
             );
             let mut aligner =
                 Aligner::new(sides, resources, liveness, &self.oracle, data, pointers.clone());
-            if let Some([b0, a0]) = root.kernels {
-                descriptor::compare(b0, a0, &mut aligner.log);
-            }
             aligner.run();
             aligner
         };
@@ -227,6 +241,18 @@ impl Validator {
             called,
             has_open_transfer: old.has_open_transfer,
             sections: sections_reached(sides[0]),
+        }
+    }
+}
+
+fn enter(account: Account, model: &Model, log: &mut Log) {
+    // The report has no place for warnings yet.
+    drop(account.warnings);
+    account.assumptions.iter().for_each(|fact| log.assume(&model.label(fact)));
+    for complaint in account.unmet {
+        match complaint.kind {
+            Some(kind) => log.refute(kind, Remark::new(complaint.message)),
+            None => log.undecided.push(Remark::new(complaint.message)),
         }
     }
 }

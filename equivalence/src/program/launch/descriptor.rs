@@ -1,14 +1,12 @@
 //! Kernel descriptors, and what a translator may change in them.
 
+use rjcheck_semantics::bits::Known;
 use rjcheck_semantics::hwreg;
 
-use super::image::Kernel;
-use super::known::Known;
-use super::report::{Log, Remark};
-use crate::FindingKind;
+use super::{Account, Kernel};
 
 const VGPR_GRANULE: u16 = 16;
-pub(super) const ENTRY_ALIGNMENT: u64 = 256;
+pub const ENTRY_ALIGNMENT: u64 = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Change {
@@ -98,7 +96,7 @@ impl Field {
 
 /// What a kernel is given to run with.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Resources {
+pub struct Resources {
     pub vgprs: u16,
     /// Bytes for each lane; 0 if private memory is off.
     pub private_bytes: u64,
@@ -109,7 +107,7 @@ pub(super) struct Resources {
 impl Resources {
     /// For a function, whose caller could be any kernel.
     pub const UNKNOWN: Resources =
-        Resources { vgprs: 1024, private_bytes: 0, dynamic_stack: true, mode: Known::NOTHING };
+        Resources { vgprs: 1024, private_bytes: 0, dynamic_stack: true, mode: Known::ANY };
 
     pub fn of(kernel: &Kernel) -> Resources {
         let get = |field: Field| field.of(&kernel.descriptor);
@@ -118,13 +116,13 @@ impl Resources {
             vgprs: (get(VGPR_GRANULES) as u16 + 1) * VGPR_GRANULE,
             private_bytes: get(PRIVATE_SIZE) * get(PRIVATE_ENABLED),
             dynamic_stack: get(DYNAMIC_STACK) != 0,
-            mode: Known::new(0xff | hwreg::FP16_OVFL.mask(), get(FLOAT_MODE) as u32 | overflow),
+            mode: Known::masked(get(FLOAT_MODE) as u32 | overflow, 0xff | hwreg::FP16_OVFL.mask()),
         }
     }
 }
 
-pub(super) fn compare(b0: &Kernel, a0: &Kernel, log: &mut Log) {
-    let mut refute = |message: String| log.refute(FindingKind::Layout, Remark::new(message));
+pub(super) fn compare(b0: &Kernel, a0: &Kernel, account: &mut Account) {
+    let mut refute = |message: String| account.refute(message);
     let mut claimed = [false; 512];
     for field in FIELDS {
         let [old, new] = [b0, a0].map(|kernel| field.of(&kernel.descriptor));
