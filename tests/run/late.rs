@@ -134,6 +134,7 @@ fn replays_read_registers_again() {
             "LOAD; <s_getreg_b32 s20, hwreg(HW_REG_WAVE_MODE)>; MOVE_ADDRESS",
             "LOAD; <s_set_vgpr_msb 0>; MOVE_ADDRESS",
             "LOAD; <s_load_b32 s20, s[4:5], 0>; MOVE_ADDRESS",
+            "global_store_b32 v3, v5, s[4:5]; global_load_b32 <v5|v6>, v1, s[4:5] offset:12; MOVE_ADDRESS; LOAD",
             "<SINGLE_GROUP>; LOAD; MOVE_ADDRESS",
         ],
     );

@@ -282,6 +282,16 @@ impl Backlog {
             }
             _ => vec![whole],
         };
+        // LLVM takes a vector access to wait by itself for one whose source it will overwrite, and
+        // from then on reuses the other sources too.
+        if instruction.unit() == Unit::Vmem
+            && let Some(older) = self.entries.iter().rposition(|entry| {
+                entry.untranslated
+                    && entry.request().is_some_and(|it| requests[0].overwrites_a_source_of(it))
+            })
+        {
+            self.translate(older, wave, port);
+        }
         for (counter, request) in counters.into_iter().zip(requests) {
             let mut entry = self.entry(instruction, counter, Effect::Access(request));
             entry.runs_twice = entry.untranslated

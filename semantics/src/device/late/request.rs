@@ -68,6 +68,14 @@ impl Request {
         *self = Request::new(&self.line, self.address, self.lanes, wave, port);
     }
 
+    pub fn overwrites_a_source_of(&self, older: &Request) -> bool {
+        let read = registers(&older.line, &older.sources, AccessKind::Read);
+        [AccessKind::Write, AccessKind::PartialWrite]
+            .into_iter()
+            .flat_map(|kind| registers(&self.line, &self.sources, kind))
+            .any(|written| read.contains(&written))
+    }
+
     /// Makes the access, and throws its result away.
     pub fn attempt(&self, port: &mut Port<'_>) -> Result<(), Cause> {
         port.execute(&self.line, self.address, &mut self.sources.clone()).map(drop)
