@@ -7,7 +7,6 @@ use crate::state::Cell;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use rjcheck_semantics::exec::factor_formats;
 use rjcheck_semantics::float::convert::from_signed;
 use rjcheck_semantics::float::{Control, E8M0, F16, F32, Format};
 use rjcheck_semantics::isa::{Banks, Instruction, Register, Sgpr, Slot, Type, Unit, Value, Vgpr};
@@ -77,8 +76,7 @@ impl Hints {
     /// Learns from `instruction`. The first use of a register counts.
     pub fn add(&mut self, instruction: &Instruction, banks: Banks) {
         // A scaled conversion is exact, and so can be refuted, only on ordinary values.
-        let scaled = instruction.mnemonic().strip_prefix("v_cvt_scale");
-        let scaled = scaled.and_then(|rest| Format::named(rest.rsplit('_').next()?));
+        let scaled = instruction.conversion().filter(|it| it.scaled).map(|it| it.from);
         for operand in instruction.operands() {
             let first = match (operand.vgpr(banks), operand.value) {
                 (Some(vgpr), _) => Register::Vgpr(vgpr),
@@ -98,7 +96,7 @@ impl Hints {
                 let elements = |format: Format| {
                     Use::Factor(format, 32 * u32::from(index) % format.bits() == 0)
                 };
-                let factor = |side: usize| Some(elements(factor_formats(instruction)?[side]));
+                let factor = |side: usize| Some(elements(instruction.matrix()?.formats()?[side]));
                 let how = match (instruction.unit(), operand.slot) {
                     (_, Slot::Dst | Slot::Sdst) => None,
                     (Unit::Matrix, Slot::Src0) => factor(0),

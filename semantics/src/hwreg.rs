@@ -1,6 +1,6 @@
 //! Hardware registers, as `s_getreg` and `s_setreg` name them, and the fields of MODE.
 
-use crate::isa::{Banks, Instruction, Modifier, Slot, Unit};
+use crate::isa::{Banks, Instruction, Modifier, Op, Slot};
 use crate::model::{Alternative, Model};
 use crate::word::{Value, Word, low_bits};
 
@@ -45,7 +45,7 @@ impl Field {
 
     /// The field that `instruction` writes, if it is an `s_setreg`.
     pub fn set_by(instruction: &Instruction) -> Option<Field> {
-        (instruction.unit() == Unit::Salu && instruction.mnemonic().starts_with("s_setreg"))
+        matches!(instruction.op(), Op::S_SETREG_B32 | Op::S_SETREG_IMM32_B32)
             .then(|| Field::named_by(instruction))
     }
 
@@ -68,7 +68,7 @@ pub fn mode_after_setreg<V: Value>(
 ) -> Word<V> {
     let field = Field::named_by(instruction);
     let mode = mode.with_field(field.offset, field.width, source) & MODE_BITS;
-    let from_register = instruction.mnemonic() == "s_setreg_b32";
+    let from_register = instruction.op() == Op::S_SETREG_B32;
     if model.has(Alternative::NamedFieldOnly)
         || model.has(Alternative::LiteralLoadsBanks) && from_register
     {
@@ -80,7 +80,7 @@ pub fn mode_after_setreg<V: Value>(
 
 /// The banks after `instruction`, unless they depend on a register's value.
 pub fn banks_after(instruction: &Instruction, model: &Model, banks: Banks) -> Option<Banks> {
-    if instruction.unit() == Unit::Control && instruction.mnemonic() == "s_set_vgpr_msb" {
+    if instruction.op() == Op::S_SET_VGPR_MSB {
         return Some(Banks(instruction.modifier(Modifier::Simm16) as u8));
     }
     if Field::set_by(instruction).is_none_or(|field| field.id != MODE) {

@@ -2,7 +2,7 @@
 
 use crate::domain::{Domain, Scalar};
 use crate::float::Format;
-use crate::isa::{Opcode, Sgpr, Vgpr};
+use crate::isa::{MemoryKind, Modifier, Op, Opcode, Segment, Sgpr, Slot, Vgpr};
 use crate::model::Fact;
 use crate::word::Bit;
 use std::fmt;
@@ -78,10 +78,34 @@ pub struct Transfer<D: Domain> {
     pub lanes: Scalar<D>,
 }
 
+/// What an event does, apart from its data. Two events match only if this is equal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// To an address outside the code.
+    Jump,
+    /// An access at addresses that were worked out, however the instruction formed them.
+    Access {
+        segment: Segment,
+        kind: MemoryKind,
+        bytes: u8,
+        /// `scope`, `th` and `nv`.
+        policy: [u32; 3],
+    },
+    /// An instruction that only its like can stand for.
+    Instruction {
+        op: Op,
+        /// Every field but the offsets, which are data.
+        modifiers: Vec<(Modifier, u32)>,
+        /// Each operand that is present, with its dwords.
+        operands: Vec<(Slot, u8)>,
+        /// Source 0 is M0, which holds more of a barrier than a constant does.
+        names_m0: bool,
+    },
+}
+
 /// An effect that other waves or the host can see.
 pub struct Event<D: Domain> {
-    /// The operation and the modifiers that are not operands, such as its scope.
-    pub name: String,
+    pub action: Action,
     pub scalars: Vec<Scalar<D>>,
     /// The lanes that take part, if it is a vector operation. It is never empty.
     pub lanes: Option<Scalar<D>>,
@@ -93,8 +117,15 @@ pub struct Event<D: Domain> {
 
 impl<D: Domain> Event<D> {
     /// An event of the wave as a whole.
-    pub fn scalar(name: String, scalars: Vec<Scalar<D>>) -> Self {
-        Event { name, scalars, lanes: None, vectors: Vec::new(), is_opaque: false }
+    pub fn scalar(action: Action, scalars: Vec<Scalar<D>>) -> Self {
+        Event { action, scalars, lanes: None, vectors: Vec::new(), is_opaque: false }
+    }
+
+    /// Whether the two can be compared word by word.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let shape =
+            |it: &Self| (it.scalars.len(), it.vectors.len(), it.lanes.is_some(), it.is_opaque);
+        self.action == other.action && shape(self) == shape(other)
     }
 
     /// The memories that it may read or change.

@@ -13,3 +13,4 @@ mod probes;
 mod proofs;
 mod random_c;
 mod tensors;
+mod vectors;

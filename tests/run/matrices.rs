@@ -318,3 +318,71 @@ fn clang_forms_that_only_b0_has() {
         (0..32).map(|lane| exact[lane] + exact[lane + 64]).collect::<Vec<_>>()
     );
 }
+
+/// The operands are laid out as §7.12.4 draws them for 16 bits, and as rocjitsu has them for 8.
+#[test]
+fn sparse_products_pick_their_elements_of_b() {
+    const PAIRS: [[u32; 2]; 6] = [[0, 1], [0, 2], [0, 3], [1, 2], [1, 3], [2, 3]];
+    let mut random = random();
+    for (product, [a_format, b_format], narrow) in [
+        ("f32_16x16x64_f16 v[10:17]", [F16; 2], None),
+        ("f32_16x16x64_bf16 v[10:17]", [BF16; 2], None),
+        ("f16_16x16x64_f16 v[10:13]", [F16; 2], Some(F16)),
+        ("f32_16x16x128_fp8_bf8 v[10:17]", [E4M3, E5M2], None),
+        ("f16_16x16x128_bf8_fp8 v[10:13]", [E5M2, E4M3], Some(F16)),
+    ] {
+        let bits = a_format.bits() as usize;
+        let (depth, run) = (1024 / bits, 128 / bits);
+        let a = codes(&mut random, a_format, 16 * depth / 2, 1.0, 3.0);
+        let mut b = codes(&mut random, b_format, 16 * depth, 1.0, 3.0);
+        let mut index: Vec<_> =
+            (0..16 * depth / 4).flat_map(|_| PAIRS[random.random_range(0..6)]).collect();
+        // No row picks k = 3, so its NaNs must not show.
+        index.chunks_mut(depth / 2).for_each(|row| row[..2].copy_from_slice(&[0, 2]));
+        b.chunks_mut(depth).for_each(|column| column[3] = b_format.default_nan());
+
+        let mut vgprs = std::collections::BTreeMap::<_, u32>::new();
+        for (first, codes, bits, run) in
+            [(32, &a, bits, run), (48, &b, bits, 2 * run), (64, &index, 2, depth / 4)]
+        {
+            for (row, codes) in codes.chunks(codes.len() / 16).enumerate() {
+                for (k, code) in codes.iter().enumerate() {
+                    let (lane, place) =
+                        (row + 16 * (k / run % 2), (k / (2 * run) * run + k % run) * bits);
+                    *vgprs.entry((first + place / 32, lane)).or_default() |= code << (place % 32);
+                }
+            }
+        }
+        let writes = vgprs
+            .iter()
+            .map(|((vgpr, lane), word)| format!("v_writelane_b32 v{vgpr}, {word}, {lane}\n"));
+        let zeros = (10..18).map(|vgpr| format!("v_mov_b32 v{vgpr}, 0\n"));
+        let selector = if bits == 16 { "v64" } else { "v[64:65]" };
+        let body = writes.chain(zeros).collect::<String>()
+            + &format!("v_swmmac_{product}, v[32:39], v[48:63], {selector}\n");
+        let folder = Folder::new();
+        folder.write("body.s", body).write("rows.txt", "0 0 0 0\n".repeat(32));
+        let output = folder.rjcheck("run body.s rows.txt --outs 8").ok();
+        for (lane, line) in output.lines().enumerate() {
+            let words: Vec<_> =
+                line.split(' ').map(|word| u32::from_str_radix(word, 16).unwrap()).collect();
+            for m in 0..8 {
+                let (row, column) = (m + 8 * (lane / 16), lane % 16);
+                let term = |c: usize| {
+                    let k = 4 * (c / 2) + index[row * depth / 2 + c] as usize;
+                    a_format.value(a[row * depth / 2 + c]) * b_format.value(b[column * depth + k])
+                };
+                let found = match narrow {
+                    Some(format) => format.value(words[m / 2] >> (16 * (m % 2)) & 0xffff),
+                    None => f32::from_bits(words[m]).into(),
+                };
+                assert_eq!(
+                    found,
+                    (0..depth / 2).map(term).sum::<f64>(),
+                    "{product} [{row}, {column}]"
+                );
+            }
+        }
+        assert_eq!(output.lines().count(), 32);
+    }
+}

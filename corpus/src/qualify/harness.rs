@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use rjcheck_semantics::isa::{
-    Banks, Counter, Instruction, Register, Sgpr, SyntaxError, Unit, Vgpr,
+    Addressing, Banks, Counter, Instruction, Op, Register, Segment, Sgpr, SyntaxError, Unit, Vgpr,
 };
 use rjcheck_semantics::isa::{Modifier, Slot, assemble_physical};
 
@@ -56,8 +56,10 @@ pub struct Form {
 impl Form {
     pub fn new(code: &[Instruction]) -> Self {
         // An addtid base with bit 19 set is outside LDS, where sources disagree on how it wraps.
-        let has_lds_base =
-            code.iter().any(|op| op.unit() == Unit::Lds && op.mnemonic().contains("addtid"));
+        let has_lds_base = code
+            .iter()
+            .filter_map(Instruction::memory)
+            .any(|it| (it.segment, it.addressing) == (Segment::Lds, Addressing::Addtid));
         let mut form = Self {
             product: None,
             m0_mask: if has_lds_base { !(1 << 19) } else { u32::MAX },
@@ -69,7 +71,7 @@ impl Form {
         };
         let mut banks = Banks(0);
         for instruction in code {
-            if instruction.mnemonic() == "s_set_vgpr_msb" {
+            if instruction.op() == Op::S_SET_VGPR_MSB {
                 banks = Banks(instruction.modifier(Modifier::Simm16) as u8);
             }
             if instruction.unit() == Unit::Matrix {

@@ -76,21 +76,9 @@ pub fn compare<D: Domain, B: Backend<D>>(
         memories: Vec::new(),
     };
     if comparison.b0.is_complete() && comparison.a0.is_complete() {
-        let outline = |run: &Run<D, B::Memory>, index: usize| {
-            run.log.events.get(index).map(|logged| {
-                let event = &logged.event;
-                (
-                    event.name.clone(),
-                    event.scalars.len(),
-                    event.vectors.len(),
-                    event.lanes.is_some(),
-                    event.is_opaque,
-                )
-            })
-        };
-        let count = comparison.b0.log.events.len().max(comparison.a0.log.events.len());
-        comparison.unmatched_event = (0..count)
-            .find(|&index| outline(&comparison.b0, index) != outline(&comparison.a0, index));
+        let (b0, a0) = (&comparison.b0.log.events, &comparison.a0.log.events);
+        let shared = b0.iter().zip(a0).take_while(|(b0, a0)| b0.event.is_like(&a0.event)).count();
+        comparison.unmatched_event = (shared < b0.len().max(a0.len())).then_some(shared);
         if comparison.unmatched_event.is_none() {
             comparison.line_up_events(domain);
             comparison.line_up_end(domain, problem, &mut world);

@@ -169,11 +169,6 @@ impl Backend<Concrete> for Source<'_> {
         lanes::approximate(of, inputs, mode.0)
     }
 
-    /// Any value will do: no fault counts that it reaches.
-    fn opaque(&mut self, _: &[Lanes], _: u8) -> Lanes {
-        [0; LANES]
-    }
-
     /// Small whole numbers differ by more than a few roundings can explain, even in f16. The reals have no -0.
     fn note_product(&mut self, results: &[Lanes]) {
         let is_small_integer =

@@ -8,7 +8,7 @@ use super::run::{Executed, Run};
 use crate::sample::{Hints, Use};
 use crate::state::{Cell, State};
 use crate::{Counterexample, Finding, FindingKind, Shown, TraceLine};
-use rjcheck_semantics::float::{E4M3, E5M2, E5M3, Format};
+use rjcheck_semantics::float::{E5M3, F32, Format};
 use rjcheck_semantics::hwreg::FLOAT_FIELDS;
 use rjcheck_semantics::isa::{AccessKind, Modifier, Register};
 use rjcheck_semantics::lanes::Concrete;
@@ -50,12 +50,8 @@ fn given(cell: Cell, bits: u32, hints: &Hints) -> Shown {
 
 /// The format of the codes that `step` packs, if it does.
 fn packed_format(step: &Executed) -> Option<Format> {
-    match step.instruction.mnemonic().strip_suffix("_f32")?.rsplit('_').next()? {
-        "fp8" if step.instruction.modifier(Modifier::Clamp) != 0 => Some(E5M3),
-        "fp8" => Some(E4M3),
-        "bf8" => Some(E5M2),
-        _ => None,
-    }
+    let packing = step.instruction.conversion().filter(|it| it.from == F32 && it.to.bits() == 8)?;
+    Some(if step.instruction.modifier(Modifier::Clamp) != 0 { E5M3 } else { packing.to })
 }
 
 /// The step before `end` that gave `register` its value in `lane`, and that value.

@@ -33,8 +33,6 @@ pub trait Backend<D: Domain> {
         inputs: &[D::Vector],
         mode: Scalar<D>,
     ) -> D::Vector;
-    /// Result `index` of an unknown function of all lanes of `inputs`.
-    fn opaque(&mut self, inputs: &[D::Vector], index: u8) -> D::Vector;
     /// Under regrouping, is shown the results of each float product, as f32.
     fn note_product(&mut self, results: &[D::Vector]);
 }

@@ -115,11 +115,6 @@ impl<'a> Backend<Symbolic<'a>> for Explorer<'a> {
         self.domain.terms.make(Head::Approximate(of), &[&[mode.0], inputs].concat())
     }
 
-    fn opaque(&mut self, inputs: &[Term<'a>], index: u8) -> Term<'a> {
-        let terms = self.domain.terms;
-        terms.make(Head::Opaque { index }, &[terms.make(Head::Vectors, inputs), terms.lane()])
-    }
-
     fn note_product(&mut self, results: &[Term<'a>]) {
         results.iter().for_each(|&result| self.domain.note_rounded(result));
     }

@@ -196,7 +196,6 @@ impl<'a, 's> Prover<'a, 's> {
         let roots = claim.given.iter().chain(&self.premises).chain([&claim.holds]).map(|bit| bit.0);
         reachable(roots, Term::args).into_iter().find_map(|term| match term.head()? {
             Head::Element { .. } => Some("a matrix product"),
-            Head::Opaque { .. } => Some("an instruction without semantics"),
             Head::Approximate(_) => Some("a transcendental, a division step or an open result"),
             _ => None,
         })

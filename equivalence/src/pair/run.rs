@@ -5,7 +5,7 @@ use super::{Problem, log::Backend, log::Log, log::Recorder, unmodelled};
 use crate::Fragment;
 use rjcheck_semantics::domain::Domain;
 use rjcheck_semantics::exec::{Machine, Next, Prepared, Stop};
-use rjcheck_semantics::isa::{AccessKind, Banks, Flow, Instruction, Register, Unit};
+use rjcheck_semantics::isa::{AccessKind, Banks, Flow, Instruction, Op, Register, Unit};
 use rjcheck_semantics::model::Stepping;
 use rjcheck_semantics::wave::{VGPRS, Wave};
 
@@ -125,9 +125,9 @@ pub fn run<D: Domain, B: Backend<D>>(
             .then(|| fragment.decode(word).map(Prepared::new))
             .flatten();
         let prepared = program.prepared[word].as_ref().or(inner.as_ref());
-        let Some(prepared) = prepared.filter(|prepared| {
-            offset % 4 == 0 && prepared.instruction().mnemonic() != "s_code_end"
-        }) else {
+        let Some(prepared) = prepared
+            .filter(|prepared| offset % 4 == 0 && prepared.instruction().op() != Op::S_CODE_END)
+        else {
             break Exit::Invalid(line);
         };
         let step =
@@ -138,12 +138,9 @@ pub fn run<D: Domain, B: Backend<D>>(
         }
         let mut machine =
             Machine { domain, model: problem.model, stepping, wave: &mut wave, world: &mut world };
-        let mut next = machine.execute(prepared, offset as u64);
+        let next = machine.execute(prepared, offset as u64);
         steps.push(step);
-        if next == Err(Stop::NoSemantics) && unmodelled::is_copied(&step) {
-            unmodelled::apply_opaquely(domain, &step, &mut wave, &mut world);
-            next = Ok(Next::Following);
-        } else if let Err(stop) = next {
+        if let Err(stop) = next {
             stops.push((steps.len() - 1, stop));
             // The path goes on, so that its forms and hazards are still judged.
             unmodelled::forget(domain, &step, &mut wave, &mut world);

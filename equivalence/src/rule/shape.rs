@@ -4,7 +4,7 @@ use super::template::{Expansion, Line, Template, Vgprs};
 use super::value::{File, Form, Operand, Value};
 use super::{Parameter, Result, Rule, error};
 use crate::{Fragment, InputError, Pair};
-use rjcheck_semantics::isa::{Banks, Modifier, SyntaxError, Unit, assemble, assemble_physical};
+use rjcheck_semantics::isa::{Banks, Modifier, Op, SyntaxError, Unit, assemble, assemble_physical};
 use std::fmt;
 use std::ops::Range;
 
@@ -212,7 +212,7 @@ impl Shape<'_> {
                 .instructions()
                 .map(|(_, instruction)| instruction)
                 .take_while(|op| matches!(op.unit(), Unit::Control | Unit::Salu));
-            let switch = leading.filter(|op| op.mnemonic() == "s_set_vgpr_msb").last();
+            let switch = leading.filter(|op| op.op() == Op::S_SET_VGPR_MSB).last();
             banks = Banks(switch.map_or(0, |op| op.modifier(Modifier::Simm16) as u8));
             b0 = self.assemble(&rule.b0, Vgprs::Encoded, banks)?;
         }

@@ -49,13 +49,7 @@ pub fn leaves<'a>(roots: impl IntoIterator<Item = Term<'a>>) -> Vec<Term<'a>> {
 pub fn application(leaf: Term<'_>) -> ((Option<Head>, Option<Term<'_>>), &[Term<'_>]) {
     match (leaf.head(), leaf.args()) {
         (
-            head @ Some(
-                Head::Load { .. }
-                | Head::Element { .. }
-                | Head::Opaque { .. }
-                | Head::LaneBit
-                | Head::Ballot,
-            ),
+            head @ Some(Head::Load { .. } | Head::Element { .. } | Head::LaneBit | Head::Ballot),
             [first, rest @ ..],
         ) => ((head, Some(*first)), rest),
         (head, args) => ((head, None), args),

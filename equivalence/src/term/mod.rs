@@ -43,10 +43,6 @@ pub enum Head {
     },
     /// A result that no source defines exactly, opaque to the solver. \[mode, inputs...]
     Approximate(Approximation),
-    /// A result of an instruction without semantics. \[vectors, lane]
-    Opaque {
-        index: u8,
-    },
     /// A word of the one address at which two memories are compared.
     Probe(u8),
     /// \[mask, lane]

@@ -69,6 +69,11 @@ fn events_keep_their_order_operands_and_scope() {
             "s_sendmsg sendmsg(MSG_INTERRUPT) | global_wb",
         ),
         ("global_atomic_add_u32 v0, v1, s[0:1]", "global_atomic_add_u32 v0, v2, s[0:1]"),
+        (
+            "s_sendmsg_rtn_b32 s2, sendmsg(MSG_RTN_GET_REALTIME) | s_wait_kmcnt 0",
+            "s_sendmsg_rtn_b32 s2, sendmsg(MSG_RTN_GET_DOORBELL) | s_wait_kmcnt 0",
+        ),
+        ("s_ttracedata_imm 1", "s_ttracedata_imm 2"),
         ("ds_add_u32 v0, v1 offset:4", "ds_add_u32 v0, v1 offset:8"),
         (
             "global_load_async_to_lds_b32 v0, v1, s[0:1]",
@@ -81,6 +86,37 @@ fn events_keep_their_order_operands_and_scope() {
         refuted(Value, b0, a0, "");
         refuted(Value, b0, a0, "samples=0");
     }
+}
+
+/// A later plain store leaves the same memory, but another wave may have looked in between.
+#[test]
+fn an_event_holds_its_data() {
+    for store in [
+        "global_store_b32 v2, DATA, s[4:5]",
+        "global_store_d16_hi_b8 v2, DATA, s[4:5]",
+        "buffer_store_b32 DATA, v2, s[4:7], null offen",
+    ] {
+        let [right, wrong] = ["v3", "v9"].map(|data| store.replace("DATA", data));
+        let b0 = format!("{right} scope:SCOPE_SYS | s_wait_idle");
+        let a0 = format!("{wrong} scope:SCOPE_SYS | {right} | s_wait_idle");
+        refuted(Value, &b0, &a0, "set=s7=1");
+    }
+    let byte = |data| format!("global_store_b8 v2, {data}, s[4:5] scope:SCOPE_SYS | s_wait_idle");
+    proved(&byte("v3"), &format!("v_and_b32 v9, 0xff, v3 | {}", byte("v9")), "dead=v9");
+    refuted(
+        Value,
+        "ds_storexchg_rtn_b32 v1, v2, v3 | s_wait_idle",
+        "ds_storexchg_rtn_b32 v1, v2, v9 | ds_storexchg_rtn_b32 v8, v2, v3 | s_wait_idle",
+        "dead=v8",
+    );
+    let first = "s_barrier_signal_isfirst -1 | s_wait_kmcnt 0";
+    refuted(Value, first, &format!("s_cmp_eq_u32 0, 1 | {first}"), "");
+    let with_m0 = |message| {
+        (format!("s_sendmsg {message}"), format!("s_mov_b32 m0, 0 | s_sendmsg {message}"))
+    };
+    let (interrupt, dealloc) = (with_m0(1), with_m0(3));
+    refuted(Value, &interrupt.0, &interrupt.1, "dead=m0");
+    proved(&dealloc.0, &dealloc.1, "dead=m0");
 }
 
 #[test]
@@ -103,8 +139,8 @@ fn other_waves_can_see_what_one_wave_cannot() {
     );
     let exchange = "ds_storexchg_rtn_b32 v0, v1, v2 | s_wait_dscnt 0";
     refuted(Value, exchange, "ds_load_b32 v0, v1 | ds_store_b32 v1, v2 | s_wait_dscnt 0", "");
-    undecided(
-        "in a way that B0 does not",
+    refuted(
+        Value,
         exchange,
         "ds_load_b32 v0, v1 | ds_storexchg_rtn_b32 v3, v1, v2 | s_wait_dscnt 0",
         "dead=v3",

@@ -175,6 +175,13 @@ fn every_alternative_changes_a_verdict() {
             Proved,
         ),
         (
+            "omod-underflow=positive",
+            two("v_mul_f32_e64 v0, 0x80800000, 1.0 div:2", "v_mov_b32 v0, 0"),
+            "",
+            Refuted,
+            Proved,
+        ),
+        (
             "scheduling-mode=any",
             two("ds_load_b32 v0, v1 offset:8", "v_add_nc_u32 v0, 8, v1 | ds_load_b32 v0, v0"),
             "",

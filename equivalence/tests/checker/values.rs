@@ -283,15 +283,62 @@ fn what_is_not_understood_is_undecided_by_name() {
 }
 
 #[test]
-fn a_padded_instruction_needs_no_semantics_if_its_inputs_are_the_same() {
-    let sparse = "v_swmmac_f32_16x16x64_f16 v[0:7], v[8:15], v[16:31], v32 | v_nop | v_nop | v_nop | v_nop | v_nop";
+fn a_sparse_product_depends_on_its_index_and_on_every_lane() {
+    let padded = |product: &str| format!("v_swmmac_{product} | {} | {WAIT}", nops(9));
+    let sparse = &padded("f32_16x16x64_f16 v[0:7], v[8:15], v[16:31], v32");
     proved(sparse, &format!("v_not_b32 v8, v8 | v_not_b32 v8, v8 | {sparse}"), "");
-    undecided("without semantics", sparse, &sparse.replace("v32", "v33"), "");
-    undecided(
-        "without semantics",
-        sparse,
-        &format!("v_writelane_b32 v8, 0, 7 | {sparse}"),
-        "dead=v8",
-    );
-    refuted(Value, sparse, &format!("{sparse} | s_mov_b32 s0, 1"), "");
+    refuted(Value, sparse, &sparse.replace("v32", "v33"), "");
+    refuted(Value, sparse, &format!("v_writelane_b32 v8, 0, 7 | {sparse}"), "dead=v8");
+    // No source gives all the bits of these, so a copy proves and a change has no witness.
+    for open in [
+        sparse.replace("v32", "v32 index_key:1"),
+        padded("bf16f32_16x16x64_bf16 v[0:7], v[8:15], v[16:31], v32"),
+    ] {
+        proved(&open, &format!("v_not_b32 v8, v8 | v_not_b32 v8, v8 | {open}"), "");
+        undecided("opaque", &open, sparse, "");
+    }
+    let narrow = padded("f16_16x16x128_fp8_bf8 v[0:3], v[8:15], v[16:31], v[32:33]");
+    proved(&narrow, &narrow, "");
+    refuted(Value, &narrow, &narrow.replace("fp8_bf8", "bf8_fp8"), "");
+}
+
+#[test]
+fn dpp_moves_the_second_source_of_an_integer_subrev() {
+    let dpp = "quad_perm:[1,0,3,2] bound_ctrl:1";
+    for (reversed, plain, is_swapped) in [
+        ("v_subrev_nc_u32_dpp v0,", "v_sub_nc_u32 v0,", true),
+        ("v_subrev_co_u32_e64_dpp v0, s0,", "v_sub_co_u32 v0, s0,", true),
+        ("v_subrev_f32_dpp v0,", "v_sub_f32 v0,", false),
+    ] {
+        let b0 = format!("{reversed} v1, v2 {dpp}");
+        let first = format!("v_mov_b32_dpp v0, v1 {dpp} | {plain} v2, v0");
+        let second = format!("v_mov_b32_dpp v0, v2 {dpp} | {plain} v0, v1");
+        let [right, wrong] = if is_swapped { [second, first] } else { [first, second] };
+        proved(&b0, &right, "");
+        refuted(Value, &b0, &wrong, "");
+    }
+}
+
+#[test]
+fn inline_constants_are_read_as_the_guide_says_or_not_at_all() {
+    // `v_pk_fmac_f16 v10, 1.0, v5` and `v_pk_fmac_f16 v10, 2, v5`.
+    for (word, half) in [(0x7814_0af2, 0x3c00), (0x7814_0a82, 2)] {
+        let through = |bits: u32| format!("v_mov_b32 v1, {bits} | v_pk_fmac_f16 v10, v1, v5");
+        proved(&format!(".long {word}"), &through(half << 16 | half), "dead=v1");
+        refuted(Value, &format!(".long {word}"), &through(half), "dead=v1");
+    }
+    undecided("op_sel", "v_cvt_f32_bf16_e32 v0, 1.0", "v_mov_b32 v0, 1.0", "");
+    let literal = "v_s_rcp_f16 s0, lit(0x3c00) | v_nop";
+    undecided("literal", "v_s_rcp_f16 s0, 1.0 | v_nop", literal, "");
+}
+
+#[test]
+fn a_write_to_a_ttmp_does_nothing() {
+    for write in
+        ["s_add_co_u32 ttmp0, s0, s1", "s_get_pc_i64 ttmp[0:1]", "v_readfirstlane_b32 ttmp3, v0"]
+    {
+        proved("s_nop 0", write, "");
+    }
+    proved("s_and_b32 exec_lo, exec_lo, s0", "s_and_saveexec_b32 ttmp0, s0", "dead=scc");
+    refuted(Value, "s_mov_b32 s1, s0", "s_mov_b32 ttmp0, s0 | s_mov_b32 s1, ttmp0", "");
 }

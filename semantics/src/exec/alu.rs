@@ -2,14 +2,14 @@
 //! packed and scalar instructions that share its name.
 
 use super::direct::{self, Direct, Operands};
-use super::operands::{SOURCES, is_half};
+use super::operands::{SOURCES, float_format, is_half};
 use super::{Done, Step, Stop, conversion, float, integer};
 use crate::domain::{Aligned, Domain};
 use crate::each_lane;
 use crate::float::{F32, Format};
-use crate::isa::{Instruction, Modifier, Slot, Value};
+use crate::isa::{Flag, Instruction, Modifier, Op, Slot, Type, Unit, Value};
 
-/// Computes a result from the sources, in the float format that the mnemonic ends in. A 16-bit
+/// Computes a result from the sources, in the float format of source 0. A 16-bit
 /// source is extended to 32 bits, and only the low half of a 16-bit result counts.
 pub(super) type Kernel<D> =
     fn(&mut Step<'_, D>, Format, [&<D as Domain>::Vector; 3]) -> <D as Domain>::Vector;
@@ -41,25 +41,24 @@ pub(super) struct Operation<D: Domain> {
 }
 
 impl<D: Domain> Operation<D> {
-    pub fn named(name: &str) -> Option<Self> {
-        let shapes = [("v_pk_", Shape::Packed), ("v_", Shape::Vector), ("s_", Shape::Scalar)];
-        let (stem, shape) =
-            shapes.iter().find_map(|&(prefix, shape)| Some((name.strip_prefix(prefix)?, shape)))?;
-        let (operation, ty) = stem.rsplit_once('_')?;
-        let format = Format::named(ty).filter(|format| format.bits() >= 16);
-        let body = match (conversion::kernel(stem), format) {
-            (Some(kernel), _) => Body::Float(kernel, format.unwrap_or(F32)),
-            (None, Some(format)) => Body::Float(float::kernel(operation)?, format),
-            (None, None) if shape == Shape::Scalar => return None,
-            (None, None) => Body::Integer(integer::kernel(stem)?),
+    pub fn of(op: Op) -> Option<Self> {
+        let (result, source) = (op.operand_type(Slot::Dst)?, op.operand_type(Slot::Src0)?);
+        let is_packed = |ty| matches!(ty, Type::PkB16 | Type::PkF16 | Type::PkBf16 | Type::PkF32);
+        let shape = match op.unit() {
+            Unit::Salu => Shape::Scalar,
+            _ if is_packed(result) && is_packed(source) => Shape::Packed,
+            _ => Shape::Vector,
         };
-        let direct = match &body {
-            _ if shape != Shape::Vector => None,
-            Body::Integer(kernel) => Some(kernel.run),
-            Body::Float(..) => float::direct(stem),
+        let format = float_format(source);
+        let (body, direct) = match conversion::kernel(op).or_else(|| float::kernel(op)) {
+            Some(kernel) => (Body::Float(kernel, format.unwrap_or(F32)), float::direct(op)),
+            None => integer::kernel(op).map(|kernel| (Body::Integer(kernel), Some(kernel.run)))?,
         };
-        let slots = if operation == "fmac" { [Slot::Src0, Slot::Src1, Slot::Dst] } else { SOURCES };
-        Some(Operation { body, shape, format, signed: ty == "i16", slots, direct })
+        let direct = direct.filter(|_| shape == Shape::Vector);
+        let slots =
+            if op.row().accumulates() { [Slot::Src0, Slot::Src1, Slot::Dst] } else { SOURCES };
+        let signed = source == Type::I16 || op.row().has(Flag::Signed);
+        Some(Operation { body, shape, format, signed, slots, direct })
     }
 
     pub fn direct(&self, instruction: &Instruction) -> Option<Direct<D>> {
@@ -119,7 +118,8 @@ impl<D: Domain> Operation<D> {
             return Err(Stop::Unsupported("neg on integers"));
         }
         // The one accumulating opcode has no fields for these.
-        let selects = match self.slots[2] == Slot::Dst {
+        let accumulates = self.slots[2] == Slot::Dst;
+        let selects = match accumulates {
             true => [0, 7],
             false => [Modifier::OpSel, Modifier::OpSelHi].map(|selects| step.modifier(selects)),
         };
@@ -130,7 +130,9 @@ impl<D: Domain> Operation<D> {
             let mut sources = Self::zeros();
             for (index, slot) in self.slots.into_iter().enumerate() {
                 let Some(operand) = &step.find(slot) else { continue };
-                let high = selects[half] >> index & 1;
+                // Without OPSEL, an inline constant fills both halves (§4.1).
+                let is_spread = accumulates && matches!(operand.value, Value::Inline(_));
+                let high = if is_spread { 0 } else { selects[half] >> index & 1 };
                 let value = match operand.value {
                     Value::Vgpr(_) if wide => step.active_dword(operand, high as u8)?,
                     _ if wide => step.active_dword(operand, 0)?,

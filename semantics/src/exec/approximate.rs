@@ -1,12 +1,12 @@
 //! Transcendentals, division steps and open results. No source gives their exact bits, so the world supplies them.
 
-use super::operands::SOURCES;
+use super::operands::{SOURCES, float_format};
 use super::{Done, Step, Stop};
 use crate::domain::Domain;
 use crate::each_lane;
 use crate::float::Format;
 use crate::hwreg::FLOAT_FIELDS;
-use crate::isa::{Sgpr, Slot};
+use crate::isa::{Flag, Op, Sgpr, Slot};
 use crate::model::Fact;
 use crate::word::Bit;
 use crate::world::{Approximation, Function, Precision};
@@ -21,25 +21,30 @@ pub(super) struct Form {
 }
 
 impl Form {
-    pub fn named(name: &str) -> Option<Form> {
-        let (operation, ty) = name.strip_prefix("v_")?.rsplit_once('_')?;
-        let format = if ty == "f64" { None } else { Some(Format::named(ty)?) };
-        let function = match operation.trim_start_matches("s_") {
-            "exp" => Function::Exp,
-            "log" => Function::Log,
-            "rcp" | "rcp_iflag" => Function::Rcp,
-            "rsq" => Function::Rsq,
-            "sqrt" => Function::Sqrt,
-            "sin" => Function::Sin,
-            "cos" => Function::Cos,
-            "tanh" => Function::Tanh,
-            "div_scale" => Function::DivScale,
-            "div_fmas" => Function::DivFmas,
-            "div_fixup" => Function::DivFixup,
-            "trig_preop" => Function::TrigPreop,
+    pub fn of(op: Op) -> Option<Form> {
+        use Op::*;
+        let function = match op {
+            V_EXP_F32 | V_EXP_F16 | V_EXP_BF16 | V_S_EXP_F32 | V_S_EXP_F16 => Function::Exp,
+            V_LOG_F32 | V_LOG_F16 | V_LOG_BF16 | V_S_LOG_F32 | V_S_LOG_F16 => Function::Log,
+            V_RCP_F32 | V_RCP_IFLAG_F32 | V_RCP_F64 | V_RCP_F16 | V_RCP_BF16 | V_S_RCP_F32
+            | V_S_RCP_F16 => Function::Rcp,
+            V_RSQ_F32 | V_RSQ_F64 | V_RSQ_F16 | V_RSQ_BF16 | V_S_RSQ_F32 | V_S_RSQ_F16 => {
+                Function::Rsq
+            }
+            V_SQRT_F32 | V_SQRT_F64 | V_SQRT_F16 | V_SQRT_BF16 | V_S_SQRT_F32 | V_S_SQRT_F16 => {
+                Function::Sqrt
+            }
+            V_SIN_F32 | V_SIN_F16 | V_SIN_BF16 => Function::Sin,
+            V_COS_F32 | V_COS_F16 | V_COS_BF16 => Function::Cos,
+            V_TANH_F32 | V_TANH_F16 | V_TANH_BF16 => Function::Tanh,
+            V_DIV_SCALE_F32 | V_DIV_SCALE_F64 => Function::DivScale,
+            V_DIV_FMAS_F32 | V_DIV_FMAS_F64 => Function::DivFmas,
+            V_DIV_FIXUP_F32 | V_DIV_FIXUP_F64 | V_DIV_FIXUP_F16 => Function::DivFixup,
+            V_TRIG_PREOP_F64 => Function::TrigPreop,
             _ => return None,
         };
-        Some(Form { function, format, scalar: operation.starts_with("s_") })
+        let format = float_format(op.operand_type(Slot::Src0)?);
+        Some(Form { function, format, scalar: op.row().has(Flag::NoExec) })
     }
 
     pub fn run<D: Domain>(self, step: &mut Step<'_, D>) -> Done {

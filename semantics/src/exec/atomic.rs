@@ -1,95 +1,38 @@
 //! Atomics. To a proof each is an event; on a device the lanes take turns in order.
 
 use super::operands::Pair;
-use super::vmem::{Part, Segment};
+use super::vmem::Part;
 use super::{Done, Step, Stop, event};
 use crate::domain::{Domain, LANES};
 use crate::each_lane;
 use crate::float::arithmetic::{self, Basic, Extreme};
-use crate::float::{Control, F16, F32, Format, Rounding, double};
-use crate::isa::{Modifier, Slot};
+use crate::float::{Control, F16, F32, Rounding, double};
+use crate::isa::{Memory, Segment, Slot, Update};
 use crate::word::{Value, Wide, Word};
-use crate::world::{Condition, Route, Space, Transfer};
+use crate::world::{Condition, Route, Transfer};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Update {
-    Swap,
-    CompareSwap,
-    Add,
-    FloatAdd,
-    PackedAdd(Format),
-    FloatExtreme(Extreme),
-    Sub,
-    ReverseSub,
-    ClampedSub,
-    ConditionalSub,
-    Min,
-    Max,
-    And,
-    Or,
-    Xor,
-    MaskOr,
-    Increment,
-    Decrement,
-}
-
-/// What a name such as `ds_add_rtn_u32` says.
 #[derive(Clone, Copy)]
 pub(super) struct Form {
-    /// `None` for LDS.
-    segment: Option<Segment>,
+    segment: Segment,
     update: Update,
     bytes: u8,
     signed: bool,
 }
 
 impl Form {
-    pub fn named(name: &str) -> Option<Form> {
-        let segments = [
-            ("ds_", None),
-            ("global_atomic_", Some(Segment::Global)),
-            ("flat_atomic_", Some(Segment::Flat)),
-            ("buffer_atomic_", Some(Segment::Buffer)),
-        ];
-        let (rest, segment) = segments
-            .iter()
-            .find_map(|&(prefix, segment)| Some((name.strip_prefix(prefix)?, segment)))?;
-        let (operation, ty) = rest.rsplit_once('_')?;
-        let update = match operation.trim_end_matches("_rtn") {
-            "add" if ty.starts_with('f') => Update::FloatAdd,
-            "add" => Update::Add,
-            "pk_add" => Update::PackedAdd(Format::named(ty)?),
-            "min_num" => Update::FloatExtreme(Extreme::MinNum),
-            "max_num" => Update::FloatExtreme(Extreme::MaxNum),
-            "swap" => Update::Swap,
-            "cmpswap" | "cmpstore" => Update::CompareSwap,
-            "sub" => Update::Sub,
-            "rsub" => Update::ReverseSub,
-            "sub_clamp" => Update::ClampedSub,
-            "cond_sub" => Update::ConditionalSub,
-            "min" => Update::Min,
-            "max" => Update::Max,
-            "and" => Update::And,
-            "or" => Update::Or,
-            "xor" => Update::Xor,
-            "mskor" => Update::MaskOr,
-            "inc" => Update::Increment,
-            "dec" => Update::Decrement,
-            _ => return None,
-        };
-        Some(Form {
-            segment,
-            update,
-            bytes: if ty.ends_with("64") { 8 } else { 4 },
-            signed: ty.starts_with('i'),
-        })
+    pub fn of(Memory { segment, width, .. }: Memory, update: Update) -> Option<Form> {
+        use Update::*;
+        let is_modelled = !matches!(update, ConditionalSwap | Append | Consume | BarrierArrive);
+        is_modelled.then_some(Form { segment, update, bytes: width.bytes, signed: width.signed })
     }
 
     pub fn run<D: Domain>(self, step: &mut Step<'_, D>) -> Done {
-        match self.segment {
-            _ if step.world.is_device() => {}
-            Some(segment) if step.is_opaque(segment)? => return event::opaque(step),
-            _ => return event::run(step),
+        if !step.world.is_device() {
+            return if step.is_opaque(self.segment)? {
+                event::opaque(step)
+            } else {
+                event::run(step)
+            };
         }
         let (domain, dwords) = (step.domain, usize::from(self.bytes / 4));
         let mut data = step.tuple(Slot::Data0)?;
@@ -126,15 +69,7 @@ impl Form {
     }
 
     fn transfers<D: Domain>(self, step: &mut Step<'_, D>) -> Result<Vec<Transfer<D>>, Stop> {
-        let mut parts = match self.segment {
-            Some(segment) => step.parts(segment, self.bytes)?,
-            None => {
-                let (base, offset) = (step.source(Slot::Addr)?, step.modifier(Modifier::Offset));
-                let address =
-                    [each_lane!(step.domain, |base| base + offset), step.domain.splat(0.into())];
-                vec![Part { transfer: step.transfer(Space::Lds, address, self.bytes), first: 0 }]
-            }
-        };
+        let mut parts = step.parts(self.segment, self.bytes)?;
         // A buffer atomic is in range only if its last dword is.
         if let Some(last) = parts.pop_if(|part| part.first > 0) {
             parts[0].transfer.lanes = last.transfer.lanes;
@@ -148,13 +83,14 @@ impl Form {
         let [old, data, _] = &operands;
         // Only LDS flushes as MODE says (§12.2). f64 has the field of f16, and so here has bf16.
         let control = |format| match self.segment {
-            None => Control { saturate: false.into(), ..step.control(format) },
-            Some(_) => Control::ieee(),
+            Segment::Lds => Control { saturate: false.into(), ..step.control(format) },
+            _ => Control::ieee(),
         };
         let add = |format, [a, b]: [&D::Vector; 2], governs| {
             let control = control(governs).rounding(Rounding::NearestEven);
             step.soft(Basic::Add, format, [a, b, b], control)
         };
+        let which = if self.update == Update::MinNum { Extreme::MinNum } else { Extreme::MaxNum };
         match (self.update, self.bytes) {
             (Update::FloatAdd, 4) => [add(F32, [&old[0], &data[0]], F32); 2],
             (Update::PackedAdd(format), _) => {
@@ -164,10 +100,10 @@ impl Form {
                 });
                 [step.pack_halves(halves); 2]
             }
-            (Update::FloatExtreme(which), 4) => step.map_pairs(&operands, |[old, data, _]| {
+            (Update::MinNum | Update::MaxNum, 4) => step.map_pairs(&operands, |[old, data, _]| {
                 [arithmetic::extreme(F32, which, old.lo, data.lo, control(F32).keep_inputs); 2]
             }),
-            (Update::FloatExtreme(which), _) => step.map_pairs(&operands, |[old, data, _]| {
+            (Update::MinNum | Update::MaxNum, _) => step.map_pairs(&operands, |[old, data, _]| {
                 let new = double::extreme(which, old, data, control(F16).keep_inputs);
                 [new.lo, new.hi]
             }),
@@ -186,7 +122,6 @@ impl Form {
             Update::Swap => data,
             Update::CompareSwap => Wide::select(old.eq(other), data, old),
             Update::Add => old + data,
-            Update::FloatAdd | Update::PackedAdd(_) | Update::FloatExtreme(_) => old,
             Update::Sub => old - data,
             Update::ReverseSub => data - old,
             Update::ClampedSub => Wide::select(below, 0.into(), old - data),
@@ -203,6 +138,7 @@ impl Form {
             Update::Decrement => {
                 Wide::select(old.eq(0.into()) | data.lt(old), data, old - 1.into())
             }
+            _ => unreachable!("`of` and `updated` leave only these"),
         };
         [new.lo, new.hi]
     }

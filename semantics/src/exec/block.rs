@@ -1,26 +1,14 @@
 //! Loads and stores of the VGPRs that M0 picks from a block of 32 (§10.6).
 
-use super::event::CACHE_POLICY;
-use super::vmem::Segment;
-use super::{Done, Handler, Step, Stop};
+use super::{Done, Step, Stop};
 use crate::domain::Domain;
-use crate::isa::{Modifier, Sgpr, Slot};
+use crate::isa::{Memory, MemoryKind, Modifier, Segment, Sgpr, Slot};
 use crate::word::Wide;
 use crate::world::Transfer;
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "global_load_block" => |step| block(step, Segment::Global, Slot::Dst),
-        "global_store_block" => |step| block(step, Segment::Global, Slot::Data0),
-        "scratch_load_block" => |step| block(step, Segment::Scratch, Slot::Dst),
-        "scratch_store_block" => |step| block(step, Segment::Scratch, Slot::Data0),
-        _ => return None,
-    })
-}
-
-fn block<D: Domain>(step: &mut Step<'_, D>, segment: Segment, slot: Slot) -> Done {
-    let mut modifiers = CACHE_POLICY.iter().map(|policy| policy.0).chain([Modifier::ScaleOffset]);
-    if modifiers.any(|modifier| step.modifier(modifier) != 0) {
+pub(super) fn run<D: Domain>(step: &mut Step<'_, D>, Memory { segment, kind, .. }: Memory) -> Done {
+    let slot = if kind == MemoryKind::Load { Slot::Dst } else { Slot::Data0 };
+    if step.has_cache_policy() || step.modifier(Modifier::ScaleOffset) != 0 {
         return Err(Stop::Unsupported("a cache policy or scale_offset"));
     }
     let picked = step.sgpr(Sgpr::M0).known();

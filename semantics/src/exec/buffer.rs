@@ -1,10 +1,9 @@
 //! Buffer addressing and range checks (§9.4), for linear buffers. To a proof any other is opaque.
 
 use super::vmem::Part;
-use super::width::Width;
 use super::{Done, Step, Stop, event};
 use crate::domain::{Domain, Scalar};
-use crate::isa::{Modifier, Slot};
+use crate::isa::{Memory, Modifier, Slot};
 use crate::word::{Bit, Wide, low_bits};
 use crate::world::{Route, Space, Transfer};
 
@@ -92,7 +91,8 @@ impl<D: Domain> Step<'_, D> {
         Ok((0..bytes.div_ceil(4).into()).map(part).collect())
     }
 
-    pub(super) fn scalar_buffer_load(&mut self, width: Width) -> Done {
+    pub(super) fn scalar_buffer_load(&mut self, memory: Memory) -> Done {
+        let width = memory.width;
         let Resource { base, records, stride, flags } = self.resource()?;
         // §8.1.2 multiplies the size by the stride, and §9.4.1.4 does not.
         let is_raw = self.is_linear()? & stride.le(1) & flags.field(26, 2).eq(0);
@@ -103,13 +103,18 @@ impl<D: Domain> Step<'_, D> {
         }
         let parts = [base, records, Wide::unsigned(self.scalar_offset()?), self.immediate_offset()];
         let [base, size, scalar, immediate] = parts.map(|part| width.aligned(part));
-        self.announce_scalar(base + scalar + immediate);
-        let word = |index: u64| {
-            let offset = scalar + immediate + (4 * index).into();
+        let offsets = (0..width.bytes.div_ceil(4).into())
+            .map(|index: u64| scalar + immediate + (4 * index).into());
+        self.announce_scalar(
+            memory,
+            base + scalar + immediate,
+            offsets.clone().map(|offset| offset.lt(size)),
+        );
+        let word = |offset: Wide<D::Value>| {
             let inside = offset.lt(size);
             inside.select(self.load_scalars(base + offset, width.component(), inside)[0], 0)
         };
-        let words: Vec<_> = (0..width.bytes.div_ceil(4).into()).map(word).collect();
+        let words: Vec<_> = offsets.map(word).collect();
         self.write_scalar(Slot::Dst, &words)
     }
 }

@@ -3,14 +3,15 @@
 use super::operands::pairwise;
 use super::{Done, Handler, Step, Stop};
 use crate::domain::{Domain, Scalar};
-use crate::isa::{Dpp, Slot};
+use crate::isa::{Dpp, Op, Slot};
 use crate::word::{Bit, Wide, Word};
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "v_add_co_u32" | "v_add_co_ci_u32" => |step| step.carrying(u32::MAX, Word::carrying_add),
-        "v_sub_co_u32" | "v_sub_co_ci_u32" => |step| step.carrying(0, Word::borrowing_sub),
-        "v_subrev_co_u32" | "v_subrev_co_ci_u32" => |step| {
+pub(super) fn handler<D: Domain>(op: Op) -> Option<Handler<D>> {
+    use Op::*;
+    Some(match op {
+        V_ADD_CO_U32 | V_ADD_CO_CI_U32 => |step| step.carrying(u32::MAX, Word::carrying_add),
+        V_SUB_CO_U32 | V_SUB_CO_CI_U32 => |step| step.carrying(0, Word::borrowing_sub),
+        V_SUBREV_CO_U32 | V_SUBREV_CO_CI_U32 => |step| {
             step.carrying(
                 0,
                 #[inline(always)]
@@ -18,30 +19,30 @@ pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
             )
         },
 
-        "v_mov_b64" => pairwise!(|a| a),
-        "v_add_nc_u64" => |step| step.wide_sum(false),
-        "v_sub_nc_u64" => |step| step.wide_sum(true),
-        "v_mul_u64" => pairwise!(|a, b| a * b),
-        "v_lshlrev_b64" => pairwise!(|amount, a| a << amount.lo),
-        "v_lshrrev_b64" => pairwise!(|amount, a| a >> amount.lo),
-        "v_ashrrev_i64" => pairwise!(|amount, a| a.sar(amount.lo)),
-        "v_lshl_add_u64" => {
+        V_MOV_B64 => pairwise!(|a| a),
+        V_ADD_NC_U64 => |step| step.wide_sum(false),
+        V_SUB_NC_U64 => |step| step.wide_sum(true),
+        V_MUL_U64 => pairwise!(|a, b| a * b),
+        V_LSHLREV_B64 => pairwise!(|amount, a| a << amount.lo),
+        V_LSHRREV_B64 => pairwise!(|amount, a| a >> amount.lo),
+        V_ASHRREV_I64 => pairwise!(|amount, a| a.sar(amount.lo)),
+        V_LSHL_ADD_U64 => {
             pairwise!(|a, amount, c| (a << (amount.lo & 7).gt(4).select(0, amount.lo & 7)) + c)
         }
-        "v_min_u64" => pairwise!(|a, b| Wide::select(a.lt(b), a, b)),
-        "v_max_u64" => pairwise!(|a, b| Wide::select(a.lt(b), b, a)),
-        "v_min_i64" => pairwise!(|a, b| Wide::select(a.lt_signed(b), a, b)),
-        "v_max_i64" => pairwise!(|a, b| Wide::select(a.lt_signed(b), b, a)),
-        "v_mad_nc_u64_u32" | "v_mad_co_u64_u32" => |step| step.wide_mad(false),
-        "v_mad_nc_i64_i32" | "v_mad_co_i64_i32" => |step| step.wide_mad(true),
+        V_MIN_U64 => pairwise!(|a, b| Wide::select(a.lt(b), a, b)),
+        V_MAX_U64 => pairwise!(|a, b| Wide::select(a.lt(b), b, a)),
+        V_MIN_I64 => pairwise!(|a, b| Wide::select(a.lt_signed(b), a, b)),
+        V_MAX_I64 => pairwise!(|a, b| Wide::select(a.lt_signed(b), b, a)),
+        V_MAD_NC_U64_U32 | V_MAD_CO_U64_U32 => |step| step.wide_mad(false),
+        V_MAD_NC_I64_I32 | V_MAD_CO_I64_I32 => |step| step.wide_mad(true),
 
-        "v_dot4_u32_u8" => |step| step.dot(8, false),
-        "v_dot4_i32_iu8" => |step| step.dot(8, true),
-        "v_dot8_u32_u4" => |step| step.dot(4, false),
-        "v_dot8_i32_iu4" => |step| step.dot(4, true),
-        "v_qsad_pk_u16_u8" => |step| step.quad_sad(false, 16),
-        "v_mqsad_pk_u16_u8" => |step| step.quad_sad(true, 16),
-        "v_mqsad_u32_u8" => |step| step.quad_sad(true, 32),
+        V_DOT4_U32_U8 => |step| step.dot(8, false),
+        V_DOT4_I32_IU8 => |step| step.dot(8, true),
+        V_DOT8_U32_U4 => |step| step.dot(4, false),
+        V_DOT8_I32_IU4 => |step| step.dot(4, true),
+        V_QSAD_PK_U16_U8 => |step| step.quad_sad(false, 16),
+        V_MQSAD_PK_U16_U8 => |step| step.quad_sad(true, 16),
+        V_MQSAD_U32_U8 => |step| step.quad_sad(true, 32),
         _ => return None,
     })
 }

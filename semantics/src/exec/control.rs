@@ -3,10 +3,10 @@
 use super::{Done, Handler, Next, Step, Stop};
 use crate::domain::Domain;
 use crate::hwreg::{self, Field, MODE, SCHED_MODE};
-use crate::isa::{Banks, Flow, Modifier, Sgpr, Slot};
+use crate::isa::{Banks, Flag, Flow, Modifier, Op, Register, Slot};
 use crate::model::Fact;
 use crate::word::{Bit, Wide};
-use crate::world::{Condition, Event, Input};
+use crate::world::{Action, Condition, Event, Input};
 
 /// Hardware registers that nothing in a fragment changes: the allocations, the scratch base and
 /// the cluster ids.
@@ -15,56 +15,55 @@ const CONSTANT_REGISTERS: [u32; 5] = [5, 6, 20, 21, 28];
 /// Added to the free code address, so that the witness of all zeros does not put code at address 0.
 pub(crate) const CODE_ORIGIN: u32 = 0x4000_0000;
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        // These change only timing. The hazard rules judge them.
-        "s_nop" | "s_delay_alu" | "s_clause" | "s_version" | "s_setprio" | "s_sleep_var" => {
-            |_| Ok(())
-        }
-        "s_sleep" => |step| match step.modifier(Modifier::Simm16) & 0x8000 {
-            0 => Ok(()),
-            _ => Err(Stop::Unsupported("an endless sleep")),
-        },
-        "v_nop" | "v_pipeflush" | "ds_nop" | "s_setprio_inc_wg" | "global_prefetch_b8"
-        | "flat_prefetch_b8" => |_| Ok(()),
-        _ if name.starts_with("s_prefetch_") || name == "s_buffer_prefetch_data" => |_| Ok(()),
-        _ if name.starts_with("s_wait_") && name != "s_wait_event" => |_| Ok(()),
-
-        "s_branch" => |step| step.branch(true.into()),
-        "s_cbranch_scc0" => |step| step.branch(!step.wave.scc),
-        "s_cbranch_scc1" => |step| step.branch(step.wave.scc),
-        "s_cbranch_vccz" => |step| step.branch_on(Sgpr::VCC_LO, false),
-        "s_cbranch_vccnz" => |step| step.branch_on(Sgpr::VCC_LO, true),
-        "s_cbranch_execz" => |step| step.branch_on(Sgpr::EXEC_LO, false),
-        "s_cbranch_execnz" => |step| step.branch_on(Sgpr::EXEC_LO, true),
-        "s_endpgm" => |step| {
+pub(super) fn handler<D: Domain>(op: Op) -> Option<Handler<D>> {
+    use Op::*;
+    Some(match op {
+        S_BRANCH => |step| step.branch(true.into()),
+        S_ENDPGM => |step| {
             step.next = Next::End;
             Ok(())
         },
-        "s_get_pc_i64" => |step| step.link(),
-        "s_call_i64" => |step| step.link().and_then(|()| step.branch(true.into())),
-        "s_set_pc_i64" => |step| step.scalar_pair(Slot::Src0).map(|target| step.jump(target)),
-        "s_swap_pc_i64" => |step| {
+        S_GET_PC_I64 => |step| step.link(),
+        S_CALL_I64 => |step| step.link().and_then(|()| step.branch(true.into())),
+        S_SET_PC_I64 => |step| step.scalar_pair(Slot::Src0).map(|target| step.jump(target)),
+        S_SWAP_PC_I64 => |step| {
             let target = step.scalar_pair(Slot::Src0)?;
             step.jump(target);
             step.link()
         },
-        "s_add_pc_i64" => |step| {
+        S_ADD_PC_I64 => |step| {
             let target = step.address(step.following()) + step.scalar_pair(Slot::Src0)?;
             step.jump(target);
             Ok(())
         },
 
-        "s_set_vgpr_msb" => |step| {
+        S_SET_VGPR_MSB => |step| {
             step.wave.set_banks(Banks(step.modifier(Modifier::Simm16) as u8));
             Ok(())
         },
-        "s_round_mode" => |step| step.set_mode_nibble(hwreg::ROUND_32),
-        "s_denorm_mode" => |step| step.set_mode_nibble(hwreg::DENORM_32),
-        "s_getreg_b32" => getreg,
-        "s_setreg_b32" | "s_setreg_imm32_b32" => setreg,
+        S_ROUND_MODE => |step| step.set_mode_nibble(hwreg::ROUND_32),
+        S_DENORM_MODE => |step| step.set_mode_nibble(hwreg::DENORM_32),
+        S_GETREG_B32 => getreg,
+        S_SETREG_B32 | S_SETREG_IMM32_B32 => setreg,
+        _ if op.row().attributes.test.is_some() => conditional_branch,
+        // The hazard rules judge these.
+        _ if op.row().has(Flag::Timing) => {
+            |step| match step.prepared.instruction.is_only_timing() {
+                true => Ok(()),
+                false => Err(Stop::Unsupported("an endless sleep")),
+            }
+        }
         _ => return None,
     })
+}
+
+fn conditional_branch<D: Domain>(step: &mut Step<'_, D>) -> Done {
+    let test = step.prepared.instruction.branch_test().ok_or(Stop::NoSemantics)?;
+    let is_taken = match test.register {
+        Register::Sgpr(mask) => step.sgpr(mask).eq(0) ^ !test.if_zero,
+        _ => step.wave.scc ^ test.if_zero,
+    };
+    step.branch(is_taken)
 }
 
 fn getreg<D: Domain>(step: &mut Step<'_, D>) -> Done {
@@ -108,7 +107,7 @@ impl<D: Domain> Step<'_, D> {
         self.wave.set_mode(self.wave.mode().with_field(
             first.offset,
             4,
-            self.modifier(Modifier::Simm16),
+            self.immediate(Modifier::Simm16),
         ));
         Ok(())
     }
@@ -128,11 +127,6 @@ impl<D: Domain> Step<'_, D> {
             self.next = Next::Offset(self.following() + distance);
         }
         Ok(())
-    }
-
-    fn branch_on(&mut self, mask: Sgpr, any_lane: bool) -> Done {
-        let condition = self.sgpr(mask).eq(0) ^ any_lane;
-        self.branch(condition)
     }
 
     /// The address of the code at `offset`.
@@ -155,7 +149,7 @@ impl<D: Domain> Step<'_, D> {
             self.require(Condition::Defined("a computed jump may leave the code"), lands);
             self.next = Next::Offset(offset);
         } else {
-            self.world.event(Event::scalar("jump".into(), vec![target.lo, target.hi]));
+            self.world.event(Event::scalar(Action::Jump, vec![target.lo, target.hi]));
             self.next = Next::Elsewhere;
         }
     }

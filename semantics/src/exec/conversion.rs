@@ -9,60 +9,66 @@ use crate::each_lane;
 use crate::float::arithmetic::Basic;
 use crate::float::convert::{self, ToInteger, ToInteger::*};
 use crate::float::{BF16, Control, F16, F32, Format, Rounding};
+use crate::isa::Op;
 use crate::model::Fact;
 use crate::word::Bit;
 
-/// `stem` is a mnemonic without its `v_` or `s_`. The kernel's format is that of its source.
-pub(super) fn kernel<D: Domain>(stem: &str) -> Option<Kernel<D>> {
-    Some(match stem {
-        "cvt_f32_u32" => |step, _, [a, ..]| step.integer_to_float(F32, a, false),
-        "cvt_f32_i32" => |step, _, [a, ..]| step.integer_to_float(F32, a, true),
-        "cvt_f16_u16" | "cvt_f16_i16" => |step, _, [a, ..]| step.integer_to_float(F16, a, true),
-        "cvt_f32_ubyte0" => |step, _, [a, ..]| step.byte_to_float(a, 0),
-        "cvt_f32_ubyte1" => |step, _, [a, ..]| step.byte_to_float(a, 1),
-        "cvt_f32_ubyte2" => |step, _, [a, ..]| step.byte_to_float(a, 2),
-        "cvt_f32_ubyte3" => |step, _, [a, ..]| step.byte_to_float(a, 3),
-        "cvt_off_f32_i4" => |step, _, [a, ..]| {
+/// The kernel's format is that of its source.
+pub(super) fn kernel<D: Domain>(op: Op) -> Option<Kernel<D>> {
+    use Op::*;
+    Some(match op {
+        S_CVT_F32_U32 | V_CVT_F32_U32 => |step, _, [a, ..]| step.integer_to_float(F32, a, false),
+        S_CVT_F32_I32 | V_CVT_F32_I32 => |step, _, [a, ..]| step.integer_to_float(F32, a, true),
+        V_CVT_F16_U16 | V_CVT_F16_I16 => |step, _, [a, ..]| step.integer_to_float(F16, a, true),
+        V_CVT_F32_UBYTE0 => |step, _, [a, ..]| step.byte_to_float(a, 0),
+        V_CVT_F32_UBYTE1 => |step, _, [a, ..]| step.byte_to_float(a, 1),
+        V_CVT_F32_UBYTE2 => |step, _, [a, ..]| step.byte_to_float(a, 2),
+        V_CVT_F32_UBYTE3 => |step, _, [a, ..]| step.byte_to_float(a, 3),
+        V_CVT_OFF_F32_I4 => |step, _, [a, ..]| {
             let whole = step.rounded_integer(F32, &step.extract(a, 0, 4, true), true);
             let sixteenths =
                 each_lane!(step.domain, |whole| whole.eq(0).select(0, whole - (4 << 23)));
             step.clamp_only(F32, sixteenths)
         },
 
-        "cvt_u32_f32" => |step, format, [a, ..]| {
+        S_CVT_U32_F32 | V_CVT_U32_F32 => |step, format, [a, ..]| {
             let keep = step.before_integer(format);
             each_lane!(step.domain, |a| convert::to_unsigned(F32.unpack(a, keep)))
         },
-        "cvt_i32_f32" => |step, format, [a, ..]| step.float_to_integer(format, a, Truncate),
-        "cvt_floor_i32_f32" => |step, format, [a, ..]| step.float_to_integer(format, a, Floor),
-        "cvt_nearest_i32_f32" => |step, format, [a, ..]| step.float_to_integer(format, a, HalfUp),
-        "cvt_u16_f16" => |step, format, [a, ..]| step.float_to_half_word(format, a, false),
-        "cvt_i16_f16" => |step, format, [a, ..]| step.float_to_half_word(format, a, true),
-        "cvt_pk_u16_f32" => |step, format, [a, b, _]| {
+        S_CVT_I32_F32 | V_CVT_I32_F32 => {
+            |step, format, [a, ..]| step.float_to_integer(format, a, Truncate)
+        }
+        V_CVT_FLOOR_I32_F32 => |step, format, [a, ..]| step.float_to_integer(format, a, Floor),
+        V_CVT_NEAREST_I32_F32 => |step, format, [a, ..]| step.float_to_integer(format, a, HalfUp),
+        V_CVT_U16_F16 => |step, format, [a, ..]| step.float_to_half_word(format, a, false),
+        V_CVT_I16_F16 => |step, format, [a, ..]| step.float_to_half_word(format, a, true),
+        V_CVT_PK_U16_F32 => |step, format, [a, b, _]| {
             let halves = [a, b].map(|source| step.float_to_half_word(format, source, false));
             step.pack_halves(halves)
         },
-        "cvt_pk_i16_f32" => |step, format, [a, b, _]| {
+        V_CVT_PK_I16_F32 => |step, format, [a, b, _]| {
             let halves = [a, b].map(|source| step.float_to_half_word(format, source, true));
             step.pack_halves(halves)
         },
 
-        "cvt_f32_f16" | "cvt_f32_bf16" => |step, format, [a, ..]| {
+        S_CVT_F32_F16 | V_CVT_F32_F16 | V_CVT_F32_BF16 => |step, format, [a, ..]| {
             let wide = step.widened(format, a);
             step.output(F32, wide)
         },
-        "cvt_hi_f32_f16" => |step, format, [a, ..]| {
+        S_CVT_HI_F32_F16 => |step, format, [a, ..]| {
             let wide = step.widened(format, &step.extract(a, 16, 16, false));
             step.output(F32, wide)
         },
-        "cvt_f16_f32" => |step, _, [a, ..]| {
+        S_CVT_F16_F32 | V_CVT_F16_F32 => |step, _, [a, ..]| {
             let half =
                 step.converted([F32, F16], a, step.control(F32).keep_inputs, step.control(F16));
             step.output(F16, half)
         },
-        "cvt_pk_f16_f32" => |step, _, [a, b, _]| step.pack_f16([a, b], Rounding::NearestEven),
-        "cvt_pk_rtz_f16_f32" => |step, _, [a, b, _]| step.pack_f16([a, b], Rounding::TowardZero),
-        "cvt_pk_bf16_f32" => {
+        V_CVT_PK_F16_F32 => |step, _, [a, b, _]| step.pack_f16([a, b], Rounding::NearestEven),
+        S_CVT_PK_RTZ_F16_F32 | V_CVT_PK_RTZ_F16_F32 => {
+            |step, _, [a, b, _]| step.pack_f16([a, b], Rounding::TowardZero)
+        }
+        V_CVT_PK_BF16_F32 => {
             |step, _, [a, b, _]| {
                 step.rely_on(Fact::NarrowDenormals);
                 step.rely_on(Fact::ValuNan);
@@ -71,7 +77,7 @@ pub(super) fn kernel<D: Domain>(stem: &str) -> Option<Kernel<D>> {
                 }))
             }
         }
-        "pack_b32_f16" => |step, _, [a, b, _]| {
+        V_PACK_B32_F16 => |step, _, [a, b, _]| {
             step.rely_on(Fact::NarrowDenormals);
             let keep = step.control(F16).keep_inputs;
             each_lane!(step.domain, |a, b| F16.flush(a, keep) | F16.flush(b, keep) << 16)
@@ -80,14 +86,15 @@ pub(super) fn kernel<D: Domain>(stem: &str) -> Option<Kernel<D>> {
     })
 }
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "v_fma_mix_f32" => |step| step.mix(F16, None),
-        "v_fma_mixlo_f16" => |step| step.mix(F16, Some(0)),
-        "v_fma_mixhi_f16" => |step| step.mix(F16, Some(16)),
-        "v_fma_mix_f32_bf16" => |step| step.mix(BF16, None),
-        "v_fma_mixlo_bf16" => |step| step.mix(BF16, Some(0)),
-        "v_fma_mixhi_bf16" => |step| step.mix(BF16, Some(16)),
+pub(super) fn handler<D: Domain>(op: Op) -> Option<Handler<D>> {
+    use Op::*;
+    Some(match op {
+        V_FMA_MIX_F32 => |step| step.mix(F16, None),
+        V_FMA_MIXLO_F16 => |step| step.mix(F16, Some(0)),
+        V_FMA_MIXHI_F16 => |step| step.mix(F16, Some(16)),
+        V_FMA_MIX_F32_BF16 => |step| step.mix(BF16, None),
+        V_FMA_MIXLO_BF16 => |step| step.mix(BF16, Some(0)),
+        V_FMA_MIXHI_BF16 => |step| step.mix(BF16, Some(16)),
         _ => return None,
     })
 }

@@ -4,17 +4,18 @@ use super::integer::{merge, reverse_bits};
 use super::{Done, Handler, Step, Stop};
 use crate::domain::{Domain, LANES, Scalar};
 use crate::each_lane;
-use crate::isa::{Modifier, Slot};
+use crate::isa::{Modifier, Op, Slot};
 use crate::word::{Wide, Word};
 use crate::world::Condition;
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "v_readlane_b32" => |step| {
+pub(super) fn handler<D: Domain>(op: Op) -> Option<Handler<D>> {
+    use Op::*;
+    Some(match op {
+        V_READLANE_B32 => |step| {
             let (vector, lane) = (step.all_lanes(Slot::Src0)?, step.scalar(Slot::Src1)? & 31);
             step.write_scalar(Slot::Dst, &[step.domain.read_lane(&vector, lane)])
         },
-        "v_readfirstlane_b32" => |step| {
+        V_READFIRSTLANE_B32 => |step| {
             let (all, active, exec) =
                 (step.all_lanes(Slot::Src0)?, step.source(Slot::Src0)?, step.exec());
             let first = step.domain.read_lane(&active, exec.trailing_zeros() & 31);
@@ -23,38 +24,38 @@ pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
                 &[exec.eq(0).select(step.domain.read_lane(&all, 0.into()), first)],
             )
         },
-        "v_writelane_b32" => |step| {
+        V_WRITELANE_B32 => |step| {
             let (word, lane) = (step.scalar(Slot::Src0)?, step.scalar(Slot::Src1)?);
             step.written_lanes = Some(Word::from(1) << lane);
             step.write_dword(0, &step.domain.splat(word))
         },
 
-        "v_permlane16_b32" | "v_permlane16_var_b32" => |step| step.permute_rows(0),
-        "v_permlanex16_b32" | "v_permlanex16_var_b32" => |step| step.permute_rows(16),
-        "v_permlane16_swap_b32" => swap_rows,
-        "v_permlane_bcast_b32" => {
+        V_PERMLANE16_B32 | V_PERMLANE16_VAR_B32 => |step| step.permute_rows(0),
+        V_PERMLANEX16_B32 | V_PERMLANEX16_VAR_B32 => |step| step.permute_rows(16),
+        V_PERMLANE16_SWAP_B32 => swap_rows,
+        V_PERMLANE_BCAST_B32 => {
             |step| step.permute_groups(|lane, chosen, width| merge(width - 1, chosen, lane))
         }
-        "v_permlane_up_b32" => |step| {
+        V_PERMLANE_UP_B32 => |step| {
             step.permute_groups(|lane, distance, width| {
                 (lane & (width - 1)).lt(distance).select(lane, lane - distance)
             })
         },
-        "v_permlane_down_b32" => |step| {
+        V_PERMLANE_DOWN_B32 => |step| {
             step.permute_groups(|lane, distance, width| {
                 (!lane & (width - 1)).lt(distance).select(lane, lane + distance)
             })
         },
-        "v_permlane_xor_b32" => |step| {
+        V_PERMLANE_XOR_B32 => |step| {
             step.permute_groups(|lane, mask, width| {
                 (lane ^ mask).gt(lane | (width - 1)).select(lane, lane ^ mask)
             })
         },
 
-        "ds_bpermute_b32" => |step| step.backward_permute(false),
-        "ds_bpermute_fi_b32" => |step| step.backward_permute(true),
-        "ds_permute_b32" => forward_permute,
-        "ds_swizzle_b32" => swizzle,
+        DS_BPERMUTE_B32 => |step| step.backward_permute(false),
+        DS_BPERMUTE_FI_B32 => |step| step.backward_permute(true),
+        DS_PERMUTE_B32 => forward_permute,
+        DS_SWIZZLE_B32 => swizzle,
         _ => return None,
     })
 }
@@ -88,14 +89,14 @@ fn forward_permute<D: Domain>(step: &mut Step<'_, D>) -> Done {
 }
 
 fn swizzle<D: Domain>(step: &mut Step<'_, D>) -> Done {
-    let (pattern, lane) = (step.modifier(Modifier::Offset), step.domain.lane_ids());
-    let [mask, middle, top] = [0, 5, 10].map(|offset| pattern >> offset & 31);
-    let sources = each_lane!(step.domain, |lane| match pattern {
-        0xe000.. => (reverse_bits(lane) >> 27 >> mask.count_ones()) | (lane & mask),
-        0xc000.. =>
-            merge(mask.into(), lane, lane + if top & 1 == 0 { middle } else { 32 - middle }) & 31,
-        0x8000.. => (lane & 28) | ((Word::from(pattern) >> ((lane & 3) << 1)) & 3),
-        _ => ((lane & mask) | middle) ^ top,
+    let (pattern, lane) = (step.immediate(Modifier::Offset), step.domain.lane_ids());
+    let [mask, middle, top] = [0, 5, 10].map(|offset| pattern.field(offset, 5));
+    let sources = each_lane!(step.domain, |lane| {
+        let fft = (reverse_bits(lane) >> 27 >> mask.count_ones()) | (lane & mask);
+        let rotated = merge(mask, lane, lane + top.bit(0).select(middle.negated(), middle)) & 31;
+        let quad = (lane & 28) | ((pattern >> ((lane & 3) << 1)) & 3);
+        let special = pattern.bit(14).select(pattern.bit(13).select(fft, rotated), quad);
+        pattern.bit(15).select(special, ((lane & mask) | middle) ^ top)
     });
     step.write_gathered(Slot::Addr, &sources, false, true)
 }
@@ -143,7 +144,7 @@ impl<D: Domain> Step<'_, D> {
     }
 
     fn addressed_lanes(&mut self) -> Result<D::Vector, Stop> {
-        let (address, offset) = (self.source(Slot::Addr)?, self.modifier(Modifier::Offset));
+        let (address, offset) = (self.source(Slot::Addr)?, self.immediate(Modifier::Offset));
         Ok(each_lane!(self.domain, |address| (address + offset).field(2, 5)))
     }
 

@@ -1,6 +1,7 @@
 //! Operations that read and write VGPRs where they lie, and the short way to them that most vector
 //! instructions take.
 
+use super::immediate::Immediate;
 use crate::domain::{Aligned, Domain, Scalar};
 use crate::isa::{Banks, Instruction, Modifier, Operand, Sgpr, Slot, Type, Value};
 use crate::model::Fact;
@@ -55,17 +56,18 @@ impl Banked {
 }
 
 #[derive(Clone, Copy)]
-enum Source {
+enum Source<D: Domain> {
     Vgpr(Banked),
     Sgpr(Sgpr),
     /// Each lane takes its own bit.
     Mask(Sgpr),
-    Constant(u32),
+    Zero,
+    Word(Scalar<D>),
 }
 
-impl Source {
+impl<D: Domain> Source<D> {
     /// `None` unless it is a whole dword without modifiers.
-    fn of(operand: Operand) -> Option<Source> {
+    fn of(instruction: &Instruction, operand: Operand) -> Option<Self> {
         if let (Type::Mask, Value::Scalar(sgpr)) = (operand.ty, operand.value) {
             return Some(Source::Mask(sgpr));
         }
@@ -75,7 +77,11 @@ impl Source {
         Some(match operand.value {
             Value::Vgpr(number) => Source::Vgpr(Banked { number, shift: 2 * operand.role? as u8 }),
             Value::Scalar(sgpr) => Source::Sgpr(sgpr),
-            _ => Source::Constant(operand.constant()? as u32),
+            Value::Literal(_) => Source::Word(Immediate::Literal(&operand, 0).of::<D>(instruction)),
+            _ => match operand.constant()? as u32 {
+                0 => Source::Zero,
+                bits => Source::Word(bits.into()),
+            },
         })
     }
 }
@@ -84,7 +90,7 @@ impl Source {
 #[derive(Clone)]
 pub(super) struct Direct<D: Domain> {
     kernel: Kernel<D>,
-    sources: [Source; 3],
+    sources: [Source<D>; 3],
     destination: Banked,
     table: u32,
     is_float: bool,
@@ -101,7 +107,9 @@ impl<D: Domain> Direct<D> {
         if modifiers != [0; 2] || instruction.dpp().is_some() {
             return None;
         }
-        let source = |slot| instruction.operand(slot).map_or(Some(Source::Constant(0)), Source::of);
+        let source = |slot| {
+            instruction.operand(slot).map_or(Some(Source::Zero), |it| Source::of(instruction, it))
+        };
         let Source::Vgpr(destination) = source(Slot::Dst)? else { return None };
         let sources = [source(slots[0])?, source(slots[1])?, source(slots[2])?];
         let table = instruction.modifier(Modifier::Bitop3);
@@ -116,8 +124,8 @@ impl<D: Domain> Direct<D> {
         for (index, source) in self.sources.iter().enumerate() {
             places[index] = match *source {
                 Source::Vgpr(vgpr) => vgpr.place(wave, banks)?,
-                Source::Constant(0) => SPARE_PLACES,
-                Source::Constant(bits) => spread(domain, wave, index, bits.into()),
+                Source::Zero => SPARE_PLACES,
+                Source::Word(word) => spread(domain, wave, index, word),
                 Source::Sgpr(sgpr) => spread(domain, wave, index, wave.touched_sgpr(sgpr)?),
                 Source::Mask(sgpr) => {
                     wave.vectors[index].0 = domain.lane_bits(wave.touched_sgpr(sgpr)?);

@@ -7,17 +7,18 @@ use crate::each_lane;
 use crate::float::arithmetic::Extreme;
 use crate::float::convert::ToInteger;
 use crate::float::{Control, F32, double};
-use crate::isa::Slot;
+use crate::isa::{Op, Slot};
 use crate::model::Fact;
 use crate::word::{Value, Wide, Word};
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "v_add_f64" => |step| {
+pub(super) fn handler<D: Domain>(op: Op) -> Option<Handler<D>> {
+    use Op::*;
+    Some(match op {
+        V_ADD_F64 => |step| {
             let [a, b, _] = step.source_pairs()?;
             step.write_fma([a, step.double_one(), b])
         },
-        "v_mul_f64" => |step| {
+        V_MUL_F64 => |step| {
             // A zero of the product's sign leaves it as it is, in every rounding mode.
             let [a @ [_, a_hi], b @ [_, b_hi], [zero, _]] = step.source_pairs()?;
             step.write_fma([
@@ -26,52 +27,52 @@ pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
                 [zero, each_lane!(step.domain, |a_hi, b_hi| (a_hi ^ b_hi) & 1 << 31)],
             ])
         },
-        "v_fma_f64" | "v_fmaak_f64" | "v_fmamk_f64" => {
+        V_FMA_F64 | V_FMAAK_F64 | V_FMAMK_F64 => {
             |step| step.source_pairs().and_then(|sources| step.write_fma(sources))
         }
-        "v_fmac_f64" => |step| {
+        V_FMAC_F64 => |step| {
             let ([a, b, _], c) = (step.source_pairs()?, step.source_pair(Slot::Dst)?);
             step.write_fma([a, b, c])
         },
-        "v_ldexp_f64" => |step| {
+        V_LDEXP_F64 => |step| {
             step.double(
                 #[inline(always)]
                 |[a, exponent, _], control| double::ldexp(a, exponent.lo, control),
             )
         },
-        "v_min_num_f64" => |step| step.double_extreme(Extreme::MinNum),
-        "v_max_num_f64" => |step| step.double_extreme(Extreme::MaxNum),
-        "v_minimum_f64" => |step| step.double_extreme(Extreme::Minimum),
-        "v_maximum_f64" => |step| step.double_extreme(Extreme::Maximum),
-        "v_trunc_f64" => |step| step.double_integral(ToInteger::Truncate),
-        "v_floor_f64" => |step| step.double_integral(ToInteger::Floor),
-        "v_ceil_f64" => |step| step.double_integral(ToInteger::Ceiling),
-        "v_rndne_f64" => |step| step.double_integral(ToInteger::NearestEven),
-        "v_fract_f64" => fract,
-        "v_frexp_mant_f64" => |step| {
+        V_MIN_NUM_F64 => |step| step.double_extreme(Extreme::MinNum),
+        V_MAX_NUM_F64 => |step| step.double_extreme(Extreme::MaxNum),
+        V_MINIMUM_F64 => |step| step.double_extreme(Extreme::Minimum),
+        V_MAXIMUM_F64 => |step| step.double_extreme(Extreme::Maximum),
+        V_TRUNC_F64 => |step| step.double_integral(ToInteger::Truncate),
+        V_FLOOR_F64 => |step| step.double_integral(ToInteger::Floor),
+        V_CEIL_F64 => |step| step.double_integral(ToInteger::Ceiling),
+        V_RNDNE_F64 => |step| step.double_integral(ToInteger::NearestEven),
+        V_FRACT_F64 => fract,
+        V_FREXP_MANT_F64 => |step| {
             step.double(
                 #[inline(always)]
                 |[a, ..], control| double::frexp(a, control.keep_inputs).0,
             )
         },
-        "v_frexp_exp_i32_f64" => |step| {
+        V_FREXP_EXP_I32_F64 => |step| {
             let [lo, hi] = step.source_pair(Slot::Src0)?;
             let keep = Control::of_double(step.wave.mode()).keep_inputs;
             step.write(&each_lane!(step.domain, |lo, hi| double::frexp(Wide { lo, hi }, keep).1))
         },
 
-        "v_cvt_f64_i32" => |step| step.integer_to_double(true),
-        "v_cvt_f64_u32" => |step| step.integer_to_double(false),
-        "v_cvt_i32_f64" => |step| step.double_to_integer(true),
-        "v_cvt_u32_f64" => |step| step.double_to_integer(false),
-        "v_cvt_f64_f32" => |step| {
+        V_CVT_F64_I32 => |step| step.integer_to_double(true),
+        V_CVT_F64_U32 => |step| step.integer_to_double(false),
+        V_CVT_I32_F64 => |step| step.double_to_integer(true),
+        V_CVT_U32_F64 => |step| step.double_to_integer(false),
+        V_CVT_F64_F32 => |step| {
             let keep = step.control(F32).keep_inputs;
             step.double(
                 #[inline(always)]
                 |[a, ..], _| double::from_single(a.lo, keep),
             )
         },
-        "v_cvt_f32_f64" => |step| {
+        V_CVT_F32_F64 => |step| {
             let ([lo, hi], control) = (step.source_pair(Slot::Src0)?, step.control(F32));
             let keep = Control::of_double(step.wave.mode()).keep_inputs;
             let single =

@@ -1,4 +1,4 @@
-//! DPP, which takes source 0 from another lane (§7.9).
+//! DPP, which takes one source from another lane (§7.9).
 
 use super::{Step, Stop};
 use crate::domain::{Domain, LANES, Scalar};

@@ -4,15 +4,16 @@
 use super::{Done, Handler, Step, Stop};
 use crate::domain::Domain;
 use crate::each_lane;
-use crate::isa::Slot;
+use crate::isa::{Op, Slot};
 use crate::word::{Wide, Word};
 use crate::world::Condition;
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "v_perm_pk16_b4_u4" => |step| step.look_up(4),
-        "v_perm_pk16_b6_u4" => |step| step.look_up(6),
-        "v_perm_pk16_b8_u4" => |step| step.look_up(8),
+pub(super) fn handler<D: Domain>(op: Op) -> Option<Handler<D>> {
+    use Op::*;
+    Some(match op {
+        V_PERM_PK16_B4_U4 => |step| step.look_up(4),
+        V_PERM_PK16_B6_U4 => |step| step.look_up(6),
+        V_PERM_PK16_B8_U4 => |step| step.look_up(8),
         _ => return None,
     })
 }

@@ -1,64 +1,55 @@
 //! Instructions whose effect lies outside the wave: barriers, messages, cache operations, atomics
 //! and transfers. Each is an event with its operands, and returns whatever the world replies.
 
+use super::immediate::OFFSETS;
 use super::{Done, Step, Stop};
 use crate::domain::{Domain, Scalar};
 use crate::forms::names_cluster_barrier;
 use crate::hwreg::{DENORM_16, DENORM_32};
-use crate::isa::{AccessKind, Modifier, Register, Sgpr, Slot, Unit, Value};
+use crate::isa::immediate::MSG_DEALLOC_VGPRS;
+use crate::isa::{
+    AccessKind, Flag, Memory, MemoryKind, Modifier, Op, Register, Segment, Sgpr, Slot, Unit,
+    Update, Value,
+};
 use crate::model::{Alternative, Fact};
-use crate::world::{Barrier, Event};
-use std::fmt::Write;
-
-/// Prefixes of the instructions that are nothing but an event.
-const EVENTS: &[&str] = &[
-    "s_barrier_",
-    "s_get_barrier_state",
-    "s_wakeup",
-    "s_sendmsg",
-    "s_sethalt",
-    "s_monitor_sleep",
-    "s_ttracedata",
-    "s_dcache_inv",
-    "s_icache_inv",
-    "global_inv",
-    "global_wb",
-    "ds_atomic_",
-];
+use crate::world::{Action, Barrier, Event};
 
 /// What makes a memory access more than a plain read or write.
-pub(super) const CACHE_POLICY: &[(Modifier, &str)] =
-    &[(Modifier::Scope, "scope"), (Modifier::Th, "th"), (Modifier::Nv, "nv")];
+const CACHE_POLICY: [Modifier; 3] = [Modifier::Scope, Modifier::Th, Modifier::Nv];
 
-const IMMEDIATES: &[(Modifier, &str)] = &[
-    (Modifier::Simm16, "imm"),
-    (Modifier::Offset, "offset"),
-    (Modifier::ScaleOffset, "scale_offset"),
-    (Modifier::Offen, "offen"),
-    (Modifier::Idxen, "idxen"),
-    (Modifier::Tfe, "tfe"),
-];
+const BARRIERS: [Op; 3] = [Op::S_BARRIER_SIGNAL, Op::S_BARRIER_SIGNAL_ISFIRST, Op::S_BARRIER_WAIT];
 
-/// The events that change nothing on a device whose memory is always coherent.
-const WITHOUT_EFFECT: &[&str] =
-    &["s_wakeup", "s_dcache_inv", "s_icache_inv", "global_inv", "global_wb", "global_wbinv"];
-const BARRIERS: &[&str] = &["s_barrier_signal", "s_barrier_signal_isfirst", "s_barrier_wait"];
-const MSG_DEALLOC_VGPRS: u32 = 3;
-
-pub(super) fn is_event(name: &str) -> bool {
-    EVENTS.iter().any(|prefix| name.starts_with(prefix))
+fn memory_kind(op: Op) -> Option<MemoryKind> {
+    op.row().attributes.memory.map(|memory| memory.kind)
 }
 
-pub(super) fn runs_on_device(name: &str) -> bool {
-    name == "s_sendmsg" || WITHOUT_EFFECT.contains(&name) || BARRIERS.contains(&name)
+/// Whether the opcode is nothing but an event.
+pub(super) fn is_event(op: Op) -> bool {
+    use Op::*;
+    matches!(op, S_WAKEUP | S_SETHALT | S_MONITOR_SLEEP | S_TTRACEDATA | S_TTRACEDATA_IMM)
+        || matches!(
+            memory_kind(op),
+            Some(MemoryKind::Cache | MemoryKind::Atomic(Update::BarrierArrive))
+        )
+        || op.row().has(Flag::Barrier)
+        || op.row().has(Flag::Message)
+}
+
+/// Whether it changes nothing on a device whose memory is always coherent.
+fn is_without_effect(op: Op) -> bool {
+    op == Op::S_WAKEUP || memory_kind(op) == Some(MemoryKind::Cache)
+}
+
+pub(super) fn runs_on_device(op: Op) -> bool {
+    op == Op::S_SENDMSG || is_without_effect(op) || BARRIERS.contains(&op)
 }
 
 fn perform<D: Domain>(step: &mut Step<'_, D>) -> Done {
-    let (name, immediate) = (step.name(), step.modifier(Modifier::Simm16));
-    if WITHOUT_EFFECT.contains(&name) || (name, immediate) == ("s_sendmsg", MSG_DEALLOC_VGPRS) {
+    let (op, immediate) = (step.prepared.instruction.op(), step.modifier(Modifier::Simm16));
+    if is_without_effect(op) || (op, immediate) == (Op::S_SENDMSG, MSG_DEALLOC_VGPRS) {
         return Ok(());
     }
-    if !BARRIERS.contains(&name) {
+    if !BARRIERS.contains(&op) {
         return Err(Stop::Unsupported("the emulator; only proofs handle it"));
     }
     let id = step.find(Slot::Src0).map_or(Some(immediate.into()), |operand| operand.constant());
@@ -67,9 +58,11 @@ fn perform<D: Domain>(step: &mut Step<'_, D>) -> Done {
         Some(-3) => Barrier::Cluster,
         _ => return Err(Stop::Unsupported("a named or trap barrier")),
     };
-    if name == "s_barrier_wait" {
+    if op == Op::S_BARRIER_WAIT {
         step.world.wait(barrier);
-    } else if let Some(first) = step.world.signal(barrier).filter(|_| name.ends_with("isfirst")) {
+    } else if let Some(first) =
+        step.world.signal(barrier).filter(|_| op == Op::S_BARRIER_SIGNAL_ISFIRST)
+    {
         step.wave.scc = first.into();
     }
     Ok(())
@@ -86,7 +79,7 @@ pub(super) fn opaque<D: Domain>(step: &mut Step<'_, D>) -> Done {
 
 fn announce<D: Domain>(step: &mut Step<'_, D>, is_opaque: bool) -> Done {
     let instruction = step.prepared.instruction;
-    if step.name() == "s_barrier_signal_isfirst"
+    if instruction.op() == Op::S_BARRIER_SIGNAL_ISFIRST
         && step.reading(Fact::BarrierIsfirst) == Some(Alternative::IsfirstClusterUndefined)
         && names_cluster_barrier(&instruction)
     {
@@ -95,84 +88,94 @@ fn announce<D: Domain>(step: &mut Step<'_, D>, is_opaque: bool) -> Done {
     if step.world.is_device() {
         return perform(step);
     }
-    // Asking who was first does not change the signal.
-    let mut name =
-        step.describe(step.name().trim_end_matches("_isfirst"), &[IMMEDIATES, CACHE_POLICY]);
-    let (mut scalars, mut vectors) = (Vec::new(), Vec::new());
-    for operand in instruction.operands().filter(|operand| {
-        operand.slot != Slot::Dst || instruction.unit() == Unit::Vmem || is_opaque
-    }) {
-        let is_read = |slot| {
-            instruction
-                .accesses(Default::default())
-                .any(|a| a.slot == Some(slot) && a.kind == AccessKind::Read)
-        };
-        match operand.value {
-            // An opaque load may keep some or all of its destination.
-            Value::Vgpr(_) if is_opaque || is_read(operand.slot) => {
-                vectors.extend(step.tuple(operand.slot)?)
-            }
-            Value::Vgpr(_) => {}
-            _ => {
-                for index in 0..operand.dwords {
-                    scalars.push(step.scalar_dword(&operand, index)?);
-                }
-                if operand.value == Value::Scalar(Sgpr::M0) {
-                    name.push_str(" m0");
-                }
-            }
-        }
-    }
-    let implicit =
-        || instruction.accesses(Default::default()).filter(|access| access.slot.is_none());
-    if implicit().any(|access| access.first == Register::Sgpr(Sgpr::M0)) {
-        scalars.push(step.sgpr(Sgpr::M0));
-    }
-    // Float atomics in LDS flush as MODE says (§12.2).
-    if instruction.unit() == Unit::Lds && implicit().any(|access| access.first == Register::Mode) {
-        scalars.push(step.wave.mode() & (DENORM_32.mask() | DENORM_16.mask()));
-    }
-    let event = Event { vectors, is_opaque, ..Event::scalar(name, scalars) };
+    let event = Event { is_opaque, ..step.whole_event()? };
     if event.vectors.is_empty() {
         step.world.event(event);
     } else if !step.vector_event(event) {
         return Ok(());
     }
 
-    if implicit().any(|access| access.first == Register::Scc && access.kind != AccessKind::Read) {
-        step.wave.scc = step.scalar_reply(0).bit(0);
-    }
-    let written = |slot| {
-        instruction
-            .accesses(Default::default())
-            .any(|a| a.slot == Some(slot) && a.kind != AccessKind::Read)
-    };
-    match instruction.operands().find(|operand| written(operand.slot)) {
-        None => Ok(()),
-        Some(result) if result.slot != Slot::Dst => Err(Stop::Unsupported("a returned value")),
-        Some(result) if matches!(result.value, Value::Vgpr(_)) => {
-            (0..result.dwords).try_for_each(|index| {
-                let reply = step.world.reply(index);
-                step.write_dword(index, &reply)
-            })
+    let accesses = instruction.accesses(Default::default());
+    for access in accesses.filter(|access| access.kind != AccessKind::Read) {
+        match (access.first, access.slot) {
+            (Register::Scc, _) => {
+                // A signal does nothing at all where the wave has no such barrier.
+                let reply = step.scalar_reply(0);
+                let is_kept = reply.bit(1) & (access.kind == AccessKind::PartialWrite);
+                step.wave.scc = is_kept.select(step.wave.scc, reply.bit(0)).bit(0);
+            }
+            (Register::Vgpr(_), Some(Slot::Dst)) => {
+                let dwords: Vec<_> =
+                    (0..access.count).map(|index| step.world.reply(index)).collect();
+                step.write_tuple(&dwords)?;
+            }
+            (Register::Sgpr(_), Some(Slot::Dst)) => {
+                let words: Vec<_> =
+                    (0..access.count).map(|index| step.scalar_reply(index)).collect();
+                step.write_scalar(Slot::Dst, &words)?;
+            }
+            _ => return Err(Stop::Unsupported("a returned value")),
         }
-        Some(result) => {
-            let words: Vec<_> = (0..result.dwords).map(|index| step.scalar_reply(index)).collect();
-            step.write_scalar(Slot::Dst, &words)
-        }
     }
+    Ok(())
 }
 
 impl<D: Domain> Step<'_, D> {
-    /// `operation`, followed by those of `modifiers` that are not 0.
-    pub fn describe(&self, operation: &str, modifiers: &[&[(Modifier, &str)]]) -> String {
-        let mut name = operation.to_owned();
-        for &(modifier, label) in modifiers.iter().copied().flatten() {
-            if let value @ 1.. = self.modifier(modifier) {
-                let _ = write!(name, " {label}:{value:#x}");
+    /// The instruction as an event: each field that it decodes to, and each register that it reads.
+    fn whole_event(&mut self) -> Result<Event<D>, Stop> {
+        let instruction = self.prepared.instruction;
+        let accesses = || instruction.accesses(Default::default());
+        // A load from a resource that is no buffer returns nothing (§9.6).
+        let has_resource = instruction.memory().is_some_and(|memory| {
+            matches!(memory.segment, Segment::Buffer | Segment::ScalarBuffer)
+        });
+        let keeps_result = has_resource && !instruction.names_ttmp_result()
+            || accesses()
+                .any(|it| (it.slot, it.kind) == (Some(Slot::Dst), AccessKind::PartialWrite));
+        let (mut scalars, mut vectors, mut operands) = (Vec::new(), Vec::new(), Vec::new());
+        for operand in instruction.operands() {
+            operands.push((operand.slot, operand.dwords));
+            match operand.value {
+                _ if operand.slot == Slot::Dst && !keeps_result => {}
+                Value::Vgpr(_) => vectors.extend(self.tuple(operand.slot)?),
+                _ => {
+                    for index in 0..operand.dwords {
+                        scalars.push(self.scalar_dword(&operand, index)?);
+                    }
+                }
             }
         }
-        name
+        for access in accesses().filter(|access| access.slot.is_none()) {
+            match access.first {
+                Register::Sgpr(Sgpr::M0) => scalars.push(self.sgpr(Sgpr::M0)),
+                // Float atomics in LDS flush as MODE says (§12.2).
+                Register::Mode if instruction.unit() == Unit::Lds => {
+                    scalars.push(self.wave.mode() & (DENORM_32.mask() | DENORM_16.mask()));
+                }
+                _ => {}
+            }
+        }
+        let (offsets, modifiers): (Vec<_>, _) =
+            instruction.modifiers().partition(|(modifier, _)| OFFSETS.contains(modifier));
+        scalars.extend(offsets.into_iter().map(|(offset, _)| self.immediate(offset)));
+        let op = match instruction.op() {
+            // Asking who was first does not change the signal.
+            Op::S_BARRIER_SIGNAL_ISFIRST => Op::S_BARRIER_SIGNAL,
+            op => op,
+        };
+        let names_m0 = self.find(Slot::Src0).is_some_and(|it| it.value == Value::Scalar(Sgpr::M0));
+        let action = Action::Instruction { op, modifiers, operands, names_m0 };
+        Ok(Event { vectors, ..Event::scalar(action, scalars) })
+    }
+
+    pub fn has_cache_policy(&self) -> bool {
+        CACHE_POLICY.iter().any(|&policy| self.modifier(policy) != 0)
+    }
+
+    /// The action of an access whose addresses and data the caller works out.
+    pub fn access(&self, Memory { segment, kind, width, .. }: Memory) -> Action {
+        let policy = CACHE_POLICY.map(|policy| self.modifier(policy));
+        Action::Access { segment, kind, bytes: width.bytes, policy }
     }
 
     /// Makes `event` one of the active lanes. Returns whether there were any.

@@ -8,6 +8,7 @@ use crate::each_lane;
 use crate::float::arithmetic::{self, Basic, Extreme, Extreme::*};
 use crate::float::convert::{ToInteger, to_integral};
 use crate::float::{Control, F32, Format};
+use crate::isa::Op;
 use crate::model::Fact;
 
 /// A kernel whose result is a float that takes the output modifiers.
@@ -20,64 +21,102 @@ macro_rules! float {
     };
 }
 
-/// `operation` is a mnemonic without its prefix and its type.
-pub(super) fn kernel<D: Domain>(operation: &str) -> Option<Kernel<D>> {
-    Some(match operation {
-        "add" => |step, format, [a, b, c]| step.basic(Basic::Add, format, [a, b, c]),
-        "sub" => |step, format, [a, b, c]| step.basic(Basic::Sub, format, [a, b, c]),
-        "subrev" => |step, format, [a, b, c]| step.basic(Basic::Sub, format, [b, a, c]),
-        "mul" => |step, format, [a, b, c]| step.basic(Basic::Mul, format, [a, b, c]),
-        "fma" | "fmac" | "fmaak" | "fmamk" => {
+pub(super) fn kernel<D: Domain>(op: Op) -> Option<Kernel<D>> {
+    use Op::*;
+    Some(match op {
+        S_ADD_F32 | S_ADD_F16 | V_ADD_F32 | V_ADD_F16 | V_PK_ADD_F16 | V_PK_ADD_BF16
+        | V_PK_ADD_F32 => |step, format, [a, b, c]| step.basic(Basic::Add, format, [a, b, c]),
+        S_SUB_F32 | S_SUB_F16 | V_SUB_F32 | V_SUB_F16 => {
+            |step, format, [a, b, c]| step.basic(Basic::Sub, format, [a, b, c])
+        }
+        V_SUBREV_F32 | V_SUBREV_F16 => {
+            |step, format, [a, b, c]| step.basic(Basic::Sub, format, [b, a, c])
+        }
+        S_MUL_F32 | S_MUL_F16 | V_MUL_F32 | V_MUL_F16 | V_PK_MUL_F16 | V_PK_MUL_F32
+        | V_PK_MUL_BF16 => |step, format, [a, b, c]| step.basic(Basic::Mul, format, [a, b, c]),
+        V_FMA_F32 | V_FMA_F16 | V_PK_FMA_F16 | V_PK_FMA_BF16 | V_PK_FMA_F32 | S_FMAC_F32
+        | S_FMAC_F16 | V_FMAC_F32 | V_FMAC_F16 | V_PK_FMAC_F16 | S_FMAAK_F32 | V_FMAAK_F32
+        | V_FMAAK_F16 | S_FMAMK_F32 | V_FMAMK_F32 | V_FMAMK_F16 => {
             |step, format, [a, b, c]| step.basic(Basic::Fma, format, [a, b, c])
         }
-        "mul_dx9_zero" => float!(|step, format, a, b| {
+        V_MUL_DX9_ZERO_F32 => float!(|step, format, a, b| {
             let control = step.control(format);
             let product = step.soft(Basic::Mul, format, [a, b, b], control);
             let is_zero = |code| format.is_zero(format.flush(code, control.keep_inputs));
             each_lane!(step.domain, |a, b, product| (is_zero(a) | is_zero(b)).select(0, product))
         }),
 
-        "min_num" => float!(|step, format, a, b| step.extreme(format, MinNum, a, b)),
-        "max_num" => float!(|step, format, a, b| step.extreme(format, MaxNum, a, b)),
-        "minimum" => float!(|step, format, a, b| step.extreme(format, Minimum, a, b)),
-        "maximum" => float!(|step, format, a, b| step.extreme(format, Maximum, a, b)),
-        "min3_num" => |step, format, sources| step.extremes(format, [MinNum; 2], sources),
-        "max3_num" => |step, format, sources| step.extremes(format, [MaxNum; 2], sources),
-        "minimum3" => |step, format, sources| step.extremes(format, [Minimum; 2], sources),
-        "maximum3" => |step, format, sources| step.extremes(format, [Maximum; 2], sources),
-        "minmax_num" => |step, format, sources| step.extremes(format, [MinNum, MaxNum], sources),
-        "maxmin_num" => |step, format, sources| step.extremes(format, [MaxNum, MinNum], sources),
-        "minimummaximum" => {
+        S_MIN_NUM_F32 | S_MIN_NUM_F16 | V_MIN_NUM_F32 | V_MIN_NUM_F16 | V_PK_MIN_NUM_F16
+        | V_PK_MIN_NUM_BF16 => float!(|step, format, a, b| step.extreme(format, MinNum, a, b)),
+        S_MAX_NUM_F32 | S_MAX_NUM_F16 | V_MAX_NUM_F32 | V_MAX_NUM_F16 | V_PK_MAX_NUM_F16
+        | V_PK_MAX_NUM_BF16 => float!(|step, format, a, b| step.extreme(format, MaxNum, a, b)),
+        S_MINIMUM_F32 | S_MINIMUM_F16 | V_MINIMUM_F32 | V_MINIMUM_F16 | V_PK_MINIMUM_F16 => {
+            float!(|step, format, a, b| step.extreme(format, Minimum, a, b))
+        }
+        S_MAXIMUM_F32 | S_MAXIMUM_F16 | V_MAXIMUM_F32 | V_MAXIMUM_F16 | V_PK_MAXIMUM_F16 => {
+            float!(|step, format, a, b| step.extreme(format, Maximum, a, b))
+        }
+        V_MIN3_NUM_F32 | V_MIN3_NUM_F16 | V_PK_MIN3_NUM_F16 => {
+            |step, format, sources| step.extremes(format, [MinNum; 2], sources)
+        }
+        V_MAX3_NUM_F32 | V_MAX3_NUM_F16 | V_PK_MAX3_NUM_F16 => {
+            |step, format, sources| step.extremes(format, [MaxNum; 2], sources)
+        }
+        V_MINIMUM3_F32 | V_MINIMUM3_F16 | V_PK_MINIMUM3_F16 => {
+            |step, format, sources| step.extremes(format, [Minimum; 2], sources)
+        }
+        V_MAXIMUM3_F32 | V_MAXIMUM3_F16 | V_PK_MAXIMUM3_F16 => {
+            |step, format, sources| step.extremes(format, [Maximum; 2], sources)
+        }
+        V_MINMAX_NUM_F32 | V_MINMAX_NUM_F16 => {
+            |step, format, sources| step.extremes(format, [MinNum, MaxNum], sources)
+        }
+        V_MAXMIN_NUM_F32 | V_MAXMIN_NUM_F16 => {
+            |step, format, sources| step.extremes(format, [MaxNum, MinNum], sources)
+        }
+        V_MINIMUMMAXIMUM_F32 | V_MINIMUMMAXIMUM_F16 => {
             |step, format, sources| step.extremes(format, [Minimum, Maximum], sources)
         }
-        "maximumminimum" => {
+        V_MAXIMUMMINIMUM_F32 | V_MAXIMUMMINIMUM_F16 => {
             |step, format, sources| step.extremes(format, [Maximum, Minimum], sources)
         }
-        "med3_num" => float!(|step, format, a, b, c| step.median(format, [a, b, c])),
+        V_MED3_NUM_F32 | V_MED3_NUM_F16 => {
+            float!(|step, format, a, b, c| step.median(format, [a, b, c]))
+        }
 
-        "rndne" => float!(|step, format, a| step.integral(format, ToInteger::NearestEven, a)),
-        "trunc" => float!(|step, format, a| step.integral(format, ToInteger::Truncate, a)),
-        "floor" => float!(|step, format, a| step.integral(format, ToInteger::Floor, a)),
-        "ceil" => float!(|step, format, a| step.integral(format, ToInteger::Ceiling, a)),
-        "fract" => float!(|step, format, a| {
+        S_RNDNE_F32 | S_RNDNE_F16 | V_RNDNE_F32 | V_RNDNE_F16 => {
+            float!(|step, format, a| step.integral(format, ToInteger::NearestEven, a))
+        }
+        S_TRUNC_F32 | S_TRUNC_F16 | V_TRUNC_F32 | V_TRUNC_F16 => {
+            float!(|step, format, a| step.integral(format, ToInteger::Truncate, a))
+        }
+        S_FLOOR_F32 | S_FLOOR_F16 | V_FLOOR_F32 | V_FLOOR_F16 => {
+            float!(|step, format, a| step.integral(format, ToInteger::Floor, a))
+        }
+        S_CEIL_F32 | S_CEIL_F16 | V_CEIL_F32 | V_CEIL_F16 => {
+            float!(|step, format, a| step.integral(format, ToInteger::Ceiling, a))
+        }
+        V_FRACT_F32 | V_FRACT_F16 => float!(|step, format, a| {
             let floor = step.integral(format, ToInteger::Floor, a);
             let rest = step.soft(Basic::Sub, format, [a, &floor, a], step.control(format));
             each_lane!(step.domain, |rest| rest - rest.eq(format.one()))
         }),
-        "ldexp" => float!(|step, format, a, exponent| {
+        V_LDEXP_F16 | V_LDEXP_F32 => float!(|step, format, a, exponent| {
             let control = step.control(format);
             each_lane!(step.domain, |a, exponent| {
                 arithmetic::ldexp(format, a, exponent.sign_extend(format.bits()), control)
             })
         }),
-        "frexp_mant" => float!(|step, format, a| step.frexp(format, a)[0]),
-        "frexp_exp_i32" | "frexp_exp_i16" => |step, format, [a, ..]| step.frexp(format, a)[1],
+        V_FREXP_MANT_F32 | V_FREXP_MANT_F16 => float!(|step, format, a| step.frexp(format, a)[0]),
+        V_FREXP_EXP_I32_F32 | V_FREXP_EXP_I16_F16 => {
+            |step, format, [a, ..]| step.frexp(format, a)[1]
+        }
         _ => return None,
     })
 }
 
-/// The commonest f32 operations, without output modifiers. `stem` is a mnemonic without its `v_`.
-pub(super) fn direct<D: Domain>(stem: &str) -> Option<direct::Kernel<D>> {
+/// The commonest f32 operations, without output modifiers.
+pub(super) fn direct<D: Domain>(op: Op) -> Option<direct::Kernel<D>> {
     macro_rules! shortcut {
         ($op:expr, |$($source:ident),*| $order:expr) => {
             in_place!(|domain, operands, $($source),*| {
@@ -93,16 +132,17 @@ pub(super) fn direct<D: Domain>(stem: &str) -> Option<direct::Kernel<D>> {
             })
         };
     }
-    Some(match stem {
-        "add_f32" => shortcut!(Basic::Add, |a, b| [a, b, b]),
-        "sub_f32" => shortcut!(Basic::Sub, |a, b| [a, b, b]),
-        "subrev_f32" => shortcut!(Basic::Sub, |a, b| [b, a, a]),
-        "mul_f32" => shortcut!(Basic::Mul, |a, b| [a, b, b]),
-        "fma_f32" | "fmac_f32" | "fmaak_f32" | "fmamk_f32" => {
+    use Op::*;
+    Some(match op {
+        V_ADD_F32 => shortcut!(Basic::Add, |a, b| [a, b, b]),
+        V_SUB_F32 => shortcut!(Basic::Sub, |a, b| [a, b, b]),
+        V_SUBREV_F32 => shortcut!(Basic::Sub, |a, b| [b, a, a]),
+        V_MUL_F32 => shortcut!(Basic::Mul, |a, b| [a, b, b]),
+        V_FMA_F32 | V_FMAC_F32 | V_FMAAK_F32 | V_FMAMK_F32 => {
             shortcut!(Basic::Fma, |a, b, c| [a, b, c])
         }
-        "min_num_f32" => extreme!(MinNum),
-        "max_num_f32" => extreme!(MaxNum),
+        V_MIN_NUM_F32 => extreme!(MinNum),
+        V_MAX_NUM_F32 => extreme!(MaxNum),
         _ => return None,
     })
 }
@@ -213,6 +253,7 @@ impl<D: Domain> Step<'_, D> {
         self.rely_on(Fact::ValuNan);
         if self.omod != 0 {
             let doublings = [0, 1, 2, -1][usize::from(std::mem::take(&mut self.omod))];
+            let keeps_sign = doublings < 0 && self.reading(Fact::OmodUnderflow).is_none();
             let factor = format.one().wrapping_add_signed(doublings << format.fraction_bits());
             let factor = self.domain.splat(factor.into());
             let control = Control {
@@ -221,7 +262,11 @@ impl<D: Domain> Step<'_, D> {
                 ..self.control(format)
             };
             let scaled = self.soft(Basic::Mul, format, [&result, &factor, &factor], control);
-            result = each_lane!(self.domain, |scaled| format.is_zero(scaled).select(0, scaled));
+            // A zero becomes +0 (§7.2.3.1). Only halving can make a zero of anything else.
+            result = each_lane!(self.domain, |result, scaled| {
+                let tested = if keeps_sign { format.flush(result, false.into()) } else { scaled };
+                format.is_zero(tested).select(0, scaled)
+            });
         }
         if self.take_clamp() {
             result = each_lane!(self.domain, |result| arithmetic::clamp(format, result));

@@ -4,38 +4,40 @@ use super::{Done, Handler, Step, Stop};
 use crate::domain::{Domain, Scalar};
 use crate::each_lane;
 use crate::float::fp8::{self, E5M3_NAN, Stochastic};
-use crate::float::{Control, E4M3, E5M2, E5M3, F16, F32, Format};
+use crate::float::{Control, E5M3, F16, F32, Format};
 use crate::hwreg::FP16_OVFL;
-use crate::isa::{Modifier, Slot};
+use crate::isa::{Modifier, Op, Slot};
 use crate::model::{Alternative, Fact, Stepping};
 use crate::word::Bit;
 use crate::world::Input;
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "v_cvt_pk_fp8_f32" | "v_cvt_pk_bf8_f32" => pack,
-        "v_cvt_sr_fp8_f32" | "v_cvt_sr_bf8_f32" => pack_stochastic,
-        "v_cvt_f32_fp8" | "v_cvt_f32_bf8" => unpack,
-        "v_cvt_pk_fp8_f16" | "v_cvt_pk_bf8_f16" => pack_from_f16,
-        "v_cvt_f16_fp8" | "v_cvt_f16_bf8" => |step| {
+pub(super) fn handler<D: Domain>(op: Op) -> Option<Handler<D>> {
+    use Op::*;
+    Some(match op {
+        V_CVT_PK_FP8_F32 | V_CVT_PK_BF8_F32 => pack,
+        V_CVT_SR_FP8_F32 | V_CVT_SR_BF8_F32 => pack_stochastic,
+        V_CVT_F32_FP8 | V_CVT_F32_BF8 => unpack,
+        V_CVT_PK_FP8_F16 | V_CVT_PK_BF8_F16 => pack_from_f16,
+        V_CVT_F16_FP8 | V_CVT_F16_BF8 => |step| {
             let [half, _] = unpack_bytes(step, F16)?;
             step.write(&half)
         },
-        "v_cvt_pk_f16_fp8" | "v_cvt_pk_f16_bf8" => |step| {
+        V_CVT_PK_F16_FP8 | V_CVT_PK_F16_BF8 => |step| {
             let halves = unpack_bytes(step, F16)?;
             step.write_dword(0, &step.pack_halves(halves))
         },
-        "v_cvt_pk_f32_fp8" | "v_cvt_pk_f32_bf8" => {
+        V_CVT_PK_F32_FP8 | V_CVT_PK_F32_BF8 => {
             |step| unpack_bytes(step, F32).and_then(|pair| step.write_tuple(&pair))
         }
         _ => return None,
     })
 }
 
-/// The 8-bit format that the mnemonic names. The guide does not give the bits of its NaNs.
+/// The 8-bit format that the row names. The guide does not give the bits of its NaNs.
 fn named_format<D: Domain>(step: &mut Step<'_, D>) -> Format {
     step.rely_on(Fact::ValuNan);
-    if step.name().contains("bf8") { E5M2 } else { E4M3 }
+    let conversion = step.prepared.instruction.conversion().expect("the row names its formats");
+    if conversion.from.bits() == 8 { conversion.from } else { conversion.to }
 }
 
 /// The 8-bit format of the opcodes where `clamp` selects E5M3 on B0. A0 ignores it.

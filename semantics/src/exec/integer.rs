@@ -4,7 +4,7 @@ use super::Step;
 use super::direct::{self, in_place};
 use crate::domain::Domain;
 use crate::each_lane;
-use crate::isa::{Modifier, Slot};
+use crate::isa::{Modifier, Op, Slot};
 use crate::word::{Bit, Value, Wide, Word};
 
 const I16: [i32; 2] = [i16::MIN as i32, i16::MAX as i32];
@@ -47,124 +47,131 @@ macro_rules! clamping {
     };
 }
 
-/// `stem` is a mnemonic without its `v_` or `v_pk_`.
-pub(super) fn kernel<D: Domain>(stem: &str) -> Option<Kernel<D>> {
-    Some(match stem {
-        "mov_b32" | "mov_b16" | "cvt_u32_u16" | "cvt_i32_i16" => lanewise!(|a| a),
-        "cndmask_b32" | "cndmask_b16" => lanewise!(|no, yes, chosen| Bit(chosen.0).select(yes, no)),
-        "not_b32" | "not_b16" => lanewise!(|a| !a),
-        "and_b32" | "and_b16" => lanewise!(|a, b| a & b),
-        "or_b32" | "or_b16" => lanewise!(|a, b| a | b),
-        "xor_b32" | "xor_b16" => lanewise!(|a, b| a ^ b),
-        "xnor_b32" => lanewise!(|a, b| !(a ^ b)),
-        "or3_b32" => lanewise!(|a, b, c| a | b | c),
-        "xor3_b32" => lanewise!(|a, b, c| a ^ b ^ c),
-        "and_or_b32" => lanewise!(|a, b, c| (a & b) | c),
-        "bitop3_b32" | "bitop3_b16" | "bitop2_b32" => lanewise!(false, [operands] |a, b, c| [] {
+pub(super) fn kernel<D: Domain>(op: Op) -> Option<Kernel<D>> {
+    use Op::*;
+    Some(match op {
+        V_MOV_B32 | V_MOV_B16 | V_CVT_U32_U16 | V_CVT_I32_I16 => lanewise!(|a| a),
+        V_CNDMASK_B32 | V_CNDMASK_B16 => lanewise!(|no, yes, chosen| Bit(chosen.0).select(yes, no)),
+        V_NOT_B32 | V_NOT_B16 => lanewise!(|a| !a),
+        V_AND_B32 | V_AND_B16 => lanewise!(|a, b| a & b),
+        V_OR_B32 | V_OR_B16 => lanewise!(|a, b| a | b),
+        V_XOR_B32 | V_XOR_B16 => lanewise!(|a, b| a ^ b),
+        V_XNOR_B32 => lanewise!(|a, b| !(a ^ b)),
+        V_OR3_B32 => lanewise!(|a, b, c| a | b | c),
+        V_XOR3_B32 => lanewise!(|a, b, c| a ^ b ^ c),
+        V_AND_OR_B32 => lanewise!(|a, b, c| (a & b) | c),
+        V_BITOP3_B32 | V_BITOP3_B16 => lanewise!(false, [operands] |a, b, c| [] {
             let entry = |index: u32| Word::from((operands.table >> index & 1).wrapping_neg());
             let by_c = |index| merge(c, entry(index + 1), entry(index));
             merge(a, merge(b, by_c(6), by_c(4)), merge(b, by_c(2), by_c(0)))
         }),
 
-        "lshlrev_b32" => lanewise!(|amount, a| a << amount),
-        "lshrrev_b32" => lanewise!(|amount, a| a >> amount),
-        "ashrrev_i32" => lanewise!(|amount, a| a.sar(amount)),
-        "lshlrev_b16" => lanewise!(|amount, a| a << (amount & 15)),
-        "lshrrev_b16" | "ashrrev_i16" => lanewise!(|amount, a| a.sar(amount & 15)),
-        "lshl_or_b32" => lanewise!(|a, amount, c| (a << amount) | c),
-        "alignbit_b32" => lanewise!(|hi, lo, amount| (Wide { lo, hi } >> (amount & 31)).lo),
-        "alignbyte_b32" => lanewise!(|hi, lo, bytes| (Wide { lo, hi } >> ((bytes & 3) << 3)).lo),
-        "bfe_u32" => lanewise!(|a, offset, width| (a >> offset) & width.ones()),
-        "bfe_i32" => lanewise!(|a, offset, width| sign_extend(a.sar(offset), width)),
-        "bfi_b32" => lanewise!(|mask, a, b| merge(mask, a, b)),
-        "bfm_b32" => lanewise!(|width, offset| width.ones() << offset),
-        "bfrev_b32" => lanewise!(|a| reverse_bits(a)),
-        "perm_b32" => lanewise!(|hi, lo, selectors| permute_bytes(hi, lo, selectors)),
-        "prng_b32" => lanewise!(|a| next_random(a)),
+        V_LSHLREV_B32 => lanewise!(|amount, a| a << amount),
+        V_LSHRREV_B32 => lanewise!(|amount, a| a >> amount),
+        V_ASHRREV_I32 => lanewise!(|amount, a| a.sar(amount)),
+        V_LSHLREV_B16 | V_PK_LSHLREV_B16 => lanewise!(|amount, a| a << (amount & 15)),
+        V_LSHRREV_B16 | V_PK_LSHRREV_B16 | V_ASHRREV_I16 | V_PK_ASHRREV_I16 => {
+            lanewise!(|amount, a| a.sar(amount & 15))
+        }
+        V_LSHL_OR_B32 => lanewise!(|a, amount, c| (a << amount) | c),
+        V_ALIGNBIT_B32 => lanewise!(|hi, lo, amount| (Wide { lo, hi } >> (amount & 31)).lo),
+        V_ALIGNBYTE_B32 => lanewise!(|hi, lo, bytes| (Wide { lo, hi } >> ((bytes & 3) << 3)).lo),
+        V_BFE_U32 => lanewise!(|a, offset, width| (a >> offset) & width.ones()),
+        V_BFE_I32 => lanewise!(|a, offset, width| sign_extend(a.sar(offset), width)),
+        V_BFI_B32 => lanewise!(|mask, a, b| merge(mask, a, b)),
+        V_BFM_B32 => lanewise!(|width, offset| width.ones() << offset),
+        V_BFREV_B32 => lanewise!(|a| reverse_bits(a)),
+        V_PERM_B32 => lanewise!(|hi, lo, selectors| permute_bytes(hi, lo, selectors)),
+        V_PRNG_B32 => lanewise!(|a| next_random(a)),
 
-        "bcnt_u32_b32" => lanewise!(|a, b| a.count_ones() + b),
-        "clz_i32_u32" => lanewise!(|a| first_one(a)),
-        "cls_i32" => lanewise!(|a| first_one(a ^ a.sar(31))),
-        "ctz_i32_b32" => lanewise!(|a| a.eq(0).select(u32::MAX, a.trailing_zeros())),
-        "mbcnt_hi_u32_b32" => lanewise!(|_mask, b| b),
-        "mbcnt_lo_u32_b32" => lanewise!([lane] | mask, b | (mask & lane.ones()).count_ones() + b),
-        "permlane_idx_gen_b32" => {
+        V_BCNT_U32_B32 => lanewise!(|a, b| a.count_ones() + b),
+        V_CLZ_I32_U32 => lanewise!(|a| first_one(a)),
+        V_CLS_I32 => lanewise!(|a| first_one(a ^ a.sar(31))),
+        V_CTZ_I32_B32 => lanewise!(|a| a.eq(0).select(u32::MAX, a.trailing_zeros())),
+        V_MBCNT_HI_U32_B32 => lanewise!(|_mask, b| b),
+        V_MBCNT_LO_U32_B32 => lanewise!([lane] | mask, b | (mask & lane.ones()).count_ones() + b),
+        V_PERMLANE_IDX_GEN_B32 => {
             lanewise!([lane] | chosen, width | merge(width - 1, chosen & 63, lane) << 2)
         }
 
-        "add_nc_u32" => clamping!(|a, b| a + b, saturating_add(a, b)),
-        "sub_nc_u32" => clamping!(|a, b| a - b, a.max(b) - b),
-        "subrev_nc_u32" => clamping!(|b, a| a - b, a.max(b) - b),
-        "add_nc_i32" => clamping!(|a, b| a + b, a.saturating_add_signed(b)),
-        "sub_nc_i32" => clamping!(|a, b| a - b, !(!a).saturating_add_signed(b)),
-        "add_nc_u16" | "add_u16" => clamping!(|a, b| a + b, limit(a + b, U16)),
-        "sub_nc_u16" | "sub_u16" => clamping!(|a, b| a - b, limit(a - b, U16)),
-        "add_nc_i16" | "add_i16" => clamping!(|a, b| a + b, limit(a + b, I16)),
-        "sub_nc_i16" | "sub_i16" => clamping!(|a, b| a - b, limit(a - b, I16)),
-        "add3_u32" => lanewise!(|a, b, c| a + b + c),
-        "xad_u32" => lanewise!(|a, b, c| (a ^ b) + c),
-        "lshl_add_u32" => lanewise!(|a, amount, c| (a << amount) + c),
-        "add_lshl_u32" => lanewise!(|a, b, amount| (a + b) << amount),
+        V_ADD_NC_U32 => clamping!(|a, b| a + b, saturating_add(a, b)),
+        V_SUB_NC_U32 => clamping!(|a, b| a - b, a.max(b) - b),
+        V_SUBREV_NC_U32 => clamping!(|b, a| a - b, a.max(b) - b),
+        V_ADD_NC_I32 => clamping!(|a, b| a + b, a.saturating_add_signed(b)),
+        V_SUB_NC_I32 => clamping!(|a, b| a - b, !(!a).saturating_add_signed(b)),
+        V_ADD_NC_U16 | V_PK_ADD_U16 => clamping!(|a, b| a + b, limit(a + b, U16)),
+        V_SUB_NC_U16 | V_PK_SUB_U16 => clamping!(|a, b| a - b, limit(a - b, U16)),
+        V_ADD_NC_I16 | V_PK_ADD_I16 => clamping!(|a, b| a + b, limit(a + b, I16)),
+        V_SUB_NC_I16 | V_PK_SUB_I16 => clamping!(|a, b| a - b, limit(a - b, I16)),
+        V_ADD3_U32 => lanewise!(|a, b, c| a + b + c),
+        V_XAD_U32 => lanewise!(|a, b, c| (a ^ b) + c),
+        V_LSHL_ADD_U32 => lanewise!(|a, amount, c| (a << amount) + c),
+        V_ADD_LSHL_U32 => lanewise!(|a, b, amount| (a + b) << amount),
 
-        "mul_lo_u32" | "mul_lo_u16" => lanewise!(|a, b| a * b),
-        "mul_hi_u32" => lanewise!(|a, b| a.mul_hi(b)),
-        "mul_hi_i32" => lanewise!(|a, b| a.mul_hi_signed(b)),
-        "mul_hi_u32_u24" => lanewise!(|a, b| a.field(0, 24).mul_hi(b.field(0, 24))),
-        "mul_hi_i32_i24" => lanewise!(|a, b| a.sign_extend(24).mul_hi_signed(b.sign_extend(24))),
-        "mul_u32_u24" | "mad_u32_u24" => lanewise!(|a, b, c| a.field(0, 24) * b.field(0, 24) + c),
-        "mul_i32_i24" | "mad_i32_i24" => {
+        V_MUL_LO_U32 | V_MUL_LO_U16 | V_PK_MUL_LO_U16 => lanewise!(|a, b| a * b),
+        V_MUL_HI_U32 => lanewise!(|a, b| a.mul_hi(b)),
+        V_MUL_HI_I32 => lanewise!(|a, b| a.mul_hi_signed(b)),
+        V_MUL_HI_U32_U24 => lanewise!(|a, b| a.field(0, 24).mul_hi(b.field(0, 24))),
+        V_MUL_HI_I32_I24 => lanewise!(|a, b| a.sign_extend(24).mul_hi_signed(b.sign_extend(24))),
+        V_MUL_U32_U24 | V_MAD_U32_U24 => lanewise!(|a, b, c| a.field(0, 24) * b.field(0, 24) + c),
+        V_MUL_I32_I24 | V_MAD_I32_I24 => {
             lanewise!(|a, b, c| a.sign_extend(24) * b.sign_extend(24) + c)
         }
-        "mad_u32" | "mad_u16" | "mad_i16" | "mad_u32_u16" | "mad_i32_i16" => {
+        V_MAD_U32 | V_MAD_U16 | V_PK_MAD_U16 | V_MAD_I16 | V_PK_MAD_I16 | V_MAD_U32_U16
+        | V_MAD_I32_I16 => {
             lanewise!(|a, b, c| a * b + c)
         }
 
-        "min_u32" | "min_u16" => lanewise!(|a, b| a.min(b)),
-        "max_u32" | "max_u16" => lanewise!(|a, b| a.max(b)),
-        "min_i32" | "min_i16" => lanewise!(|a, b| a.min_signed(b)),
-        "max_i32" | "max_i16" => lanewise!(|a, b| a.max_signed(b)),
-        "min3_u32" | "min3_u16" => lanewise!(|a, b, c| a.min(b).min(c)),
-        "max3_u32" | "max3_u16" => lanewise!(|a, b, c| a.max(b).max(c)),
-        "min3_i32" | "min3_i16" => lanewise!(|a, b, c| a.min_signed(b).min_signed(c)),
-        "max3_i32" | "max3_i16" => lanewise!(|a, b, c| a.max_signed(b).max_signed(c)),
-        "med3_u32" | "med3_u16" => lanewise!(|a, b, c| a.max(b).min(c).max(a.min(b))),
-        "med3_i32" | "med3_i16" => {
+        V_MIN_U32 | V_MIN_U16 | V_PK_MIN_U16 => lanewise!(|a, b| a.min(b)),
+        V_MAX_U32 | V_MAX_U16 | V_PK_MAX_U16 => lanewise!(|a, b| a.max(b)),
+        V_MIN_I32 | V_MIN_I16 | V_PK_MIN_I16 => lanewise!(|a, b| a.min_signed(b)),
+        V_MAX_I32 | V_MAX_I16 | V_PK_MAX_I16 => lanewise!(|a, b| a.max_signed(b)),
+        V_MIN3_U32 | V_MIN3_U16 | V_PK_MIN3_U16 => lanewise!(|a, b, c| a.min(b).min(c)),
+        V_MAX3_U32 | V_MAX3_U16 | V_PK_MAX3_U16 => lanewise!(|a, b, c| a.max(b).max(c)),
+        V_MIN3_I32 | V_MIN3_I16 | V_PK_MIN3_I16 => {
+            lanewise!(|a, b, c| a.min_signed(b).min_signed(c))
+        }
+        V_MAX3_I32 | V_MAX3_I16 | V_PK_MAX3_I16 => {
+            lanewise!(|a, b, c| a.max_signed(b).max_signed(c))
+        }
+        V_MED3_U32 | V_MED3_U16 => lanewise!(|a, b, c| a.max(b).min(c).max(a.min(b))),
+        V_MED3_I32 | V_MED3_I16 => {
             lanewise!(|a, b, c| a.max_signed(b).min_signed(c).max_signed(a.min_signed(b)))
         }
-        "minmax_u32" => lanewise!(|a, b, c| a.min(b).max(c)),
-        "maxmin_u32" => lanewise!(|a, b, c| a.max(b).min(c)),
-        "minmax_i32" => lanewise!(|a, b, c| a.min_signed(b).max_signed(c)),
-        "maxmin_i32" => lanewise!(|a, b, c| a.max_signed(b).min_signed(c)),
+        V_MINMAX_U32 => lanewise!(|a, b, c| a.min(b).max(c)),
+        V_MAXMIN_U32 => lanewise!(|a, b, c| a.max(b).min(c)),
+        V_MINMAX_I32 => lanewise!(|a, b, c| a.min_signed(b).max_signed(c)),
+        V_MAXMIN_I32 => lanewise!(|a, b, c| a.max_signed(b).min_signed(c)),
         // These always saturate the sum.
-        "add_min_u32" => lanewise!(|a, b, c| saturating_add(a, b).min(c)),
-        "add_max_u32" => lanewise!(|a, b, c| saturating_add(a, b).max(c)),
-        "add_min_i32" => lanewise!(|a, b, c| a.saturating_add_signed(b).min_signed(c)),
-        "add_max_i32" => lanewise!(|a, b, c| a.saturating_add_signed(b).max_signed(c)),
-        "add_min_u16" => lanewise!(|a, b, c| (a + b).min(c)),
-        "add_max_u16" => lanewise!(|a, b, c| limit(a + b, U16).max(c)),
-        "add_min_i16" => lanewise!(|a, b, c| limit(a + b, I16).min_signed(c)),
-        "add_max_i16" => lanewise!(|a, b, c| limit(a + b, I16).max_signed(c)),
+        V_ADD_MIN_U32 => lanewise!(|a, b, c| saturating_add(a, b).min(c)),
+        V_ADD_MAX_U32 => lanewise!(|a, b, c| saturating_add(a, b).max(c)),
+        V_ADD_MIN_I32 => lanewise!(|a, b, c| a.saturating_add_signed(b).min_signed(c)),
+        V_ADD_MAX_I32 => lanewise!(|a, b, c| a.saturating_add_signed(b).max_signed(c)),
+        V_PK_ADD_MIN_U16 => lanewise!(|a, b, c| (a + b).min(c)),
+        V_PK_ADD_MAX_U16 => lanewise!(|a, b, c| limit(a + b, U16).max(c)),
+        V_PK_ADD_MIN_I16 => lanewise!(|a, b, c| limit(a + b, I16).min_signed(c)),
+        V_PK_ADD_MAX_I16 => lanewise!(|a, b, c| limit(a + b, I16).max_signed(c)),
 
-        "cvt_pk_u16_u32" => lanewise!(|a, b| a.min(0xffff) | b.min(0xffff) << 16),
-        "cvt_pk_i16_i32" => lanewise!(|a, b| limit(a, I16).with_field(16, 16, limit(b, I16))),
-        "sat_pk_u8_i16" => lanewise!(|a| bytes(a.sign_extend(16), a.sar(16), U8)),
-        "ashr_pk_u8_i32" => lanewise!(|a, b, amount| bytes(a.sar(amount), b.sar(amount), U8)),
-        "ashr_pk_i8_i32" => lanewise!(|a, b, amount| bytes(a.sar(amount), b.sar(amount), I8)),
-        "sat_pk4_u4_u8" => lanewise!(|a| sum(8, |at| a.field(at, 8).min(15) << (at / 2))),
-        "sat_pk4_i4_i8" => {
+        V_CVT_PK_U16_U32 => lanewise!(|a, b| a.min(0xffff) | b.min(0xffff) << 16),
+        V_CVT_PK_I16_I32 => lanewise!(|a, b| limit(a, I16).with_field(16, 16, limit(b, I16))),
+        V_SAT_PK_U8_I16 => lanewise!(|a| bytes(a.sign_extend(16), a.sar(16), U8)),
+        V_ASHR_PK_U8_I32 => lanewise!(|a, b, amount| bytes(a.sar(amount), b.sar(amount), U8)),
+        V_ASHR_PK_I8_I32 => lanewise!(|a, b, amount| bytes(a.sar(amount), b.sar(amount), I8)),
+        V_SAT_PK4_U4_U8 => lanewise!(|a| sum(8, |at| a.field(at, 8).min(15) << (at / 2))),
+        V_SAT_PK4_I4_I8 => {
             lanewise!(|a| sum(8, |at| (limit((a >> at).sign_extend(8), [-8, 7]) & 15) << (at / 2)))
         }
 
-        "lerp_u8" => {
+        V_LERP_U8 => {
             lanewise!(
                 |a, b, c| sum(8, |at| (a.field(at, 8) + b.field(at, 8) + c.bit(at)) >> 1 << at)
             )
         }
-        "sad_u8" => lanewise!(|a, b, c| differences(a, b, 8) + c),
-        "sad_hi_u8" => lanewise!(|a, b, c| (differences(a, b, 8) << 16) + c),
-        "sad_u16" => lanewise!(|a, b, c| differences(a, b, 16) + c),
-        "sad_u32" => lanewise!(|a, b, c| differences(a, b, 32) + c),
-        "msad_u8" => lanewise!(|a, b, c| masked_differences(a, b) + c),
+        V_SAD_U8 => lanewise!(|a, b, c| differences(a, b, 8) + c),
+        V_SAD_HI_U8 => lanewise!(|a, b, c| (differences(a, b, 8) << 16) + c),
+        V_SAD_U16 => lanewise!(|a, b, c| differences(a, b, 16) + c),
+        V_SAD_U32 => lanewise!(|a, b, c| differences(a, b, 32) + c),
+        V_MSAD_U8 => lanewise!(|a, b, c| masked_differences(a, b) + c),
         _ => return None,
     })
 }

@@ -1,78 +1,29 @@
 //! LDS loads, stores and exchanges, with one address or two.
 
-use super::width::Width;
 use super::{Done, Step};
 use crate::domain::{Domain, LANES, Scalar};
 use crate::each_lane;
-use crate::isa::{Modifier, Sgpr, Slot};
+use crate::isa::{Addressing, Memory, MemoryKind, Modifier, Sgpr, Slot};
 use crate::model::{Alternative, Fact, Stepping};
-use crate::word::{Word, low_bits};
-use crate::world::{Condition, Route, Space, Transfer};
+use crate::word::{Bit, Word, low_bits};
+use crate::world::{Condition, Event, Route, Space, Transfer};
 
 pub(super) const LDS_BYTES: u32 = 320 << 10;
 
 /// An address outside any allocation, even with an access's width added.
 const OUT_OF_RANGE: u32 = 1 << 31;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Load,
-    Store,
-    Exchange,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Addressing {
-    Single,
-    Addtid,
-    /// Two offsets, in units of this many elements.
-    Two(u32),
-}
-
-/// What a name such as `ds_load_2addr_b32` says.
-#[derive(Clone, Copy)]
-pub(super) struct Form {
-    kind: Kind,
-    addressing: Addressing,
-    width: Width,
-}
-
-impl Form {
-    pub fn named(name: &str) -> Option<Form> {
-        let (operation, rest) = name.strip_prefix("ds_")?.split_once('_')?;
-        let kind = match operation {
-            "load" => Kind::Load,
-            "store" => Kind::Store,
-            "storexchg" => Kind::Exchange,
-            _ => return None,
-        };
-        let forms = [
-            ("2addr_stride64_", Addressing::Two(64)),
-            ("2addr_", Addressing::Two(1)),
-            ("addtid_", Addressing::Addtid),
-        ];
-        let form = forms
-            .iter()
-            .find_map(|&(prefix, addressing)| Some((addressing, rest.strip_prefix(prefix)?)));
-        let (addressing, rest) = form.unwrap_or((Addressing::Single, rest));
-        Some(Form { kind, addressing, width: Width::named(rest.trim_start_matches("rtn_"))? })
-    }
-
-    pub fn run<D: Domain>(self, step: &mut Step<'_, D>) -> Done {
-        access(step, self)
-    }
-}
-
-fn access<D: Domain>(step: &mut Step<'_, D>, Form { kind, addressing, width }: Form) -> Done {
+pub(super) fn run<D: Domain>(step: &mut Step<'_, D>, memory: Memory) -> Done {
+    let Memory { kind, addressing, width, .. } = memory;
     let base = match addressing {
         Addressing::Addtid => addtid_address(step),
         _ => step.source(Slot::Addr)?,
     };
     let offsets = match addressing {
         Addressing::Two(stride) => [Modifier::Offset0, Modifier::Offset1]
-            .map(|offset| step.modifier(offset) * stride * u32::from(width.bytes))
+            .map(|offset| step.immediate(offset) * (stride * u32::from(width.bytes)))
             .to_vec(),
-        _ => vec![step.modifier(Modifier::Offset) & 0xffff],
+        _ => vec![step.immediate(Modifier::Offset)],
     };
     if offsets.len() == 2 && step.bound_by(Fact::Ds2Align) {
         let aligned =
@@ -89,16 +40,15 @@ fn access<D: Domain>(step: &mut Step<'_, D>, Form { kind, addressing, width }: F
                 (base + offset) & !(u32::from(width.bytes).next_power_of_two() - 1),
             _ => base + offset,
         });
-        let data = if kind == Kind::Load { Vec::new() } else { step.stored(slot, width)? };
-        accesses.push(Access { kind, width, limit, address, data });
+        let data = if kind == MemoryKind::Load { Vec::new() } else { step.stored(slot, width)? };
+        accesses.push(Access { memory, limit, address, data });
     }
 
-    let exec = step.exec();
     let loaded = match &accesses[..] {
-        [first, second] if kind != Kind::Load => {
-            colliding(step, first, second, offsets[0] == offsets[1])
+        [first, second] if kind != MemoryKind::Load => {
+            colliding(step, first, second, offsets[0].eq(offsets[1]))
         }
-        _ => accesses.iter().flat_map(|access| access.run(step, exec)).collect(),
+        _ => accesses.iter().flat_map(|access| access.run(step)).collect(),
     };
     step.write_loaded(&loaded, width)
 }
@@ -130,15 +80,18 @@ fn colliding<D: Domain>(
     step: &mut Step<'_, D>,
     first: &Access<D>,
     second: &Access<D>,
-    same: bool,
+    same: Bit<D::Value>,
 ) -> Vec<D::Vector> {
     let (exec, domain) = (step.exec(), step.domain);
     match step.reading(Fact::Ds2Collisions) {
         Some(Alternative::LaneByLane) => {
+            // No two single exchanges take turns like this, so no witness may tell them apart.
+            first.announce(step, true);
+            second.announce(step, true);
             let mut loaded = [first.load(step, exec), second.load(step, exec)].concat();
             for lane in 0..LANES {
                 let lanes = exec & 1 << lane;
-                let own = [first.run(step, lanes), second.run(step, lanes)].concat();
+                let own = [first, second].map(|access| access.perform(step, lanes)).concat();
                 loaded
                     .iter_mut()
                     .zip(&own)
@@ -147,7 +100,7 @@ fn colliding<D: Domain>(
             return loaded;
         }
         Some(Alternative::AnyOrder) => {
-            let (mine, bytes) = (first.address, u32::from(first.width.bytes));
+            let (mine, bytes) = (first.address, u32::from(first.memory.width.bytes));
             for lane in 0..LANES as u32 {
                 let other = domain.read_lane(&second.address, lane.into());
                 let near = |mine: Scalar<D>| (mine - other + (bytes - 1)).lt(2 * bytes - 1);
@@ -156,22 +109,22 @@ fn colliding<D: Domain>(
             }
         }
         Some(Alternative::SecondSeesFirst) => {}
-        reading if same => {
-            let old = first.run(step, exec);
+        reading if step.world.decide(same) => {
+            let old = first.run(step);
             if reading.is_none() {
+                second.announce(step, false);
                 second.store(step, exec);
             }
             return [&old[..], &old[..]].concat();
         }
         _ => {}
     }
-    [first.run(step, exec), second.run(step, exec)].concat()
+    [first.run(step), second.run(step)].concat()
 }
 
 /// One address of an instruction.
 struct Access<D: Domain> {
-    kind: Kind,
-    width: Width,
+    memory: Memory,
     limit: u32,
     address: D::Vector,
     data: Vec<D::Vector>,
@@ -179,18 +132,19 @@ struct Access<D: Domain> {
 
 impl<D: Domain> Access<D> {
     fn transfer(&self, domain: D, lanes: Scalar<D>) -> Transfer<D> {
-        let route = if self.kind == Kind::Exchange { Route::Atomic } else { Route::Vector };
+        let route = if self.memory.is_atomic() { Route::Atomic } else { Route::Vector };
         let address = [self.address, domain.splat(0.into())];
-        Transfer { space: Space::Lds, route, address, bytes: self.width.bytes, lanes }
+        Transfer { space: Space::Lds, route, address, bytes: self.memory.width.bytes, lanes }
     }
 
     /// A dword that touches the outside of the allocation reads as 0.
     fn load(&self, step: &mut Step<'_, D>, lanes: Scalar<D>) -> Vec<D::Vector> {
-        if self.kind == Kind::Store {
+        if self.memory.kind == MemoryKind::Store {
             return Vec::new();
         }
-        let (address, last) = (self.address, self.limit - u32::from(self.width.bytes.min(4)));
-        let dwords = step.load(&self.transfer(step.domain, lanes), self.width);
+        let (address, last) =
+            (self.address, self.limit - u32::from(self.memory.width.bytes.min(4)));
+        let dwords = step.load(&self.transfer(step.domain, lanes), self.memory.width);
         let inside = |(dword, index): (D::Vector, u32)| {
             each_lane!(step.domain, |address, dword| (address + 4 * index)
                 .le(last)
@@ -200,12 +154,27 @@ impl<D: Domain> Access<D> {
     }
 
     fn store(&self, step: &mut Step<'_, D>, lanes: Scalar<D>) {
-        if self.kind != Kind::Load {
+        if self.memory.kind != MemoryKind::Load {
             step.world.store(&self.transfer(step.domain, lanes), &self.data, Some(self.limit));
         }
     }
 
-    fn run(&self, step: &mut Step<'_, D>, lanes: Scalar<D>) -> Vec<D::Vector> {
+    /// An exchange is an event like any atomic, since other waves see each value that it stores.
+    fn announce(&self, step: &mut Step<'_, D>, is_opaque: bool) {
+        if self.memory.is_atomic() && !step.world.is_device() {
+            let vectors = [&[self.address], &self.data[..]].concat();
+            let event = Event::scalar(step.access(self.memory), Vec::new());
+            step.vector_event(Event { vectors, is_opaque, ..event });
+        }
+    }
+
+    fn run(&self, step: &mut Step<'_, D>) -> Vec<D::Vector> {
+        self.announce(step, false);
+        let exec = step.exec();
+        self.perform(step, exec)
+    }
+
+    fn perform(&self, step: &mut Step<'_, D>, lanes: Scalar<D>) -> Vec<D::Vector> {
         let loaded = self.load(step, lanes);
         self.store(step, lanes);
         loaded

@@ -1,18 +1,16 @@
 //! WMMA and SWMMAC: operands, scales, and the conversions around the product.
 
+use super::operands::float_format;
 use super::{Done, Step, Stop};
 use crate::domain::Domain;
 use crate::each_lane;
-use crate::float::{BF6, BF16, Control, E4M3, E5M2, E5M3, E8M0, F16, F32, FP4, FP6, Format};
+use crate::float::{BF16, Control, E4M3, E5M3, E8M0, F16, F32, FP4, Format};
 use crate::hwreg::FP16_OVFL;
-use crate::isa::{Instruction, Modifier, Slot, Value};
+use crate::isa::{Flag, MatrixShape, Modifier, Op, Slot, Type, Value};
 use crate::matrix::{Arithmetic, Element, Matrix, Product, Scales, Summation, TILE_VGPRS};
 use crate::model::{Alternative, Fact};
 use crate::world::{Condition, Input};
 
-const FORMAT_MODIFIERS: [Modifier; 2] = [Modifier::MatrixAFmt, Modifier::MatrixBFmt];
-/// By the value of `matrix_a_fmt`.
-const MATRIX_FORMATS: [Format; 5] = [E4M3, E5M2, FP6, BF6, FP4];
 /// By the value of `matrix_a_scale_fmt`.
 const SCALE_FORMATS: [Format; 3] = [E8M0, E5M3, E4M3];
 const INLINE_ZERO: Value = Value::Inline(128);
@@ -27,17 +25,16 @@ enum Accumulator {
     I32,
 }
 
-/// Where the element types of A and B come from.
-#[derive(Clone, Copy)]
-enum Factors {
-    Named([Format; 2]),
-    /// `matrix_a_fmt` and `matrix_b_fmt`.
-    ByModifier,
-    /// `neg_lo` marks the signed ones.
-    Integer,
+impl Accumulator {
+    fn of(ty: Type) -> Accumulator {
+        match float_format(ty) {
+            Some(F32) => Accumulator::F32,
+            Some(format) => Accumulator::Narrow(format),
+            None => Accumulator::I32,
+        }
+    }
 }
 
-/// What a name such as `v_wmma_scale_f32_16x16x128_f8f6f4` says.
 #[derive(Clone, Copy)]
 pub(super) struct Form {
     sparse: bool,
@@ -47,66 +44,19 @@ pub(super) struct Form {
     d: Accumulator,
     /// How many 16x16 tiles D has.
     tiles: usize,
-    factors: Factors,
-}
-
-fn parse(name: &str) -> Option<Form> {
-    let prefixes = [
-        ("v_wmma_scale16_", Some(16)),
-        ("v_wmma_scale_", Some(32)),
-        ("v_wmma_", None),
-        ("v_swmmac_", None),
-    ];
-    let (rest, block) =
-        prefixes.iter().find_map(|&(prefix, block)| Some((name.strip_prefix(prefix)?, block)))?;
-    let (accumulator, rest) = rest.split_once('_')?;
-    let (shape, factors) = rest.split_once('_')?;
-    let [c, d] = match accumulator {
-        "f32" => [Accumulator::F32; 2],
-        "f16" => [Accumulator::Narrow(F16); 2],
-        "bf16" => [Accumulator::Narrow(BF16); 2],
-        "bf16f32" => [Accumulator::F32, Accumulator::Narrow(BF16)],
-        "i32" => [Accumulator::I32; 2],
-        _ => return None,
-    };
-    let factors = match factors {
-        "iu8" => Factors::Integer,
-        "f8f6f4" => Factors::ByModifier,
-        _ => {
-            let (a, b) = factors.split_once('_').unwrap_or((factors, factors));
-            Factors::Named([Format::named(a)?, Format::named(b)?])
-        }
-    };
-    let sparse = name.starts_with("v_swmmac");
-    let tiles = if shape.starts_with("32x") { 2 } else { 1 };
-    // LLVM accepts the K=16 opcodes of earlier chips, but the guide has none of them.
-    let known = if sparse { name.ends_with("x128_iu8") } else { shape != "16x16x16" };
-    known.then_some(Form { sparse, block, c, d, tiles, factors })
-}
-
-/// The formats of A and B, if `instruction` multiplies matrices of floats.
-pub fn factor_formats(instruction: &Instruction) -> Option<[Format; 2]> {
-    match parse(instruction.mnemonic())?.factors {
-        Factors::Named(formats) => Some(formats),
-        Factors::ByModifier => formats(instruction, FORMAT_MODIFIERS, &MATRIX_FORMATS).ok(),
-        Factors::Integer => None,
-    }
-}
-
-fn formats(
-    instruction: &Instruction,
-    modifiers: [Modifier; 2],
-    table: &[Format],
-) -> Result<[Format; 2], Stop> {
-    match modifiers.map(|modifier| table.get(instruction.modifier(modifier) as usize)) {
-        [Some(&a), Some(&b)] => Ok([a, b]),
-        _ => Err(Stop::Undefined("it names a reserved format")),
-    }
 }
 
 impl Form {
-    pub fn named(name: &str) -> Option<Form> {
-        parse(name)
+    pub fn of(op: Op) -> Option<Form> {
+        let shape = op.row().attributes.matrix.filter(|_| !op.row().has(Flag::LlvmOnly))?;
+        let c = op.operand_type(if shape.sparse { Slot::Dst } else { Slot::Src2 })?;
+        let d = match op {
+            // Its one tuple is as wide as C.
+            Op::V_SWMMAC_BF16F32_16X16X64_BF16 => Type::PkBf16,
+            _ => op.operand_type(Slot::Dst)?,
+        };
+        let ([c, d], tiles) = ([c, d].map(Accumulator::of), shape.m as usize / 16);
+        Some(Form { sparse: shape.sparse, block: shape.scale_block, c, d, tiles })
     }
 
     pub fn run<D: Domain>(self, step: &mut Step<'_, D>) -> Done {
@@ -120,7 +70,8 @@ fn multiply<D: Domain>(step: &mut Step<'_, D>, form: Form) -> Done {
     if step.overlaps_source(Some(Slot::Src2))? && step.reading(Fact::WmmaOverlap).is_some() {
         return Err(Stop::Undefined("D overlaps a source"));
     }
-    let elements = step.elements(form)?;
+    let shape = step.prepared.instruction.matrix().ok_or(Stop::NoSemantics)?;
+    let elements = step.elements(shape)?;
     let reading = step.reading(Fact::WmmaSharedArithmetic);
     let summation = match (step.model.has(Alternative::Stepwise), form.block) {
         (false, _) => Summation::Whole,
@@ -135,19 +86,16 @@ fn multiply<D: Domain>(step: &mut Step<'_, D>, form: Form) -> Done {
     let runs = elements.map(|element| match element.bits() {
         32 => 2,
         16 => 8,
-        8 if reading == Some(Alternative::RunsOf8)
-            && !matches!(form.factors, Factors::ByModifier) =>
-        {
-            8
-        }
+        8 if reading == Some(Alternative::RunsOf8) && !shape.by_modifier => 8,
         8 => 16,
         _ => 32,
     });
 
     let (a, b) = (step.tuple(Slot::Src0)?, step.tuple(Slot::Src1)?);
-    let index = if form.sparse { step.tuple(Slot::Src2)? } else { Vec::new() };
-    let each_pass =
-        form.d == Accumulator::Narrow(F16) && step.model.has(Alternative::NarrowsEachPass);
+    let index = if form.sparse { step.sparse_index()? } else { Vec::new() };
+    let each_pass = !form.sparse
+        && form.d == Accumulator::Narrow(F16)
+        && step.model.has(Alternative::NarrowsEachPass);
     let passes = if each_pass { b.len().div_ceil(8) } else { 1 };
     let mut d = Vec::new();
     for (tile, a) in a.chunks(a.len() / form.tiles).enumerate() {
@@ -176,33 +124,48 @@ fn multiply<D: Domain>(step: &mut Step<'_, D>, form: Form) -> Done {
         }
         d.extend(result);
     }
+    if d.len() < step.operand(Slot::Dst)?.dwords.into() {
+        // The guide does not say what becomes of the rest of C, and LLVM takes it for results.
+        let rest = step.tuple(Slot::Dst)?.split_off(d.len());
+        d.extend(step.open_dwords(&rest, &d)?);
+    }
     step.write_tuple(&d)
 }
 
 impl<D: Domain> Step<'_, D> {
-    fn elements(&self, form: Form) -> Result<[Element; 2], Stop> {
-        let signs = self.modifier(Modifier::NegLo);
-        let formats = match form.factors {
-            Factors::Integer if self.modifier(Modifier::IndexKey) != 0 => {
-                return Err(Stop::Unsupported("index_key"));
+    fn elements(&self, shape: MatrixShape) -> Result<[Element; 2], Stop> {
+        let (signs, others) = (self.modifier(Modifier::NegLo), self.modifier(Modifier::NegHi));
+        match shape.formats() {
+            None if signs & 4 != 0 || others != 0 => {
+                Err(Stop::Undefined("an integer C has no neg or abs"))
             }
-            Factors::Integer if signs & 4 != 0 || self.modifier(Modifier::NegHi) != 0 => {
-                return Err(Stop::Undefined("an integer C has no neg or abs"));
-            }
-            Factors::Integer => {
-                return Ok([1, 2].map(|bit| {
-                    if signs & bit != 0 { Element::Signed8 } else { Element::Unsigned8 }
-                }));
-            }
-            _ if (signs | self.modifier(Modifier::NegHi)) & 3 != 0 => {
-                return Err(Stop::Undefined("A and B have no neg"));
-            }
-            Factors::Named(formats) => formats,
-            Factors::ByModifier => {
-                formats(&self.prepared.instruction, FORMAT_MODIFIERS, &MATRIX_FORMATS)?
-            }
+            None => Ok([1, 2]
+                .map(|bit| if signs & bit != 0 { Element::Signed8 } else { Element::Unsigned8 })),
+            Some(_) if (signs | others) & 3 != 0 => Err(Stop::Undefined("A and B have no neg")),
+            Some(formats) => Ok(formats.map(Element::Float)),
+        }
+    }
+
+    /// The index of a sparse A. No source says what `index_key` makes of it.
+    fn sparse_index(&mut self) -> Result<Vec<D::Vector>, Stop> {
+        let index = self.tuple(Slot::Src2)?;
+        match self.modifier(Modifier::IndexKey) {
+            0 => Ok(index),
+            _ if self.world.is_device() => Err(Stop::Unsupported("index_key")),
+            _ => self.open_dwords(&index, &index),
+        }
+    }
+
+    /// For each of `likeliest`, an unknown function of it and of `inputs`.
+    fn open_dwords(
+        &mut self,
+        likeliest: &[D::Vector],
+        inputs: &[D::Vector],
+    ) -> Result<Vec<D::Vector>, Stop> {
+        let open = |(dword, place): (&D::Vector, u32)| {
+            self.unless_open(F32, dword, &D::constant(1), &[inputs, &[D::constant(place)]].concat())
         };
-        Ok(formats.map(Element::Float))
+        likeliest.iter().zip(0..).map(open).collect()
     }
 
     fn scales(
@@ -213,7 +176,8 @@ impl<D: Domain> Step<'_, D> {
     ) -> Result<[Option<Scales<D>>; 2], Stop> {
         let Some(block) = form.block else { return Ok([None, None]) };
         let modifiers = [Modifier::MatrixAScaleFmt, Modifier::MatrixBScaleFmt];
-        let formats = formats(&self.prepared.instruction, modifiers, &SCALE_FORMATS)?;
+        // Decoding rejects any other value.
+        let formats = modifiers.map(|format| SCALE_FORMATS[self.modifier(format) as usize]);
         let fp4 = elements.map(|element| element == Element::Float(FP4));
         if (0..2).any(|side| formats[side] != E8M0 && !fp4[side])
             || fp4 == [true; 2] && formats[0] != formats[1]

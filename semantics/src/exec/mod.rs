@@ -1,7 +1,8 @@
 //! What each instruction does, written once for every domain.
 //!
-//! Each family has a table from mnemonic to behaviour. An instruction with no row, or
-//! with a modifier that its row does not ask for, stops the run: nothing is guessed.
+//! Each family has a table from opcode to behaviour, or reads the attributes of the opcode's row.
+//! An instruction that no family has, or with a modifier that its family does not ask for,
+//! stops the run: nothing is guessed.
 
 mod alu;
 mod approximate;
@@ -21,6 +22,7 @@ mod elements;
 mod event;
 mod float;
 mod fp8;
+mod immediate;
 mod integer;
 mod lds;
 mod matrix;
@@ -36,14 +38,17 @@ mod vmem;
 mod width;
 
 pub(crate) use control::CODE_ORIGIN;
-pub use matrix::factor_formats;
 pub use support::Support;
 
 use crate::domain::{Domain, Scalar};
-use crate::isa::{Dpp, Instruction, Modifier, Operand, Slot, Type, Value};
+use crate::isa::{
+    Addressing, Compare, Dpp, Instruction, Memory, MemoryKind, Modifier, Op, Operand, Placement,
+    Segment, Slot, Update,
+};
 use crate::model::{Alternative, Fact, Model, Stepping};
 use crate::wave::Wave;
 use crate::world::World;
+use immediate::disputed_constant;
 use std::fmt;
 
 /// Where control goes after an instruction.
@@ -83,30 +88,30 @@ type Handler<D> = fn(&mut Step<'_, D>) -> Done;
 /// The slots that most instructions use, decoded ahead of time.
 const COMMON_SLOTS: [Slot; 5] = [Slot::Dst, Slot::Sdst, Slot::Src0, Slot::Src1, Slot::Src2];
 
-/// What a mnemonic stands for, parsed ahead of time.
+/// What an opcode stands for, looked up ahead of time.
 #[derive(Clone)]
 enum Behaviour<D: Domain> {
     Handler(Handler<D>),
     Alu(alu::Operation<D>),
     Approximate(approximate::Form),
     Atomic(atomic::Form),
-    Compare(compare::Form),
+    Block(Memory),
+    Compare(Compare),
     Dual(Box<[Prepared<D>; 2]>),
     Event,
-    Lds(lds::Form),
+    Lds(Memory),
     Logic(salu::Logic),
     Matrix(matrix::Form),
-    Memory(vmem::Form),
+    Memory(Memory),
     Scaled(scaled::Form),
 }
 
 impl<D: Domain> Behaviour<D> {
-    fn named(name: &str) -> Option<Self> {
-        let name = &name.replace("v_dual_", "v_");
+    fn of_op(op: Op) -> Option<Self> {
+        let (op, attributes) = (op.single(), &op.row().attributes);
         let tables = [
             salu::handler,
             control::handler,
-            block::handler,
             carry::handler,
             conversion::handler,
             cross_lane::handler,
@@ -117,17 +122,27 @@ impl<D: Domain> Behaviour<D> {
             partial::handler,
             tensor::handler,
         ];
-        (tables.iter().find_map(|table| table(name)).map(Behaviour::Handler))
-            .or_else(|| alu::Operation::named(name).map(Behaviour::Alu))
-            .or_else(|| salu::Logic::named(name).map(Behaviour::Logic))
-            .or_else(|| compare::Form::named(name).map(Behaviour::Compare))
-            .or_else(|| approximate::Form::named(name).map(Behaviour::Approximate))
-            .or_else(|| matrix::Form::named(name).map(Behaviour::Matrix))
-            .or_else(|| scaled::Form::named(name).map(Behaviour::Scaled))
-            .or_else(|| lds::Form::named(name).map(Behaviour::Lds))
-            .or_else(|| vmem::Form::named(name).map(Behaviour::Memory))
-            .or_else(|| atomic::Form::named(name).map(Behaviour::Atomic))
-            .or_else(|| event::is_event(name).then_some(Behaviour::Event))
+        (tables.iter().find_map(|table| table(op)).map(Behaviour::Handler))
+            .or_else(|| alu::Operation::of(op).map(Behaviour::Alu))
+            .or_else(|| salu::Logic::of(op).map(Behaviour::Logic))
+            .or_else(|| attributes.compare.map(Behaviour::Compare))
+            .or_else(|| approximate::Form::of(op).map(Behaviour::Approximate))
+            .or_else(|| matrix::Form::of(op).map(Behaviour::Matrix))
+            .or_else(|| scaled::Form::of(op).map(Behaviour::Scaled))
+            .or_else(|| event::is_event(op).then_some(Behaviour::Event))
+            .or_else(|| attributes.memory.and_then(Behaviour::of_memory))
+    }
+
+    fn of_memory(memory: Memory) -> Option<Self> {
+        use MemoryKind::*;
+        match (memory.kind, memory.segment) {
+            _ if memory.monitor || memory.width.placement == Placement::Transposed(6) => None,
+            (Prefetch | Cache, _) => None,
+            (Load | Store | Atomic(Update::Swap), Segment::Lds) => Some(Behaviour::Lds(memory)),
+            (Atomic(update), _) => atomic::Form::of(memory, update).map(Behaviour::Atomic),
+            _ if memory.addressing == Addressing::Block => Some(Behaviour::Block(memory)),
+            (Load | Store | ToLds | FromLds, _) => Some(Behaviour::Memory(memory)),
+        }
     }
 
     fn of(instruction: &Instruction) -> Result<Self, Stop> {
@@ -140,20 +155,14 @@ impl<D: Domain> Behaviour<D> {
                     .map_or(Ok(()), |stop| Err(*stop))?;
                 Behaviour::Dual(Box::new(halves))
             }
-            None => Behaviour::named(instruction.mnemonic()).ok_or(Stop::NoSemantics)?,
+            None => Behaviour::of_op(instruction.op()).ok_or(Stop::NoSemantics)?,
         };
         if instruction.has_undefined_bits() {
             return Err(Stop::Undefined("a reserved bit is set"));
         }
-        // The guide supplies the f16 bits there, and LLVM the f32 ones.
-        let disputed = |operand: Operand| {
-            matches!(
-                (operand.value, operand.ty),
-                (Value::Inline(240..), Type::B16 | Type::I16 | Type::PkB16)
-            )
-        };
-        if instruction.operands().any(disputed) {
-            return Err(Stop::Undefined("a float constant stands for a 16-bit integer"));
+        let dispute = instruction.operands().find_map(|it| disputed_constant(instruction, it));
+        if let Some(why) = dispute {
+            return Err(Stop::Undefined(why));
         }
         Ok(behaviour)
     }
@@ -258,7 +267,7 @@ struct Step<'a, D: Domain> {
     /// Output modifiers that the handler has yet to take.
     clamp: bool,
     omod: u8,
-    /// The lanes that DPP lets write, once it has fetched source 0.
+    /// The lanes that DPP lets write, once it has fetched its source.
     written_lanes: Option<Scalar<D>>,
 }
 
@@ -271,13 +280,14 @@ impl<D: Domain> Step<'_, D> {
             Behaviour::Alu(operation) => operation.run(self),
             Behaviour::Approximate(form) => form.run(self),
             Behaviour::Atomic(form) => form.run(self),
-            Behaviour::Compare(form) => form.run(self),
+            Behaviour::Block(memory) => block::run(self, *memory),
+            Behaviour::Compare(compare) => compare::run(self, *compare),
             Behaviour::Dual(halves) => dual::run(self, halves),
             Behaviour::Event => event::run(self),
-            Behaviour::Lds(form) => form.run(self),
+            Behaviour::Lds(memory) => lds::run(self, *memory),
             Behaviour::Logic(logic) => logic.run(self),
             Behaviour::Matrix(form) => form.run(self),
-            Behaviour::Memory(form) => form.run(self),
+            Behaviour::Memory(memory) => vmem::run(self, *memory),
             Behaviour::Scaled(form) => form.run(self),
         }?;
         match self {
@@ -290,11 +300,9 @@ impl<D: Domain> Step<'_, D> {
         }
     }
 
-    fn name(&self) -> &'static str {
-        self.prepared.instruction.mnemonic()
-    }
-
+    /// A modifier that selects what is done. [`Step::immediate`] gives those that are numbers.
     fn modifier(&self, modifier: Modifier) -> u32 {
+        debug_assert!(!immediate::OFFSETS.contains(&modifier));
         self.prepared.instruction.modifier(modifier)
     }
 

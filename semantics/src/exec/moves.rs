@@ -3,7 +3,7 @@
 use super::{Done, Handler, Step, Stop};
 use crate::domain::Domain;
 use crate::each_lane;
-use crate::isa::{Sgpr, Slot, Value, Vgpr};
+use crate::isa::{Op, Sgpr, Slot, Value, Vgpr};
 use crate::wave::VGPRS;
 
 /// Which bits of M0 are added to a register's number: their offset and their width.
@@ -13,11 +13,12 @@ const WHOLE: Index = (0, 32);
 const LOW: Index = (0, 10);
 const HIGH: Index = (16, 10);
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "v_swap_b32" => |step| step.swap(32),
-        "v_swap_b16" => |step| step.swap(16),
-        "v_swaprel_b32" => |step| {
+pub(super) fn handler<D: Domain>(op: Op) -> Option<Handler<D>> {
+    use Op::*;
+    Some(match op {
+        V_SWAP_B32 => |step| step.swap(32),
+        V_SWAP_B16 => |step| step.swap(16),
+        V_SWAPREL_B32 => |step| {
             let vgprs = [step.indexed_vgpr(Slot::Src0, LOW)?, step.indexed_vgpr(Slot::Dst, HIGH)?];
             let ([a, b], exec) = (vgprs.map(|vgpr| *step.wave.vgpr(step.world, vgpr)), step.exec());
             for (vgpr, new) in vgprs.into_iter().zip([b, a]) {
@@ -25,16 +26,16 @@ pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
             }
             Ok(())
         },
-        "v_movrels_b32" => |step| step.move_vgpr(Some(WHOLE), None),
-        "v_movreld_b32" => |step| step.move_vgpr(None, Some(WHOLE)),
-        "v_movrelsd_b32" => |step| step.move_vgpr(Some(WHOLE), Some(WHOLE)),
-        "v_movrelsd_2_b32" => |step| step.move_vgpr(Some(LOW), Some(HIGH)),
-        "s_movrels_b32" | "s_movrels_b64" => |step| {
+        V_MOVRELS_B32 => |step| step.move_vgpr(Some(WHOLE), None),
+        V_MOVRELD_B32 => |step| step.move_vgpr(None, Some(WHOLE)),
+        V_MOVRELSD_B32 => |step| step.move_vgpr(Some(WHOLE), Some(WHOLE)),
+        V_MOVRELSD_2_B32 => |step| step.move_vgpr(Some(LOW), Some(HIGH)),
+        S_MOVRELS_B32 | S_MOVRELS_B64 => |step| {
             let first = step.indexed_sgpr(Slot::Src0, WHOLE)?;
             let words: Vec<_> = first.map(|code| step.sgpr(Sgpr(code))).collect();
             step.write_scalar(Slot::Dst, &words)
         },
-        "s_movreld_b32" | "s_movreld_b64" => |step| {
+        S_MOVRELD_B32 | S_MOVRELD_B64 => |step| {
             let codes = step.indexed_sgpr(Slot::Dst, WHOLE)?;
             let source = step.scalar_pair(Slot::Src0)?;
             codes
@@ -42,7 +43,7 @@ pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
                 .for_each(|(code, word)| step.wave.set_sgpr(Sgpr(code), word));
             Ok(())
         },
-        "s_movrelsd_2_b32" => |step| {
+        S_MOVRELSD_2_B32 => |step| {
             let source = step.indexed_sgpr(Slot::Src0, LOW)?.start;
             let (word, target) = (step.sgpr(Sgpr(source)), step.indexed_sgpr(Slot::Dst, HIGH)?);
             step.wave.set_sgpr(Sgpr(target.start), word);

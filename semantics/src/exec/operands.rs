@@ -1,8 +1,10 @@
 //! Reading sources and writing destinations, with banks, halves and input modifiers.
 
+use super::immediate::{Immediate, dword};
 use super::{COMMON_SLOTS, Done, Step, Stop};
 use crate::domain::{Domain, Scalar};
 use crate::each_lane;
+use crate::float::{BF16, F16, F32, Format};
 use crate::isa::{Operand, Sgpr, Slot, Type, Value, Vgpr};
 use crate::model::Fact;
 use crate::wave::VGPRS;
@@ -20,6 +22,16 @@ const SRC_SHARED_LIMIT: u8 = 236;
 #[inline(always)]
 pub(super) fn is_half(ty: Type) -> bool {
     matches!(ty, Type::B16 | Type::I16 | Type::F16 | Type::Bf16)
+}
+
+/// The format of the floats in an operand, if they have at most 32 bits.
+pub(super) fn float_format(ty: Type) -> Option<Format> {
+    match ty {
+        Type::F32 | Type::PkF32 => Some(F32),
+        Type::F16 | Type::PkF16 => Some(F16),
+        Type::Bf16 | Type::PkBf16 => Some(BF16),
+        _ => None,
+    }
 }
 
 impl<D: Domain> Step<'_, D> {
@@ -104,9 +116,10 @@ impl<D: Domain> Step<'_, D> {
             }
             Value::Aperture(SRC_SHARED_BASE) if operand.dwords == 2 => 0.into(),
             Value::Aperture(SRC_SHARED_LIMIT) if operand.dwords == 2 => u32::MAX.into(),
+            Value::Literal(_) => self.immediate(Immediate::Literal(operand, index)),
             _ => {
                 let bits = operand.constant().ok_or(Stop::Unsupported("this kind of source"))?;
-                ((bits >> (32 * (index & 1))) as u32).into()
+                dword(bits, index).into()
             }
         })
     }
@@ -139,7 +152,12 @@ impl<D: Domain> Step<'_, D> {
     /// As [`Step::dword`], but through DPP if that applies, and only the active lanes mean anything.
     pub fn active_dword(&mut self, operand: &Operand, index: u8) -> Result<D::Vector, Stop> {
         let (mut vector, exec) = (self.dword(operand, index)?, self.exec());
-        if let (Some(dpp), Slot::Src0) = (self.prepared.dpp, operand.slot) {
+        if let Some(dpp) = self.prepared.dpp
+            && operand.slot == self.prepared.instruction.dpp_source()
+        {
+            if !matches!(operand.value, Value::Vgpr(_)) {
+                return Err(Stop::Undefined("DPP would move a scalar source"));
+            }
             vector = self.fetch_through(dpp, &vector)?;
         }
         Ok(*self.domain.active(&vector, exec))

@@ -8,17 +8,18 @@ use crate::float::arithmetic::Basic;
 use crate::float::fp8::{self, Stochastic};
 use crate::float::{BF16, Control, E4M3, E5M2, F16, F32, Format, Rounding};
 use crate::hwreg::FP16_OVFL;
-use crate::isa::Modifier;
+use crate::isa::{Modifier, Op};
 use crate::model::Fact;
 use crate::word::{Bit, Value, Word};
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "v_cvt_sr_fp8_f16" => |step| stochastic_byte(step, E4M3),
-        "v_cvt_sr_bf8_f16" => |step| stochastic_byte(step, E5M2),
-        "v_cvt_sr_pk_bf16_f32" => |step| stochastic_pair(step, BF16),
-        "v_cvt_sr_pk_f16_f32" => |step| stochastic_pair(step, F16),
-        "v_fma_dx9_zero_f32" => fma_dx9,
+pub(super) fn handler<D: Domain>(op: Op) -> Option<Handler<D>> {
+    use Op::*;
+    Some(match op {
+        V_CVT_SR_FP8_F16 => |step| stochastic_byte(step, E4M3),
+        V_CVT_SR_BF8_F16 => |step| stochastic_byte(step, E5M2),
+        V_CVT_SR_PK_BF16_F32 => |step| stochastic_pair(step, BF16),
+        V_CVT_SR_PK_F16_F32 => |step| stochastic_pair(step, F16),
+        V_FMA_DX9_ZERO_F32 => fma_dx9,
         _ => return None,
     })
 }

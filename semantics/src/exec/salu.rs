@@ -4,7 +4,7 @@ use super::integer::{first_one, reverse_bits};
 use super::operands::SOURCES;
 use super::{Done, Handler, Step, Stop};
 use crate::domain::{Domain, Scalar};
-use crate::isa::{Modifier, Sgpr, Slot};
+use crate::isa::{Modifier, Op, Sgpr, Slot};
 use crate::word::{Bit, Value, Wide, Word};
 
 /// What an instruction does to SCC.
@@ -39,107 +39,108 @@ macro_rules! wide {
     };
 }
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "s_mov_b32" | "s_mov_b64" => wide!(|a| (a, Kept)),
-        "s_not_b32" | "s_not_b64" => wide!(|a| (a.zip(a, |a, _| !a), NonZero)),
-        "s_cselect_b32" | "s_cselect_b64" => {
+pub(super) fn handler<D: Domain>(op: Op) -> Option<Handler<D>> {
+    use Op::*;
+    Some(match op {
+        S_MOV_B32 | S_MOV_B64 => wide!(|a| (a, Kept)),
+        S_NOT_B32 | S_NOT_B64 => wide!(|a| (a.zip(a, |a, _| !a), NonZero)),
+        S_CSELECT_B32 | S_CSELECT_B64 => {
             wide!(|a, b; scc| (a.zip(b, |a, b| scc.select(a, b)), Kept))
         }
-        "s_add_nc_u64" => wide!(|a, b| (a + b, Kept)),
-        "s_sub_nc_u64" => wide!(|a, b| (a - b, Kept)),
-        "s_mul_i32" | "s_mul_u64" => wide!(|a, b| (a * b, Kept)),
-        "s_lshl_b64" => wide!(|a, amount| (a << amount.lo, NonZero)),
-        "s_lshr_b64" => wide!(|a, amount| (a >> amount.lo, NonZero)),
-        "s_lshl_b32" => word!(|a, amount| (a << amount, NonZero)),
-        "s_lshr_b32" => word!(|a, amount| (a >> amount, NonZero)),
-        "s_ashr_i32" => word!(|a, amount| (a.sar(amount), NonZero)),
-        "s_add_co_u32" => word!(|a, b| carry(a.carrying_add(b, false.into()))),
-        "s_sub_co_u32" => word!(|a, b| carry(a.borrowing_sub(b, false.into()))),
-        "s_add_co_ci_u32" => word!(|a, b; scc| carry(a.carrying_add(b, scc))),
-        "s_sub_co_ci_u32" => word!(|a, b; scc| carry(a.borrowing_sub(b, scc))),
-        "s_add_co_i32" => word!(|a, b| (a + b, Is(a.add_overflows(b)))),
-        "s_sub_co_i32" => word!(|a, b| (a - b, Is(((a ^ b) & (a ^ (a - b))).bit(31)))),
-        "s_mul_hi_u32" => word!(|a, b| (a.mul_hi(b), Kept)),
-        "s_mul_hi_i32" => word!(|a, b| (a.mul_hi_signed(b), Kept)),
-        "s_ashr_i64" => wide!(|a, amount| (a.sar(amount.lo), NonZero)),
-        "s_lshl1_add_u32" => word!(|a, b| shift_add(a, 1, b)),
-        "s_lshl2_add_u32" => word!(|a, b| shift_add(a, 2, b)),
-        "s_lshl3_add_u32" => word!(|a, b| shift_add(a, 3, b)),
-        "s_lshl4_add_u32" => word!(|a, b| shift_add(a, 4, b)),
-        "s_min_u32" => word!(|a, b| (a.min(b), Is(a.lt(b)))),
-        "s_max_u32" => word!(|a, b| (a.max(b), Is(a.ge(b)))),
-        "s_min_i32" => word!(|a, b| (a.min_signed(b), Is(a.lt_signed(b)))),
-        "s_max_i32" => word!(|a, b| (a.max_signed(b), Is(!a.lt_signed(b)))),
-        "s_abs_i32" => word!(|a| (a.max_signed(a.negated()), NonZero)),
-        "s_absdiff_i32" => word!(|a, b| ((a - b).max_signed(b - a), NonZero)),
-        "s_sext_i32_i8" => word!(|a| (a.sign_extend(8), Kept)),
-        "s_sext_i32_i16" => word!(|a| (a.sign_extend(16), Kept)),
+        S_ADD_NC_U64 => wide!(|a, b| (a + b, Kept)),
+        S_SUB_NC_U64 => wide!(|a, b| (a - b, Kept)),
+        S_MUL_I32 | S_MUL_U64 => wide!(|a, b| (a * b, Kept)),
+        S_LSHL_B64 => wide!(|a, amount| (a << amount.lo, NonZero)),
+        S_LSHR_B64 => wide!(|a, amount| (a >> amount.lo, NonZero)),
+        S_LSHL_B32 => word!(|a, amount| (a << amount, NonZero)),
+        S_LSHR_B32 => word!(|a, amount| (a >> amount, NonZero)),
+        S_ASHR_I32 => word!(|a, amount| (a.sar(amount), NonZero)),
+        S_ADD_CO_U32 => word!(|a, b| carry(a.carrying_add(b, false.into()))),
+        S_SUB_CO_U32 => word!(|a, b| carry(a.borrowing_sub(b, false.into()))),
+        S_ADD_CO_CI_U32 => word!(|a, b; scc| carry(a.carrying_add(b, scc))),
+        S_SUB_CO_CI_U32 => word!(|a, b; scc| carry(a.borrowing_sub(b, scc))),
+        S_ADD_CO_I32 => word!(|a, b| (a + b, Is(a.add_overflows(b)))),
+        S_SUB_CO_I32 => word!(|a, b| (a - b, Is(((a ^ b) & (a ^ (a - b))).bit(31)))),
+        S_MUL_HI_U32 => word!(|a, b| (a.mul_hi(b), Kept)),
+        S_MUL_HI_I32 => word!(|a, b| (a.mul_hi_signed(b), Kept)),
+        S_ASHR_I64 => wide!(|a, amount| (a.sar(amount.lo), NonZero)),
+        S_LSHL1_ADD_U32 => word!(|a, b| shift_add(a, 1, b)),
+        S_LSHL2_ADD_U32 => word!(|a, b| shift_add(a, 2, b)),
+        S_LSHL3_ADD_U32 => word!(|a, b| shift_add(a, 3, b)),
+        S_LSHL4_ADD_U32 => word!(|a, b| shift_add(a, 4, b)),
+        S_MIN_U32 => word!(|a, b| (a.min(b), Is(a.lt(b)))),
+        S_MAX_U32 => word!(|a, b| (a.max(b), Is(a.ge(b)))),
+        S_MIN_I32 => word!(|a, b| (a.min_signed(b), Is(a.lt_signed(b)))),
+        S_MAX_I32 => word!(|a, b| (a.max_signed(b), Is(!a.lt_signed(b)))),
+        S_ABS_I32 => word!(|a| (a.max_signed(a.negated()), NonZero)),
+        S_ABSDIFF_I32 => word!(|a, b| ((a - b).max_signed(b - a), NonZero)),
+        S_SEXT_I32_I8 => word!(|a| (a.sign_extend(8), Kept)),
+        S_SEXT_I32_I16 => word!(|a| (a.sign_extend(16), Kept)),
 
-        "s_bfm_b32" => word!(|width, offset| (width.ones() << offset, Kept)),
-        "s_bfm_b64" => wide!(|width, offset| (ones(width.lo & 63) << offset.lo, Kept)),
-        "s_bfe_u32" => word!(|a, field| {
+        S_BFM_B32 => word!(|width, offset| (width.ones() << offset, Kept)),
+        S_BFM_B64 => wide!(|width, offset| (ones(width.lo & 63) << offset.lo, Kept)),
+        S_BFE_U32 => word!(|a, field| {
             let width = field.field(16, 7);
             ((a >> field) & width.lt(32).select(width.ones(), u32::MAX), NonZero)
         }),
-        "s_bfe_i32" => {
+        S_BFE_I32 => {
             word!(|a, field| (signed_field(Wide::signed(a.sar(field)), field).lo, NonZero))
         }
-        "s_bfe_u64" => wide!(|a, field| (
+        S_BFE_U64 => wide!(|a, field| (
             (a >> field.lo).zip(ones(field.lo.field(16, 7)), |a, mask| a & mask),
             NonZero
         )),
-        "s_bfe_i64" => wide!(|a, field| (signed_field(a.sar(field.lo), field.lo), NonZero)),
-        "s_brev_b32" => word!(|a| (reverse_bits(a), Kept)),
-        "s_brev_b64" => wide!(|a| (Wide { lo: reverse_bits(a.hi), hi: reverse_bits(a.lo) }, Kept)),
-        "s_bitreplicate_b64_b32" => {
+        S_BFE_I64 => wide!(|a, field| (signed_field(a.sar(field.lo), field.lo), NonZero)),
+        S_BREV_B32 => word!(|a| (reverse_bits(a), Kept)),
+        S_BREV_B64 => wide!(|a| (Wide { lo: reverse_bits(a.hi), hi: reverse_bits(a.lo) }, Kept)),
+        S_BITREPLICATE_B64_B32 => {
             wide!(|a| (Wide { lo: doubled(a.lo), hi: doubled(a.lo >> 16) }, Kept))
         }
-        "s_wqm_b32" | "s_wqm_b64" => wide!(|a| (a.zip(a, |a, _| any_in_quad(a) * 15), NonZero)),
-        "s_quadmask_b32" | "s_quadmask_b64" => {
+        S_WQM_B32 | S_WQM_B64 => wide!(|a| (a.zip(a, |a, _| any_in_quad(a) * 15), NonZero)),
+        S_QUADMASK_B32 | S_QUADMASK_B64 => {
             wide!(|a| (Wide::unsigned(quads(a.lo) | quads(a.hi) << 8), NonZero))
         }
-        "s_bcnt1_i32_b32" | "s_bcnt1_i32_b64" => {
+        S_BCNT1_I32_B32 | S_BCNT1_I32_B64 => {
             wide!(|a| (Wide::unsigned(a.lo.count_ones() + a.hi.count_ones()), NonZero))
         }
-        "s_bcnt0_i32_b32" => word!(|a| ((!a).count_ones(), NonZero)),
-        "s_bcnt0_i32_b64" => {
+        S_BCNT0_I32_B32 => word!(|a| ((!a).count_ones(), NonZero)),
+        S_BCNT0_I32_B64 => {
             wide!(|a| (Wide::unsigned((!a.lo).count_ones() + (!a.hi).count_ones()), NonZero))
         }
-        "s_clz_i32_u32" => word!(|a| (first_one(a), Kept)),
-        "s_cls_i32" => word!(|a| (first_one(a ^ a.sar(31)), Kept)),
-        "s_clz_i32_u64" => wide!(|a| (first_of(a.hi, a.lo, Word::leading_zeros), Kept)),
-        "s_cls_i32_i64" => wide!(|a| (
+        S_CLZ_I32_U32 => word!(|a| (first_one(a), Kept)),
+        S_CLS_I32 => word!(|a| (first_one(a ^ a.sar(31)), Kept)),
+        S_CLZ_I32_U64 => wide!(|a| (first_of(a.hi, a.lo, Word::leading_zeros), Kept)),
+        S_CLS_I32_I64 => wide!(|a| (
             first_of(a.hi ^ a.hi.sar(31), a.lo ^ a.hi.sar(31), Word::leading_zeros),
             Kept
         )),
-        "s_ctz_i32_b32" | "s_ctz_i32_b64" => {
+        S_CTZ_I32_B32 | S_CTZ_I32_B64 => {
             wide!(|a| (first_of(a.lo, a.hi, Word::trailing_zeros), Kept))
         }
-        "s_bitset0_b32" | "s_bitset0_b64" => |step| step.set_bit(|old, bit| old & !bit),
-        "s_bitset1_b32" | "s_bitset1_b64" => |step| step.set_bit(|old, bit| old | bit),
-        "s_bitcmp0_b32" | "s_bitcmp0_b64" => |step| step.test_bit(false),
-        "s_bitcmp1_b32" | "s_bitcmp1_b64" => |step| step.test_bit(true),
-        "s_pack_ll_b32_b16" => word!(|a, b| (a.with_field(16, 16, b), Kept)),
-        "s_pack_lh_b32_b16" => word!(|a, b| (b.with_field(0, 16, a), Kept)),
-        "s_pack_hl_b32_b16" => word!(|a, b| ((a >> 16) | (b << 16), Kept)),
-        "s_pack_hh_b32_b16" => word!(|a, b| (b.with_field(0, 16, a >> 16), Kept)),
+        S_BITSET0_B32 | S_BITSET0_B64 => |step| step.set_bit(|old, bit| old & !bit),
+        S_BITSET1_B32 | S_BITSET1_B64 => |step| step.set_bit(|old, bit| old | bit),
+        S_BITCMP0_B32 | S_BITCMP0_B64 => |step| step.test_bit(false),
+        S_BITCMP1_B32 | S_BITCMP1_B64 => |step| step.test_bit(true),
+        S_PACK_LL_B32_B16 => word!(|a, b| (a.with_field(16, 16, b), Kept)),
+        S_PACK_LH_B32_B16 => word!(|a, b| (b.with_field(0, 16, a), Kept)),
+        S_PACK_HL_B32_B16 => word!(|a, b| ((a >> 16) | (b << 16), Kept)),
+        S_PACK_HH_B32_B16 => word!(|a, b| (b.with_field(0, 16, a >> 16), Kept)),
 
-        "s_cmov_b32" | "s_cmov_b64" => |step| {
+        S_CMOV_B32 | S_CMOV_B64 => |step| {
             let (new, old) = (step.scalar_pair(Slot::Src0)?, step.scalar_pair(Slot::Dst)?);
             step.finish(Wide::select(step.wave.scc, new, old), Kept)
         },
-        "s_movk_i32" => |step| step.write_scalar(Slot::Dst, &[step.immediate()]),
-        "s_cmovk_i32" => |step| {
+        S_MOVK_I32 => |step| step.write_scalar(Slot::Dst, &[step.simm16()]),
+        S_CMOVK_I32 => |step| {
             let old = step.scalar(Slot::Dst)?;
-            step.write_scalar(Slot::Dst, &[step.wave.scc.select(step.immediate(), old)])
+            step.write_scalar(Slot::Dst, &[step.wave.scc.select(step.simm16(), old)])
         },
-        "s_addk_co_i32" => |step| {
-            let (a, b) = (step.scalar(Slot::Dst)?, step.immediate());
+        S_ADDK_CO_I32 => |step| {
+            let (a, b) = (step.scalar(Slot::Dst)?, step.simm16());
             step.finish(Wide::unsigned(a + b), Is(a.add_overflows(b)))
         },
-        "s_mulk_i32" => |step| {
-            let product = step.scalar(Slot::Dst)? * step.immediate();
+        S_MULK_I32 => |step| {
+            let product = step.scalar(Slot::Dst)? * step.simm16();
             step.write_scalar(Slot::Dst, &[product])
         },
         _ => return None,
@@ -197,12 +198,12 @@ enum Exec {
     Written,
 }
 
-/// What a name such as `s_and_not1_saveexec_b32` says.
+/// A bitwise instruction, such as `s_and_not1_saveexec_b32`.
 #[derive(Clone, Copy)]
 pub(super) struct Logic {
     gate: Gate,
-    /// The first source, the second, and the result.
-    inverts: [bool; 3],
+    /// Which of the first source, the second and the result.
+    inverted: Option<usize>,
     exec: Exec,
 }
 
@@ -214,27 +215,38 @@ enum Gate {
 }
 
 impl Logic {
-    pub fn named(name: &str) -> Option<Logic> {
-        let stem = name.strip_suffix("_b32").or(name.strip_suffix("_b64"))?;
-        let kinds = [("_saveexec", Exec::Saved), ("_wrexec", Exec::Written), ("", Exec::Untouched)];
-        let (stem, exec) =
-            kinds.iter().find_map(|&(suffix, exec)| Some((stem.strip_suffix(suffix)?, exec)))?;
-        let gate = match stem {
-            "s_and" | "s_nand" | "s_and_not0" | "s_and_not1" => Gate::And,
-            "s_or" | "s_nor" | "s_or_not0" | "s_or_not1" => Gate::Or,
-            "s_xor" | "s_xnor" => Gate::Xor,
+    pub fn of(op: Op) -> Option<Logic> {
+        use {Exec::*, Gate::*, Op::*};
+        let (plain, first, second, result) = (None, Some(0), Some(1), Some(2));
+        let (gate, inverted, exec) = match op {
+            S_AND_B32 | S_AND_B64 => (And, plain, Untouched),
+            S_OR_B32 | S_OR_B64 => (Or, plain, Untouched),
+            S_XOR_B32 | S_XOR_B64 => (Xor, plain, Untouched),
+            S_NAND_B32 | S_NAND_B64 => (And, result, Untouched),
+            S_NOR_B32 | S_NOR_B64 => (Or, result, Untouched),
+            S_XNOR_B32 | S_XNOR_B64 => (Xor, result, Untouched),
+            S_AND_NOT1_B32 | S_AND_NOT1_B64 => (And, second, Untouched),
+            S_OR_NOT1_B32 | S_OR_NOT1_B64 => (Or, second, Untouched),
+            S_AND_SAVEEXEC_B32 | S_AND_SAVEEXEC_B64 => (And, plain, Saved),
+            S_OR_SAVEEXEC_B32 | S_OR_SAVEEXEC_B64 => (Or, plain, Saved),
+            S_XOR_SAVEEXEC_B32 | S_XOR_SAVEEXEC_B64 => (Xor, plain, Saved),
+            S_NAND_SAVEEXEC_B32 | S_NAND_SAVEEXEC_B64 => (And, result, Saved),
+            S_NOR_SAVEEXEC_B32 | S_NOR_SAVEEXEC_B64 => (Or, result, Saved),
+            S_XNOR_SAVEEXEC_B32 | S_XNOR_SAVEEXEC_B64 => (Xor, result, Saved),
+            S_AND_NOT0_SAVEEXEC_B32 | S_AND_NOT0_SAVEEXEC_B64 => (And, first, Saved),
+            S_OR_NOT0_SAVEEXEC_B32 | S_OR_NOT0_SAVEEXEC_B64 => (Or, first, Saved),
+            S_AND_NOT1_SAVEEXEC_B32 | S_AND_NOT1_SAVEEXEC_B64 => (And, second, Saved),
+            S_OR_NOT1_SAVEEXEC_B32 | S_OR_NOT1_SAVEEXEC_B64 => (Or, second, Saved),
+            S_AND_NOT0_WREXEC_B32 | S_AND_NOT0_WREXEC_B64 => (And, first, Written),
+            S_AND_NOT1_WREXEC_B32 | S_AND_NOT1_WREXEC_B64 => (And, second, Written),
             _ => return None,
         };
-        let inverts = [
-            stem.ends_with("not0"),
-            stem.ends_with("not1"),
-            matches!(stem, "s_nand" | "s_nor" | "s_xnor"),
-        ];
-        Some(Logic { gate, inverts, exec })
+        Some(Logic { gate, inverted, exec })
     }
 
     fn apply<V: Value>(self, a: Word<V>, b: Word<V>) -> Word<V> {
-        let inverted = |word: Word<V>, place: usize| if self.inverts[place] { !word } else { word };
+        let inverted =
+            |word: Word<V>, place: usize| if self.inverted == Some(place) { !word } else { word };
         let (a, b) = (inverted(a, 0), inverted(b, 1));
         let result = match self.gate {
             Gate::And => a & b,
@@ -266,8 +278,8 @@ impl Logic {
 }
 
 impl<D: Domain> Step<'_, D> {
-    fn immediate(&self) -> Scalar<D> {
-        Word::from(self.modifier(Modifier::Simm16)).sign_extend(16)
+    fn simm16(&self) -> Scalar<D> {
+        self.immediate(Modifier::Simm16).sign_extend(16)
     }
 
     /// The bit of the operand in `slot` that the source in `index` numbers.

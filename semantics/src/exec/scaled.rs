@@ -6,10 +6,9 @@ use crate::domain::Domain;
 use crate::each_lane;
 use crate::float::{Format, scaled};
 use crate::hwreg::FP16_OVFL;
-use crate::isa::{Modifier, Slot, Value};
+use crate::isa::{Conversion, Modifier, Op, Slot, Value};
 use crate::model::Fact;
 
-/// What a name such as `v_cvt_scale_pk8_f16_fp4` says.
 #[derive(Clone, Copy)]
 pub(super) struct Form {
     from: Format,
@@ -18,10 +17,10 @@ pub(super) struct Form {
 }
 
 impl Form {
-    pub fn named(name: &str) -> Option<Form> {
-        let mut parts = name.strip_prefix("v_cvt_scale")?.rsplit('_');
-        let (from, to) = (Format::named(parts.next()?)?, Format::named(parts.next()?)?);
-        Some(Form { from, to, stochastic: name.contains("_sr_") })
+    pub fn of(op: Op) -> Option<Form> {
+        let Conversion { from, to, scaled } = op.row().attributes.conversion?;
+        // The seed comes between the values and the scale.
+        scaled.then_some(Form { from, to, stochastic: op.row().declares(Slot::Src2) })
     }
 
     pub fn run<D: Domain>(self, step: &mut Step<'_, D>) -> Done {

@@ -1,8 +1,7 @@
 //! How far each opcode is modelled.
 
-use super::vmem::{Kind, Segment};
 use super::{Behaviour, event, partial, tensor};
-use crate::isa::Opcode;
+use crate::isa::{MemoryKind, Opcode, Segment};
 use crate::lanes::Concrete;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -22,21 +21,21 @@ pub enum Support {
 
 impl Support {
     pub fn of(opcode: Opcode) -> Support {
-        let name = opcode.mnemonic();
-        match Behaviour::<Concrete>::named(name) {
+        let op = opcode.op();
+        match Behaviour::<Concrete>::of_op(op) {
             None => Support::DecodedOnly,
             Some(Behaviour::Approximate(_) | Behaviour::Matrix(_)) => Support::Opaque,
-            Some(Behaviour::Event) if event::runs_on_device(name) => Support::Event,
-            Some(Behaviour::Event) => Support::EventOnly,
+            Some(Behaviour::Event) if !event::runs_on_device(op) => Support::EventOnly,
+            Some(Behaviour::Event | Behaviour::Atomic(_)) => Support::Event,
             Some(Behaviour::Scaled(_)) => Support::Partial,
-            Some(_) if partial::handler::<Concrete>(name).is_some() => Support::Partial,
-            Some(Behaviour::Atomic(_)) => Support::Event,
-            Some(Behaviour::Memory(form)) => match form.kind {
-                Kind::Load(Segment::Flat) | Kind::Store(Segment::Flat) => Support::Event,
-                Kind::ToLds(_) | Kind::FromLds => Support::Event,
-                _ => Support::Exact,
+            Some(_) if partial::handler::<Concrete>(op).is_some() => Support::Partial,
+            Some(Behaviour::Memory(memory) | Behaviour::Lds(memory)) => match memory.kind {
+                MemoryKind::Load | MemoryKind::Store if memory.segment != Segment::Flat => {
+                    Support::Exact
+                }
+                _ => Support::Event,
             },
-            Some(_) if tensor::handler::<Concrete>(name).is_some() => Support::Event,
+            Some(_) if tensor::handler::<Concrete>(op).is_some() => Support::Event,
             Some(_) => Support::Exact,
         }
     }

@@ -1,11 +1,10 @@
 //! The tensor data mover (§10.11). To a proof a transfer is an event; a device does it at once.
 
-use super::event::{self, CACHE_POLICY};
 use super::tile::{Row, Tile};
 use super::{Done, Handler, Step, Stop};
 use crate::domain::{Domain, LANES, Scalar};
 use crate::each_lane;
-use crate::isa::Slot;
+use crate::isa::{Op, Slot};
 use crate::model::Fact;
 use crate::word::{Wide, Word, low_bits};
 use crate::world::{Event, Route, Space, Transfer};
@@ -13,12 +12,12 @@ use crate::world::{Event, Route, Space, Transfer};
 /// The word of the descriptor that holds the multicast mask.
 const MASK_WORD: usize = 4;
 
-pub(super) fn handler<D: Domain>(name: &str) -> Option<Handler<D>> {
-    Some(match name {
-        "tensor_load_to_lds" => load,
-        "tensor_store_from_lds" => |step| match step.world.is_device() {
+pub(super) fn handler<D: Domain>(op: Op) -> Option<Handler<D>> {
+    Some(match op {
+        Op::TENSOR_LOAD_TO_LDS => load,
+        Op::TENSOR_STORE_FROM_LDS => |step| match step.world.is_device() {
             true => descriptor(step).and_then(|words| copy(step, &words, Space::Global)),
-            false => event::run(step),
+            false => descriptor(step).and_then(|words| announce(step, words)),
         },
         _ => return None,
     })
@@ -46,8 +45,20 @@ fn load<D: Domain>(step: &mut Step<'_, D>) -> Done {
         return copy(step, &scalars, Space::Lds);
     }
     scalars[MASK_WORD] = scalars[MASK_WORD].with_field(0, 16, mask.unwrap_or(0.into()));
-    let name = step.describe(step.name(), &[CACHE_POLICY]);
-    step.world.event(Event::scalar(name, scalars));
+    announce(step, scalars)
+}
+
+/// Whether group 3 names the SGPRs of group 2, which is a way to leave it out.
+fn repeats_group_2<D: Domain>(step: &Step<'_, D>) -> bool {
+    let groups = [Slot::Group2, Slot::Group3].map(|slot| step.find(slot).map(|group| group.value));
+    groups[0] == groups[1]
+}
+
+fn announce<D: Domain>(step: &mut Step<'_, D>, mut scalars: Vec<Scalar<D>>) -> Done {
+    let memory = step.prepared.instruction.memory().ok_or(Stop::NoSemantics)?;
+    let has_groups = step.find(Slot::Group2).is_some();
+    scalars.push(u32::from(has_groups && repeats_group_2(step)).into());
+    step.world.event(Event::scalar(step.access(memory), scalars));
     Ok(())
 }
 
@@ -55,8 +66,7 @@ fn load<D: Domain>(step: &mut Step<'_, D>) -> Done {
 fn copy<D: Domain>(step: &mut Step<'_, D>, descriptor: &[Scalar<D>], to: Space) -> Done {
     let words: Option<Vec<u32>> = descriptor.iter().map(|word| word.known()).collect();
     let words = words.ok_or(Stop::Unsupported("a descriptor that depends on the entry state"))?;
-    let groups = [Slot::Group2, Slot::Group3].map(|slot| step.find(slot).map(|group| group.value));
-    let tile = Tile::of(&words, groups[0] == groups[1], to)?;
+    let tile = Tile::of(&words, repeats_group_2(step), to)?;
     let (domain, lane) = (step.domain, step.domain.lane_ids());
     let bytes = tile.element_bytes;
     let transfer = |space, address, count: u32| Transfer {

@@ -1,84 +1,27 @@
 //! Global, cluster, flat, scratch and scalar memory, and transfers between global memory and LDS.
 
-use super::event::{self, CACHE_POLICY};
 use super::lds::LDS_BYTES;
 use super::operands::Pair;
-use super::width::Width;
-use super::{Done, Step, Stop};
+use super::{Done, Step, Stop, event};
 use crate::domain::{Domain, Scalar};
 use crate::each_lane;
-use crate::isa::{Modifier, Sgpr, Slot};
+use crate::isa::{Memory, MemoryKind, Modifier, Segment, Sgpr, Slot, Width};
 use crate::model::Fact;
 use crate::word::{Bit, Wide};
 use crate::world::{Condition, Event, Input, Route, Space, Transfer};
 
-/// How a vector instruction finds its memory.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Segment {
-    Global,
-    /// Global, with a multicast mask in M0.
-    Cluster,
-    Scratch,
-    Flat,
-    Buffer,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
-    Load(Segment),
-    Store(Segment),
-    ToLds(Segment),
-    FromLds,
-    ScalarLoad,
-    ScalarBufferLoad,
-}
-
-/// What a name such as `global_load_b32` says.
-#[derive(Clone, Copy)]
-pub(super) struct Form {
-    pub kind: Kind,
-    width: Width,
-}
-
-impl Form {
-    pub fn named(name: &str) -> Option<Form> {
-        use {Kind::*, Segment::*};
-        let kinds = [
-            ("global_load_async_to_lds_", ToLds(Global)),
-            ("cluster_load_async_to_lds_", ToLds(Cluster)),
-            ("global_store_async_from_lds_", FromLds),
-            ("global_load_addtid_", Load(Global)),
-            ("global_store_addtid_", Store(Global)),
-            ("global_load_", Load(Global)),
-            ("global_store_", Store(Global)),
-            ("cluster_load_", Load(Cluster)),
-            ("scratch_load_", Load(Scratch)),
-            ("scratch_store_", Store(Scratch)),
-            ("flat_load_", Load(Flat)),
-            ("flat_store_", Store(Flat)),
-            ("buffer_load_", Load(Buffer)),
-            ("buffer_store_", Store(Buffer)),
-            ("s_load_", ScalarLoad),
-            ("s_buffer_load_", ScalarBufferLoad),
-        ];
-        let (rest, kind) =
-            kinds.iter().find_map(|&(prefix, kind)| Some((name.strip_prefix(prefix)?, kind)))?;
-        Some(Form { kind, width: Width::named(rest)? })
-    }
-
-    pub fn run<D: Domain>(self, step: &mut Step<'_, D>) -> Done {
-        match self.kind {
-            Kind::Load(segment) | Kind::Store(segment) if step.is_opaque(segment)? => {
-                event::opaque(step)
-            }
-            Kind::Load(segment) => load(step, segment, self.width),
-            Kind::Store(segment) => store(step, segment, self.width),
-            Kind::ToLds(_) | Kind::FromLds if step.world.is_device() => copy(step, self),
-            Kind::ToLds(segment) => async_load(step, segment, self.width),
-            Kind::FromLds => event::run(step),
-            Kind::ScalarLoad => scalar_load(step, self.width),
-            Kind::ScalarBufferLoad => step.scalar_buffer_load(self.width),
+pub(super) fn run<D: Domain>(step: &mut Step<'_, D>, memory: Memory) -> Done {
+    match (memory.kind, memory.segment) {
+        (_, Segment::Scalar) => scalar_load(step, memory),
+        (_, Segment::ScalarBuffer) => step.scalar_buffer_load(memory),
+        (MemoryKind::ToLds | MemoryKind::FromLds, _) if step.world.is_device() => {
+            copy(step, memory)
         }
+        (MemoryKind::ToLds, _) => async_load(step, memory),
+        (MemoryKind::FromLds, _) => event::run(step),
+        (_, segment) if step.is_opaque(segment)? => event::opaque(step),
+        (MemoryKind::Load, _) => load(step, memory),
+        _ => store(step, memory),
     }
 }
 
@@ -88,8 +31,10 @@ pub(super) struct Part<D: Domain> {
     pub first: usize,
 }
 
-fn load<D: Domain>(step: &mut Step<'_, D>, segment: Segment, width: Width) -> Done {
-    let parts = step.announced_parts(segment, width.bytes)?;
+fn load<D: Domain>(step: &mut Step<'_, D>, memory: Memory) -> Done {
+    let Memory { segment, width, .. } = memory;
+    let parts = step.parts(segment, width.bytes)?;
+    step.announce(memory, &parts, &[]);
     if let ([only], false) = (&parts[..], segment == Segment::Buffer) {
         let dwords = step.load(&only.transfer, width);
         return step.write_loaded(&dwords, width);
@@ -103,9 +48,10 @@ fn load<D: Domain>(step: &mut Step<'_, D>, segment: Segment, width: Width) -> Do
     step.write_loaded(&dwords, width)
 }
 
-fn store<D: Domain>(step: &mut Step<'_, D>, segment: Segment, width: Width) -> Done {
-    let (parts, data) =
-        (step.announced_parts(segment, width.bytes)?, step.stored(Slot::Data0, width)?);
+fn store<D: Domain>(step: &mut Step<'_, D>, memory: Memory) -> Done {
+    let Memory { segment, width, .. } = memory;
+    let (parts, data) = (step.parts(segment, width.bytes)?, step.stored(Slot::Data0, width)?);
+    step.announce(memory, &parts, &data);
     for Part { transfer, first } in parts {
         step.world.store(&transfer, &data[first..][..transfer.bytes.div_ceil(4).into()], None);
     }
@@ -113,13 +59,14 @@ fn store<D: Domain>(step: &mut Step<'_, D>, segment: Segment, width: Width) -> D
 }
 
 /// An asynchronous transfer, done at once.
-fn copy<D: Domain>(step: &mut Step<'_, D>, Form { kind, width }: Form) -> Done {
-    let (global, lds) = (step.global_address(width.bytes)?, step.async_lds_address()?);
+fn copy<D: Domain>(step: &mut Step<'_, D>, memory: Memory) -> Done {
+    let Memory { kind, width, .. } = memory;
+    let (global, lds) = (step.global_address(width.bytes)?, step.lds_address(Slot::LdsAddr)?);
     let global = step.transfer(Space::Global, global, width.bytes);
     let lds = step.transfer(Space::Lds, [lds, step.domain.splat(0.into())], width.bytes);
     let (from, to, limit) = match kind {
-        Kind::ToLds(segment) => {
-            step.cluster_mask(segment);
+        MemoryKind::ToLds => {
+            step.cluster_mask(memory);
             (global, lds, Some(LDS_BYTES))
         }
         _ => (lds, global, None),
@@ -129,9 +76,9 @@ fn copy<D: Domain>(step: &mut Step<'_, D>, Form { kind, width }: Form) -> Done {
     Ok(())
 }
 
-fn async_load<D: Domain>(step: &mut Step<'_, D>, segment: Segment, width: Width) -> Done {
-    let ([lo, hi], mask) = (step.global_address(width.bytes)?, step.cluster_mask(segment));
-    let mut vectors = vec![lo, hi, step.async_lds_address()?];
+fn async_load<D: Domain>(step: &mut Step<'_, D>, memory: Memory) -> Done {
+    let ([lo, hi], mask) = (step.global_address(memory.width.bytes)?, step.cluster_mask(memory));
+    let mut vectors = vec![lo, hi, step.lds_address(Slot::LdsAddr)?];
     if step.find(Slot::Saddr).is_some() {
         // The guide calls a 32-bit offset signed in one place and unsigned in another, so two
         // transfers are the same only if they are under both readings.
@@ -140,16 +87,19 @@ fn async_load<D: Domain>(step: &mut Step<'_, D>, segment: Segment, width: Width)
     } else {
         vectors.push(step.domain.splat(0.into()));
     }
-    let name = step.describe(&step.name().replace("cluster", "global"), &[CACHE_POLICY]);
-    step.vector_event(Event { vectors, ..Event::scalar(name, mask.into_iter().collect()) });
+    step.vector_event(Event {
+        vectors,
+        ..Event::scalar(step.access(memory), mask.into_iter().collect())
+    });
     Ok(())
 }
 
-fn scalar_load<D: Domain>(step: &mut Step<'_, D>, width: Width) -> Done {
+fn scalar_load<D: Domain>(step: &mut Step<'_, D>, memory: Memory) -> Done {
+    let width = memory.width;
     let scaled = Wide::unsigned(step.scalar_offset()?) * u64::from(step.scale(width.bytes)).into();
     let parts = [step.scalar_pair(Slot::Saddr)?, scaled, step.immediate_offset()];
     let [base, index, offset] = parts.map(|part| width.aligned(part));
-    step.announce_scalar(base + index + offset);
+    step.announce_scalar(memory, base + index + offset, []);
     let words = step.load_scalars(base + index + offset, width, true.into());
     step.write_scalar(Slot::Dst, &words)
 }
@@ -166,7 +116,7 @@ impl<D: Domain> Step<'_, D> {
             _ if self.world.is_device() => Ok(false),
             Segment::Flat => Ok(true),
             Segment::Buffer => self.is_linear().map(|linear| !self.world.decide(linear)),
-            Segment::Global | Segment::Cluster | Segment::Scratch => Ok(false),
+            _ => Ok(false),
         }
     }
 
@@ -178,31 +128,49 @@ impl<D: Domain> Step<'_, D> {
             Segment::Scratch => {
                 (Space::Scratch, [self.scratch_address(bytes)?, self.domain.splat(0.into())])
             }
-            Segment::Global | Segment::Cluster => (Space::Global, self.global_address(bytes)?),
+            Segment::Lds => (Space::Lds, [self.lds_address(Slot::Addr)?, D::constant(0)]),
+            _ => (Space::Global, self.global_address(bytes)?),
         };
         Ok(vec![Part { transfer: self.transfer(space, address, bytes), first: 0 }])
     }
 
-    /// As [`Step::parts`], after the event of an access that is more than a plain read or write.
-    fn announced_parts(&mut self, segment: Segment, bytes: u8) -> Result<Vec<Part<D>>, Stop> {
-        let (parts, mask) = (self.parts(segment, bytes)?, self.cluster_mask(segment));
-        if mask.is_some() || self.has_cache_policy() {
-            let name = self.describe(&self.name().replace("cluster", "global"), &[CACHE_POLICY]);
-            let vectors = parts.iter().take(1).flat_map(|part| part.transfer.address).collect();
-            self.vector_event(Event { vectors, ..Event::scalar(name, mask.into_iter().collect()) });
+    /// Makes the event of an access that is more than a plain read or write. It holds all that
+    /// another wave could tell from the access: which lanes reach memory, where, and what they store.
+    fn announce(&mut self, memory: Memory, parts: &[Part<D>], data: &[D::Vector]) {
+        let mask = self.cluster_mask(memory);
+        if mask.is_none() && !self.has_cache_policy() || self.world.is_device() {
+            return;
         }
-        Ok(parts)
+        let (mut scalars, mut vectors) = (Vec::from_iter(mask), Vec::new());
+        for Part { transfer, first } in parts {
+            let stored = data.iter().skip(*first).take(transfer.bytes.div_ceil(4).into());
+            let bits = 8 * u32::from(transfer.bytes.min(4));
+            let stored = stored.map(|dword| self.extract(dword, 0, bits, false));
+            let words = transfer.address.into_iter().chain(stored);
+            if memory.segment == Segment::Buffer {
+                let inside = self.domain.lane_bits(transfer.lanes);
+                scalars.push(transfer.lanes);
+                vectors.extend(words.map(|word| {
+                    each_lane!(self.domain, |inside, word| Bit(inside.0).select(word, 0))
+                }));
+            } else {
+                vectors.extend(words);
+            }
+        }
+        self.vector_event(Event { vectors, ..Event::scalar(self.access(memory), scalars) });
     }
 
-    fn has_cache_policy(&self) -> bool {
-        CACHE_POLICY.iter().any(|&(policy, _)| self.modifier(policy) != 0)
-    }
-
-    pub fn announce_scalar(&mut self, address: Wide<D::Value>) {
+    /// As [`Step::announce`]. `inside` says which dwords of a buffer load are in range.
+    pub fn announce_scalar(
+        &mut self,
+        memory: Memory,
+        address: Wide<D::Value>,
+        inside: impl IntoIterator<Item = Bit<D::Value>>,
+    ) {
         if self.has_cache_policy() {
-            let (name, scalars) =
-                (self.describe(self.name(), &[CACHE_POLICY]), vec![address.lo, address.hi]);
-            self.world.event(Event::scalar(name, scalars));
+            let scalars =
+                [address.lo, address.hi].into_iter().chain(inside.into_iter().map(Bit::word));
+            self.world.event(Event::scalar(self.access(memory), scalars.collect()));
         }
     }
 
@@ -265,8 +233,8 @@ impl<D: Domain> Step<'_, D> {
         self.find(Slot::Soffset).map_or(Ok(0.into()), |_| self.scalar(Slot::Soffset))
     }
 
-    fn async_lds_address(&mut self) -> Result<D::Vector, Stop> {
-        let (lds, offset) = (self.source(Slot::LdsAddr)?, self.modifier(Modifier::Offset));
+    fn lds_address(&mut self, slot: Slot) -> Result<D::Vector, Stop> {
+        let (lds, offset) = (self.source(slot)?, self.immediate(Modifier::Offset));
         Ok(each_lane!(self.domain, |lds| lds + offset))
     }
 
@@ -275,7 +243,7 @@ impl<D: Domain> Step<'_, D> {
     }
 
     pub fn immediate_offset(&self) -> Wide<D::Value> {
-        Wide::signed(self.modifier(Modifier::Offset).into())
+        Wide::signed(self.immediate(Modifier::Offset))
     }
 
     fn global_address(&mut self, bytes: u8) -> Result<Pair<D>, Stop> {
@@ -283,12 +251,14 @@ impl<D: Domain> Step<'_, D> {
         let [lo, hi] = match (self.find(Slot::Addr), self.find(Slot::Saddr)) {
             (Some(_), _) => self.source_pair(Slot::Addr)?,
             // §10.2 gives an addtid access the whole offset, and its pseudo-code 12 bits.
-            (None, Some(_)) if self.modifier(Modifier::Offset) < 1 << 11 => {
+            (None, Some(_)) => {
+                self.require(
+                    Condition::Defined("an addtid access has a long offset"),
+                    offset.lo.lt(1 << 11),
+                );
                 [each_lane!(self.domain, |lane| lane << 2); 2]
             }
-            (None, _) => {
-                return Err(Stop::Undefined("an addtid access has no base, or a long offset"));
-            }
+            (None, None) => return Err(Stop::Undefined("an addtid access has no base")),
         };
         let base = self.find(Slot::Saddr).map(|_| self.scalar_pair(Slot::Saddr)).transpose()?;
         let scale = Wide::from(u64::from(self.scale(bytes)));
@@ -308,13 +278,13 @@ impl<D: Domain> Step<'_, D> {
         let index = self
             .find(Slot::Addr)
             .map_or(Ok(self.domain.splat(0.into())), |_| self.source(Slot::Addr))?;
-        let (scale, offset) = (self.scale(bytes), self.modifier(Modifier::Offset));
+        let (scale, offset) = (self.scale(bytes), self.immediate(Modifier::Offset));
         Ok(each_lane!(self.domain, |index| base + index * scale + offset))
     }
 
     /// The multicast mask of a cluster load, if the model counts it as an effect.
-    fn cluster_mask(&mut self, segment: Segment) -> Option<Scalar<D>> {
-        if segment != Segment::Cluster {
+    fn cluster_mask(&mut self, memory: Memory) -> Option<Scalar<D>> {
+        if !memory.cluster {
             return None;
         }
         let m0 = self.sgpr(Sgpr::M0);

@@ -2,49 +2,18 @@
 
 use super::{Done, Step, Stop};
 use crate::domain::Domain;
-use crate::isa::Slot;
+use crate::isa::{Placement, Slot, Width};
 use crate::word::{Value, Wide};
 use crate::world::Transfer;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Placement {
-    Dwords,
-    /// In the half of one VGPR that starts at this bit.
-    Half(u32),
-    /// Spread over the lanes in elements of this many bits.
-    Transposed(u32),
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Width {
-    pub bytes: u8,
-    signed: bool,
-    placement: Placement,
-}
-
 impl Width {
-    /// From the end of a mnemonic, such as `b32`, `d16_hi_u8` or `u8_d16_hi`.
-    pub fn named(suffix: &str) -> Option<Width> {
-        let (size, placement) = match suffix.split('_').collect::<Vec<_>>()[..] {
-            [size] => (size, Placement::Dwords),
-            ["d16", "hi", size] | [size, "d16", "hi"] => (size, Placement::Half(16)),
-            ["d16", size] | [size, "d16"] => (size, Placement::Half(0)),
-            ["tr16", size] => (size, Placement::Transposed(16)),
-            ["tr8", size] => (size, Placement::Transposed(8)),
-            ["tr4", size] => (size, Placement::Transposed(4)),
-            _ => return None,
-        };
-        let bits: u16 = size.strip_prefix(['b', 'u', 'i'])?.parse().ok()?;
-        Some(Width { bytes: (bits / 8) as u8, signed: size.starts_with('i'), placement })
-    }
-
     /// At most one dword of this.
-    pub fn component(self) -> Width {
+    pub(super) fn component(self) -> Width {
         Width { bytes: self.bytes.min(4), ..self }
     }
 
     /// A scalar load aligns each part of its address on its own (§8.1.1).
-    pub fn aligned<V: Value>(self, part: Wide<V>) -> Wide<V> {
+    pub(super) fn aligned<V: Value>(self, part: Wide<V>) -> Wide<V> {
         Wide { lo: part.lo & !(u32::from(self.component().bytes) - 1), ..part }
     }
 }

@@ -198,7 +198,5 @@ pub fn compare<V: Value>(
 /// The `clamp` modifier: limits to [0, 1], and turns NaN into 0.
 #[inline(always)]
 pub fn clamp<V: Value>(format: Format, code: Word<V>) -> Word<V> {
-    let below = format.is_negative(code) & !format.is_zero(code);
-    (format.is_nan(code) | below)
-        .select(0, format.is_zero(code).select(code, code.min(format.one())))
+    (format.is_nan(code) | format.is_negative(code)).select(0, code.min(format.one()))
 }

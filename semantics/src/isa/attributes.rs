@@ -273,6 +273,13 @@ impl Instruction {
         self.form.row.has(Flag::Message)
     }
 
+    /// The source that DPP takes from another lane. An integer `v_subrev` swaps its sources first
+    /// (llvm/llvm-project#216835).
+    #[inline]
+    pub fn dpp_source(&self) -> Slot {
+        if self.form.row.has(Flag::DppSrc1) { Slot::Src1 } else { Slot::Src0 }
+    }
+
     /// The fact by which this opcode may differ on A0. `forms` says when it applies.
     #[inline]
     pub fn a0_fact(&self) -> Option<Fact> {

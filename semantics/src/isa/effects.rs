@@ -4,10 +4,11 @@ use std::fmt;
 
 use super::dpp::Dpp;
 use super::encoding::Encoding;
-use super::form::{Extension, Half, Item};
+use super::form::{Extension, Form, Half, Item};
 use super::immediate::{Notation, hwreg, lacks_payload};
 use super::instruction::Instruction;
 use super::modifier::Modifier;
+use super::op::Op;
 use super::operand::{Slot, Type, Value};
 use super::register::{Banks, Register, Sgpr, Vgpr};
 use super::row::Flag;
@@ -112,12 +113,12 @@ impl Accesses {
     }
 }
 
-impl Instruction {
+impl Form {
     #[inline]
-    pub fn unit(&self) -> Unit {
-        match self.form.encoding {
-            _ if self.form.row.is_matrix() => Unit::Matrix,
-            _ if self.form.row.has(Flag::Tensor) => Unit::Tensor,
+    fn unit(&self) -> Unit {
+        match self.encoding {
+            _ if self.row.is_matrix() => Unit::Matrix,
+            _ if self.row.has(Flag::Tensor) => Unit::Tensor,
             Encoding::Sopp => Unit::Control,
             Encoding::Smem => Unit::Smem,
             Encoding::Ds => Unit::Lds,
@@ -125,6 +126,19 @@ impl Instruction {
             encoding if encoding.is_vector_alu() => Unit::Valu,
             _ => Unit::Vmem,
         }
+    }
+}
+
+impl Op {
+    pub fn unit(self) -> Unit {
+        self.opcode().forms()[0].unit()
+    }
+}
+
+impl Instruction {
+    #[inline]
+    pub fn unit(&self) -> Unit {
+        self.form.unit()
     }
 
     /// Every register that the instruction reads or writes, implicit ones included. NULL is never

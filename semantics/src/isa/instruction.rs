@@ -132,6 +132,11 @@ impl Instruction {
         self.form.modifier(modifier).map_or(0, |spec| spec.get(&self.bits))
     }
 
+    /// Every modifier that the instruction has, with its value.
+    pub(crate) fn modifiers(&self) -> impl Iterator<Item = (Modifier, u32)> {
+        self.form.modifiers.iter().map(|spec| (spec.layout.modifier, spec.get(&self.bits)))
+    }
+
     pub fn dpp(&self) -> Option<Dpp> {
         Dpp::decode(self.form, &self.bits)
     }

@@ -40,6 +40,7 @@ pub use instruction::{DecodeError, Instruction};
 pub use modifier::Modifier;
 pub use operand::{Operand, Slot, Type, Value};
 pub use register::{Banks, Register, Role, Sgpr, UnknownRegister, Vgpr};
+pub(crate) use row::Flag;
 pub use table::Opcode;
 
 #[doc(hidden)]

@@ -152,6 +152,7 @@ flags! {
     CrossLane "cross"
     Dpmacc "dpmacc"
     Dpp "dpp"
+    DppSrc1 "dpp_src1"
     IgnoresMods "ignores_mods"
     Impure "impure"
     Indexed "indexed"
@@ -210,7 +211,7 @@ pub struct Declared {
     pub mods: bool,
     /// Shares its field with another operand, and is not written in assembly.
     pub hidden: bool,
-    /// A 16-bit operand that LLVM prints without `.l` or `.h`.
+    /// A 16-bit operand that LLVM 22 prints without `.l` or `.h`.
     pub bare: bool,
     /// A tuple that may start at an odd VGPR.
     pub odd: bool,

@@ -76,17 +76,33 @@ fn decode(matrix: &Matrix<'_, Concrete>) -> (Vec<Slice>, Vec<Slice>) {
     (elements, scales)
 }
 
-/// Spreads the packed elements of a sparse A over twice the depth.
-fn expand(packed: &[Slice], index: &[Lanes]) -> Vec<Slice> {
-    let mut dense = vec![[0.0; 16]; 2 * packed.len()];
-    let per_lane = packed.len() / 2;
-    for (c, slice) in packed.iter().enumerate() {
-        for (row, element) in slice.iter().enumerate() {
-            let place = field(index, row + 16 * (c / per_lane), c % per_lane, 2);
-            dense[4 * (c / 2) + place as usize][row] += element;
+/// For each packed element of a sparse A and each row, the k of the element of B that it meets.
+fn partners(depth: usize, index: &[Lanes]) -> Vec<[usize; 16]> {
+    let per_lane = depth / 2;
+    let partner = |c: usize, row: usize| {
+        4 * (c / 2) + field(index, row + 16 * (c / per_lane), c % per_lane, 2) as usize
+    };
+    (0..depth).map(|c| array::from_fn(|row| partner(c, row))).collect()
+}
+
+/// The elements of B that no index picks take no part, even if they are infinite.
+fn multiply_sparse(
+    product: &Product<'_, Concrete>,
+    a: &[Slice],
+    b: &[Slice],
+    c: &[Lanes; TILE_VGPRS],
+) -> [Lanes; TILE_VGPRS] {
+    let partners = partners(a.len(), product.index);
+    tile(c, |row, column, c| {
+        let terms = a.iter().zip(&partners).map(|(a, k)| a[row] * b[k[row]][column]);
+        match (product.a.element, product.arithmetic.summation) {
+            (Element::Signed8 | Element::Unsigned8, _) => {
+                c.wrapping_add(terms.sum::<f64>() as i32 as u32)
+            }
+            (_, Summation::Whole) => bits(exact::sum(terms.chain([f32::from_bits(c).into()]))),
+            _ => bits(terms.fold(f32::from_bits(c), |sum, term| exact::add(sum.into(), term))),
         }
-    }
-    dense
+    })
 }
 
 /// How many bits span all finite `slices`, if each has at most `precision`.
@@ -166,7 +182,7 @@ pub fn multiply(
 ) -> [Lanes; TILE_VGPRS] {
     let ((mut a, a_scales), (mut b, b_scales)) = (decode(&product.a), decode(&product.b));
     if !product.index.is_empty() {
-        a = expand(&a, product.index);
+        return multiply_sparse(product, &a, &b, c);
     }
     let depth = b.len();
     let steps = |row: usize, column: usize, k: std::ops::Range<usize>, start: f32| {

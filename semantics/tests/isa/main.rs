@@ -3,6 +3,7 @@
 mod bits;
 mod decoding;
 mod effects;
+mod footprint;
 mod llvm;
 mod samples;
 mod sweep;

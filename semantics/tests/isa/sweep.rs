@@ -36,6 +36,18 @@ fn the_table_has_exactly_the_opcodes_that_llvm_decodes() {
     assert_none(unseen.map(|opcode| format!("LLVM does not decode {opcode:?}")));
 }
 
+/// Whether the line has a modifier that LLVM 24 takes and LLVM 22 does not.
+fn needs_llvm_24(line: &str) -> bool {
+    let has = |parts: &[&str]| parts.iter().any(|part| line.contains(part));
+    let functions = ["tanh", "rcp", "sqrt", "rsq", "log", "exp", "sin", "cos"];
+    functions.iter().any(|name| line.starts_with(&format!("v_{name}_bf16")))
+        && has(&["clamp", "mul:", "div:"])
+        || line.starts_with("s_")
+            && has(&["prefetch", "atc_probe"])
+            && has(&["th:", "scope:", " nv"])
+        || line.starts_with("v_ashr_pk_") && has(&[".l", ".h"])
+}
+
 /// Whether LLVM 22's disassembler gets this valid instruction right.
 fn llvm_can_print(instruction: &Instruction) -> bool {
     let mut operands = parts(*instruction).into_iter().flat_map(|part| part.operands());
@@ -57,7 +69,7 @@ fn llvm_can_print(instruction: &Instruction) -> bool {
         || text.contains("_atomic_") && instruction.modifier(Modifier::Th) >= 4
         || text.starts_with("v_cvt_pk_") && text.contains("8_f16")
         || text.starts_with("ds_swizzle") && instruction.modifier(Modifier::Offset) >= 0xc000;
-    !(is_refused || is_misread || is_lossy)
+    !(is_refused || is_misread || is_lossy || needs_llvm_24(&text))
 }
 
 #[test]
@@ -75,7 +87,8 @@ fn random_instructions_print_as_llvm_prints_them() {
 /// Lines that LLVM encodes differently, or rejects although its disassembler prints them.
 fn is_known_difference(line: &str) -> bool {
     let has = |parts: &[&str]| parts.iter().any(|part| line.contains(part));
-    has(&["lit(", "v_cvt_pk_fp8_f16", "v_cvt_pk_bf8_f16", "dot2acc", "th:0x"])
+    needs_llvm_24(line)
+        || has(&["lit(", "v_cvt_pk_fp8_f16", "v_cvt_pk_bf8_f16", "dot2acc", "th:0x"])
         || has(&["TH_ATOMIC_NT_RETURN scope:SCOPE_SYS"])
         || has(&["v_div_fmas"]) && has(&["vcc"])
         || has(&["_b96 ttmp"])

@@ -200,3 +200,28 @@ fn any_text_assembles_or_fails_without_panic() {
         }
     }
 }
+
+/// The words are llvm-mc 24's.
+#[test]
+fn the_spellings_of_llvm_24_assemble() {
+    for (text, words) in [
+        ("v_ashr_pk_u8_i32 v1.h, v2, v3, v4", [0xd6914001, 0x4120702]),
+        ("v_ashr_pk_i8_i32 v0.l, v2, v3, v4", [0xd6900000, 0x4120702]),
+        ("v_rcp_bf16_e64 v1.l, v2.h clamp mul:2", [0xd5f98801, 0xa010102]),
+        ("v_tanh_bf16_e64 v1.l, v2.l div:2", [0xd5ca0001, 0x1a010102]),
+        (
+            "s_prefetch_inst s[0:1], 0x4, s2, 1 th:TH_LOAD_NT scope:SCOPE_SE",
+            [0xf4a48040, 0x4000004],
+        ),
+        ("s_prefetch_data_pc_rel 0x4, null, 1 th:TH_LOAD_HT nv", [0xf5150040, 0xf8000004]),
+        ("s_buffer_prefetch_data s[0:3], 0x4, s16, 1 th:TH_LOAD_LU", [0xf584e040, 0x20000004]),
+        ("v_cvt_pk_fp8_f16_e64 v64.l, v8", [0xd7720040, 0x2010108]),
+    ] {
+        let (ours, theirs) = (
+            crate::instruction(text),
+            rjcheck_semantics::isa::Instruction::decode(&words).unwrap(),
+        );
+        assert_eq!(ours.canonical(), theirs.canonical(), "{text}");
+        assert!(!theirs.has_undefined_bits(), "{text}");
+    }
+}

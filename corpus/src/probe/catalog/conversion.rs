@@ -83,6 +83,14 @@ pub fn recipe(fact: Fact, stepping: Stepping) -> Option<Recipe> {
             &pairs(&[(1e-5, -3e-7), (6e-5, 1.0)]),
             format!("v_cvt_pk_f16_f32 v10, v4, v5\n{flushing}v_cvt_pk_f16_f32 v11, v4, v5"),
         ),
+        Fact::OmodUnderflow => recipe_of(
+            "halves the least negative normals, a subnormal and -0, in f32 and f16",
+            2,
+            &[[0x8080_0000, 0x8400, 0, 0], [0x80ff_0000, 0x8700, 0, 0], [0x8000_0001, 0x8001, 0, 0], [1 << 31, 0x8000, 0, 0]],
+            "v_max_num_f32_e64 v10, v4, v4 div:2
+             v_mov_b32 v11, 0
+             v_max_num_f16_e64 v11, v5, v5 div:2",
+        ),
         Fact::ValuNan => recipe_of(
             "gives NaNs and invalid operands to f32 and f16 arithmetic, and to conversions",
             10,

@@ -12,7 +12,9 @@ use crate::launch::{Cause, Fault};
 use crate::oracle::{MAX_SCRATCH, OUTPUTS, Resources};
 use rjcheck_equivalence::{Cell, Checker, Finding, FindingKind, Pair, Precondition, Report, State};
 use rjcheck_semantics::hwreg::banks_after;
-use rjcheck_semantics::isa::{AccessKind, Banks, Flow, Operand, Register, Sgpr, Slot, Unit, Value};
+use rjcheck_semantics::isa::{
+    AccessKind, Banks, Flow, MemoryKind, Operand, Register, Segment, Sgpr, Slot, Unit, Value,
+};
 use rjcheck_semantics::model::{Fact, Facts, Model, Stepping};
 use rjcheck_semantics::wave::VGPRS;
 use rjcheck_semantics::world::Space;
@@ -132,7 +134,6 @@ impl Footprint {
         for code in [&pair.b0, &pair.a0] {
             let mut banks = Banks::default();
             for (_, instruction) in code.instructions() {
-                let name = instruction.mnemonic();
                 if instruction.flow() == Flow::End {
                     return Err(unfit(format!(
                         "`{instruction}` ends the wave before it can report"
@@ -142,8 +143,11 @@ impl Footprint {
                     return Err(unfit(format!("M0 picks the registers of `{instruction}`")));
                 }
                 all.descriptors.extend(instruction.operands().flat_map(one_element_tile));
-                all.has_lds |= instruction.unit() == Unit::Lds || name.contains("_lds");
-                all.has_scratch |= name.starts_with("scratch_");
+                all.has_lds |= instruction.unit() == Unit::Lds;
+                if let Some(memory) = instruction.memory() {
+                    all.has_lds |= matches!(memory.kind, MemoryKind::ToLds | MemoryKind::FromLds);
+                    all.has_scratch |= memory.segment == Segment::Scratch;
+                }
                 for access in instruction.accesses(banks) {
                     let exist = access.registers().filter(
                         |register| !matches!(register, Register::Vgpr(vgpr) if usize::from(vgpr.0) >= VGPRS),
@@ -239,7 +243,8 @@ impl Search<'_> {
                     return Err(unfit(fault.description()));
                 }
                 last = fault.instruction.map_or(last, |instruction| instruction.to_string());
-                if last.starts_with("scratch_") {
+                let memory_used = fault.instruction.and_then(|instruction| instruction.memory());
+                if memory_used.is_some_and(|used| used.segment == Segment::Scratch) {
                     break;
                 }
                 let taken = memory.0.pointers.clone();

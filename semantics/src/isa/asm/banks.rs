@@ -1,13 +1,12 @@
 //! Bank switching, for text that names physical VGPRs.
 
 use super::error::{Result, Span, ensure, error};
-use crate::isa::encoding::Encoding;
 use crate::isa::immediate::hwreg;
 use crate::isa::instruction::Instruction;
 use crate::isa::modifier::Modifier;
+use crate::isa::op::Op;
 use crate::isa::operand::Slot;
 use crate::isa::register::{Banks, Role};
-use crate::isa::table::Opcode;
 
 /// What a VGPR's number means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,9 +65,8 @@ pub struct Switcher {
     after_setreg: bool,
 }
 
-fn control_word(mnemonic: &str, immediate: u32) -> u32 {
-    let form = Opcode::named(mnemonic).map(|opcode| &opcode.forms()[0]);
-    form.expect("a SOPP mnemonic").blank[0] | immediate
+fn control_word(op: Op, immediate: u32) -> u32 {
+    op.opcode().forms()[0].blank[0] | immediate
 }
 
 impl Switcher {
@@ -79,12 +77,12 @@ impl Switcher {
             return;
         }
         if self.after_setreg {
-            words.push(control_word("s_nop", 0));
+            words.push(control_word(Op::S_NOP, 0));
         }
         // A memory access that is replayed must still see its own banks.
-        words.push(control_word("s_wait_xcnt", 0));
+        words.push(control_word(Op::S_WAIT_XCNT, 0));
         let previous = u32::from(self.current.0) << 8;
-        words.push(control_word("s_set_vgpr_msb", previous | u32::from(wanted.0)));
+        words.push(control_word(Op::S_SET_VGPR_MSB, previous | u32::from(wanted.0)));
         *self = Switcher { current: wanted, ..Switcher::default() };
     }
 
@@ -96,9 +94,7 @@ impl Switcher {
             // A value from an SGPR is taken to be a saved field, with no bank bits of its own.
             let value = instruction.operand(Slot::Src0).and_then(|source| source.constant());
             self.in_doubt |= Banks::from_mode(value.unwrap_or(0) as u32) != self.current;
-        } else if instruction.form.encoding == Encoding::Sopp
-            && instruction.mnemonic() == "s_set_vgpr_msb"
-        {
+        } else if instruction.op() == Op::S_SET_VGPR_MSB {
             let current = Banks(instruction.modifier(Modifier::Simm16) as u8);
             *self = Switcher { current, ..Switcher::default() };
         }

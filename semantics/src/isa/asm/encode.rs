@@ -330,7 +330,7 @@ impl Encoder<'_, '_> {
                 let is_near = !matches!(value, Value::Vgpr(128..));
                 ensure(is_near, span, "a 32-bit encoding reaches the halves of v0 to v127 only")
             }
-            (Half::OpSel(field), Some(high)) if !spec.declared.bare => {
+            (Half::OpSel(field), Some(high)) => {
                 let has_op_sel = statement.settings.iter().any(|setting| setting.name == "op_sel");
                 let agrees = !has_op_sel || (field.get(&self.words) != 0) == high;
                 field.set(&mut self.words, high.into());
