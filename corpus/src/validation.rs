@@ -100,8 +100,9 @@ fn validate_one(
     selection: &Selection,
 ) -> Result<Validation, Error> {
     let (old, new) = (b0.bytes().map_err(Error::B0)?, a0.bytes().map_err(Error::A0)?);
-    let before = CodeObject::envelope(&old).map_err(|error| Error::B0(error.into()))?;
-    let after = CodeObject::envelope(&new).map_err(|error| Error::A0(error.into()))?;
+    let mut before = CodeObject::envelope(&old).map_err(|error| Error::B0(error.into()))?;
+    let mut after = CodeObject::envelope(&new).map_err(|error| Error::A0(error.into()))?;
+    CodeObject::describe_moved_code([&old, &new], [&mut before, &mut after]);
     let old = CodeObject::parse(&old).map_err(|error| Error::B0(error.into()))?;
     let new = CodeObject::parse(&new).map_err(|error| Error::A0(error.into()))?;
     let mut report = validator.validate_enveloped(

@@ -3,6 +3,7 @@
 mod bit_flips;
 mod command;
 mod compiled;
+mod launch;
 mod layouts;
 mod rules;
 mod shadow;

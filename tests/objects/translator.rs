@@ -11,8 +11,8 @@ pub enum Layout {
 #[derive(Clone, Copy)]
 pub struct Scratch(pub u32, pub u32);
 
-/// Above everything that the test kernels use.
-pub const SPARE: Scratch = Scratch(200, 90);
+/// Above everything that the test kernels use, and within the 128 VGPRs of a full workgroup.
+pub const SPARE: Scratch = Scratch(112, 90);
 
 pub fn translate(assembly: &str, layout: Layout, scratch: Scratch) -> String {
     let (mut text, mut pool) = (String::new(), String::new());
@@ -20,7 +20,7 @@ pub fn translate(assembly: &str, layout: Layout, scratch: Scratch) -> String {
         let code = line.split(';').next().unwrap().trim();
         text += &match (rewrite(code, scratch), layout) {
             (None, _) if code.starts_with(".amdhsa_next_free_vgpr") => {
-                ".amdhsa_next_free_vgpr 256".into()
+                ".amdhsa_next_free_vgpr 128".into()
             }
             (None, _) => line.to_owned(),
             (Some(new), Layout::Inline) => new,

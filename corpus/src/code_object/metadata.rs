@@ -8,9 +8,9 @@ use rmpv::Value;
 
 use super::{Elf, Error};
 
-const NT_AMDGPU_METADATA: u32 = 32;
+pub(super) const NT_AMDGPU_METADATA: u32 = 32;
 /// Real notes nest five levels deep.
-const MAX_DEPTH: usize = 32;
+pub(super) const MAX_DEPTH: usize = 32;
 
 /// Each kernel's fields, by the name of its descriptor symbol.
 pub(super) type Kernels = BTreeMap<String, BTreeMap<String, String>>;

@@ -7,6 +7,7 @@ mod load;
 mod metadata;
 mod target;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::hash::Hasher;
 
@@ -100,6 +101,16 @@ impl<'a> CodeObject<'a> {
         extent::check(&file)?;
         envelope::read(&file)
     }
+
+    /// Adds what the debug and unwind tables of B0 and A0 describe. They are large, so they are
+    /// read only if code has moved.
+    pub(crate) fn describe_moved_code(files: [&[u8]; 2], envelopes: [&mut Envelope; 2]) {
+        if envelopes[0].symbols != envelopes[1].symbols {
+            for (bytes, envelope) in files.into_iter().zip(envelopes) {
+                envelope.described = envelope::described(bytes);
+            }
+        }
+    }
 }
 
 /// The processor that the header of a device ELF names.
@@ -154,9 +165,10 @@ fn add_symbols(
         return Err(Error::Corrupt(format!("symbol {} has two addresses", symbol.name)));
     }
     symbols.dedup_by(|a, b| a.name == b.name);
+    let mut functions = BTreeMap::new();
     for Export { name, is_function, address, size } in symbols {
         if is_function {
-            image.functions.insert(name, address);
+            functions.insert(name, (address, size));
             continue;
         }
         let Some(kernel) = name.strip_suffix(".kd") else {
@@ -175,9 +187,11 @@ fn add_symbols(
         });
     }
     image.kernels.sort_by_key(Kernel::entry);
-    for kernel in &image.kernels {
-        image.functions.remove(&kernel.name);
-    }
+    // Neither a kernel nor another name for one is a function.
+    let kernels = image.kernels.iter().filter_map(|kernel| functions.remove(&kernel.name));
+    let kernels: BTreeSet<_> = kernels.collect();
+    functions.retain(|_, extent| !kernels.contains(extent));
+    image.functions = functions.into_iter().map(|(name, (address, _))| (name, address)).collect();
     match notes.into_keys().next() {
         Some(name) => Err(Error::Corrupt(format!("the metadata names {name}, which is undefined"))),
         None => Ok(()),

@@ -115,7 +115,10 @@ impl Checker {
                     .and_then(|object| Ok((object.image, CodeObject::envelope(bytes)?)))
                     .map_err(|error| format!("bad {side}: {error}"))
             };
-            let ((b0, before), (a0, after)) = (read(b0.bytes, "input")?, read(a0.bytes, "output")?);
+            let files = [b0.bytes, a0.bytes];
+            let (b0, mut before) = read(files[0], "input")?;
+            let (a0, mut after) = read(files[1], "output")?;
+            CodeObject::describe_moved_code(files, [&mut before, &mut after]);
             let report = validator.validate_enveloped([&b0, &a0], [&before, &after], None);
             report.map(super::evidence::of).map_err(|error| error.to_string())
         };

@@ -40,7 +40,7 @@ mod waits;
 
 pub use image::{Image, Kernel, Referent, Relocation, Section};
 #[doc(hidden)]
-pub use launch::{Envelope, Symbol};
+pub use launch::{Envelope, Symbol, envelope};
 pub use report::{Excerpt, Finding, Line, PairInput, Remark, Report, Summary, Tally};
 pub use scan::{Item, KernelScan, Scan, Status, scan};
 pub use validate::{Mismatch, Validator};

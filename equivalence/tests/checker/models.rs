@@ -200,6 +200,8 @@ fn every_alternative_changes_a_verdict() {
         ),
     ];
     let settings: Vec<_> = Alternative::all()
+        // Only whole objects have a note; `tests/objects/launch.rs` covers it.
+        .filter(|&other| other != Alternative::PrivateFromDescriptor)
         .map(|other| format!("{}={}", other.fact().name(), other.name()))
         .collect();
     assert_eq!(rows.iter().map(|row| row.0).collect::<Vec<_>>(), settings);

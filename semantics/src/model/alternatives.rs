@@ -54,6 +54,7 @@ alternatives! {
     SchedulingMode AnyMode "any" "a fragment may start in scheduling mode 2";
     InFlight UnknownInFlight "unknown" "earlier memory instructions may be pending where a fragment starts";
     Policy HardwareOnly "hardware" "rules that native A0 compilers do not keep are dropped";
+    PrivateSize PrivateFromDescriptor "descriptor" "the runtime sizes a dispatch's private memory from the kernel descriptor";
 }
 
 const _: () = assert!(ROWS.len() <= 64, "`Model` holds one bit for each");

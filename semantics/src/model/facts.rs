@@ -177,6 +177,9 @@ facts! {
         "comgr can clear the tensor mask on B0 too, outside a cluster";
     Policy "policy" Note Stated "native gfx1250-strict compiler output"
         "rules that translators keep but native A0 compilers do not are enforced";
+
+    PrivateSize "private-size" Note Inferred "ROCclr's source"
+        "the runtime sizes a dispatch's private memory from the metadata note, not from the descriptor";
 }
 
 const _: () = assert!(ROWS.len() <= 64, "`Facts` holds one bit for each");

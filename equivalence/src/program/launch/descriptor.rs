@@ -5,13 +5,14 @@ use rjcheck_semantics::hwreg;
 
 use super::{Account, Kernel};
 
-const VGPR_GRANULE: u16 = 16;
+pub(super) const PREFETCH_LINE: u64 = 128;
+pub(super) const VGPR_GRANULE: u16 = 16;
 pub const ENTRY_ALIGNMENT: u64 = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Change {
     Never,
-    /// Checked against the code instead, or only a hint.
+    /// Checked against the code and the processor's limits instead.
     Free,
     MayRise,
     MayFall,
@@ -36,6 +37,7 @@ const RSRC2: usize = 52;
 const PROPERTIES: usize = 56;
 
 const PRIVATE_SIZE: Field = field("private_segment_fixed_size", 4, 0, 32, Change::MayRise);
+const PREFETCH_LINES: Field = field("inst_pref_size", RSRC3, 4, 8, Change::Free);
 const VGPR_GRANULES: Field = field("next_free_vgpr", RSRC1, 0, 6, Change::Free);
 const FLOAT_MODE: Field = field("float mode", RSRC1, 12, 8, Change::Never);
 const FP16_OVERFLOW: Field = field("fp16_overflow", RSRC1, 26, 1, Change::Never);
@@ -48,7 +50,7 @@ const FIELDS: &[Field] = &[
     PRIVATE_SIZE,
     field("kernarg_size", 8, 0, 32, Change::Never),
     field("kernel_code_entry_byte_offset", 16, 0, 64, Change::Free),
-    field("inst_pref_size", RSRC3, 4, 8, Change::Free),
+    PREFETCH_LINES,
     field("named_barrier_count", RSRC3, 14, 3, Change::Never),
     field("compute_pgm_rsrc3", RSRC3, 0, 32, Change::Never),
     VGPR_GRANULES,
@@ -71,16 +73,6 @@ const FIELDS: &[Field] = &[
     field("a reserved field", 32, 0, 64, Change::Never),
     field("a reserved field", 40, 0, 32, Change::Never),
     field("a reserved field", 60, 0, 32, Change::Never),
-];
-
-/// Metadata that only informs: the hardware takes these from the descriptor.
-const INFORMATIVE: [&str; 6] = [
-    ".gfx1250_revision",
-    ".private_segment_fixed_size",
-    ".sgpr_count",
-    ".sgpr_spill_count",
-    ".vgpr_count",
-    ".vgpr_spill_count",
 ];
 
 impl Field {
@@ -121,8 +113,17 @@ impl Resources {
     }
 }
 
+/// Bytes for each lane, even if private memory is off.
+pub(super) fn private_size(kernel: &Kernel) -> u64 {
+    PRIVATE_SIZE.of(&kernel.descriptor)
+}
+
+/// How much code, from the entry on, is fetched at launch.
+pub(super) fn prefetch_bytes(kernel: &Kernel) -> u64 {
+    PREFETCH_LINES.of(&kernel.descriptor) * PREFETCH_LINE
+}
+
 pub(super) fn compare(b0: &Kernel, a0: &Kernel, account: &mut Account) {
-    let mut refute = |message: String| account.refute(message);
     let mut claimed = [false; 512];
     for field in FIELDS {
         let [old, new] = [b0, a0].map(|kernel| field.of(&kernel.descriptor));
@@ -137,17 +138,8 @@ pub(super) fn compare(b0: &Kernel, a0: &Kernel, account: &mut Account) {
             Change::MayFall => new < old,
         };
         if changed && !allowed {
-            refute(format!("the descriptor changes {} from {old:#x} to {new:#x}", field.name));
-        }
-    }
-    if a0.entry() % ENTRY_ALIGNMENT != b0.entry() % ENTRY_ALIGNMENT {
-        refute(format!("the entry, {:#x}, is not aligned to {ENTRY_ALIGNMENT} bytes", a0.entry()));
-    }
-    let added = a0.metadata.keys().filter(|&key| !b0.metadata.contains_key(key));
-    for key in b0.metadata.keys().chain(added).filter(|key| !INFORMATIVE.contains(&key.as_str())) {
-        let [old, new] = [b0, a0].map(|kernel| kernel.metadata.get(key).map_or("nothing", |v| v));
-        if old != new {
-            refute(format!("the metadata changes {key} from {old} to {new}"));
+            account
+                .refute(format!("the descriptor changes {} from {old:#x} to {new:#x}", field.name));
         }
     }
 }

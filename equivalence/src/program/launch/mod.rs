@@ -1,11 +1,18 @@
 //! Everything about an object outside its instructions and data: if B0 can be launched, A0 can.
+//!
+//! Each field has a rule in a table or must be equal, and one without a rule that differs is
+//! undecided. A0 is not blamed for what B0 already lacked.
 
+mod debug;
 mod descriptor;
-mod envelope;
+pub mod envelope;
+mod fields;
+mod limits;
+mod placement;
 
 use rjcheck_semantics::model::{Facts, Model};
 
-use super::image::{Image, Kernel};
+use super::image::{Image, Kernel, Section};
 use crate::FindingKind;
 
 pub(super) use descriptor::{ENTRY_ALIGNMENT, Resources};
@@ -30,21 +37,32 @@ impl Account {
     fn refute(&mut self, message: String) {
         self.unmet.push(Complaint { kind: Some(FindingKind::Layout), message });
     }
+
+    fn doubt(&mut self, message: String) {
+        self.unmet.push(Complaint { kind: None, message });
+    }
 }
 
 /// Accounts for what belongs to no one kernel. Each pair is B0, then A0.
-pub(super) fn object(_images: [&Image; 2], _envelopes: [&Envelope; 2], _model: &Model) -> Account {
-    Account::default()
+pub(super) fn object(images: [&Image; 2], envelopes: [&Envelope; 2], _model: &Model) -> Account {
+    let mut account = Account::default();
+    fields::compare_objects(envelopes, &mut account);
+    placement::check_object(images, envelopes, &mut account);
+    debug::check(envelopes, &mut account);
+    account
 }
 
 /// Accounts for one kernel's descriptor and metadata.
 pub(super) fn kernel(
-    _images: [&Image; 2],
+    images: [&Image; 2],
     _envelopes: [&Envelope; 2],
-    [b0, a0]: [&Kernel; 2],
-    _model: &Model,
+    kernels: [&Kernel; 2],
+    model: &Model,
 ) -> Account {
     let mut account = Account::default();
-    descriptor::compare(b0, a0, &mut account);
+    descriptor::compare(kernels[0], kernels[1], &mut account);
+    fields::compare_kernels(kernels, &mut account);
+    limits::check(kernels, model, &mut account);
+    placement::check_kernel(images, kernels, &mut account);
     account
 }
