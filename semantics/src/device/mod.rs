@@ -15,7 +15,7 @@ pub use fault::{Cause, Fault};
 pub use memory::{IMAGE_BASE, Memory};
 
 use crate::domain::LANES;
-use crate::exec::{Next, Prepared};
+use crate::exec::{Machine, Next};
 use crate::lanes::Concrete;
 use crate::model::{Facts, Model, Stepping};
 use crate::wave::Wave;
@@ -181,8 +181,10 @@ impl Emulator {
                 };
                 let places = [next, &mut *last];
                 let outcome = match backlog {
-                    None => take_turn(&mut AtOnce, code, wave, &mut port, places, statistics),
-                    Some(backlog) => take_turn(backlog, code, wave, &mut port, places, statistics),
+                    None => take_turn(None, code, wave, &mut port, places, statistics),
+                    Some(backlog) => {
+                        take_late_turn(backlog, code, wave, &mut port, places, statistics)
+                    }
                 };
                 if let Err(cause) = outcome {
                     let culprit = backlog.as_ref().and_then(Backlog::culprit);
@@ -209,41 +211,10 @@ impl Emulator {
     }
 }
 
-/// When the instructions of a wave take effect.
-trait Timing {
-    /// Returns how many instructions the wave may now run.
-    fn begin_turn(&mut self, wave: &mut Wave<Concrete>, port: &mut Port<'_>) -> Result<u64, Cause>;
-
-    fn issue(
-        &mut self,
-        line: &Prepared<Concrete>,
-        address: u64,
-        wave: &mut Wave<Concrete>,
-        port: &mut Port<'_>,
-    ) -> Result<Next, Cause>;
-}
-
-struct AtOnce;
-
-impl Timing for AtOnce {
-    fn begin_turn(&mut self, _: &mut Wave<Concrete>, _: &mut Port<'_>) -> Result<u64, Cause> {
-        Ok(TURN)
-    }
-
-    #[inline(always)]
-    fn issue(
-        &mut self,
-        line: &Prepared<Concrete>,
-        address: u64,
-        wave: &mut Wave<Concrete>,
-        port: &mut Port<'_>,
-    ) -> Result<Next, Cause> {
-        port.execute(line, address, wave)
-    }
-}
-
+/// Inlined at each call, so that the ordinary loop never asks whether the run is late.
+#[inline(always)]
 fn take_turn(
-    timing: &mut impl Timing,
+    mut backlog: Option<&mut Backlog>,
     code: &mut Code,
     wave: &mut Wave<Concrete>,
     port: &mut Port<'_>,
@@ -251,7 +222,9 @@ fn take_turn(
     statistics: &mut Statistics,
 ) -> Result<(), Cause> {
     let emulator = port.emulator;
-    for _ in 0..timing.begin_turn(wave, port)? {
+    let (domain, Emulator { model, stepping, .. }) = (port.domain, *emulator);
+    let length = backlog.as_mut().map_or(Ok(TURN), |backlog| backlog.begin_turn(wave, port))?;
+    for _ in 0..length {
         if port.is_held() {
             break;
         }
@@ -266,7 +239,14 @@ fn take_turn(
             return Err(Cause::StepLimit(emulator.step_limit));
         }
         statistics.instructions += 1;
-        match timing.issue(line, *next, wave, port)? {
+        let outcome = match &mut backlog {
+            None => Machine { domain, model, stepping, wave, world: port }.execute(line, *next),
+            Some(backlog) => Ok(backlog.issue(line, *next, wave, port)?),
+        };
+        if let Some(cause) = &port.seat.trouble {
+            return Err(cause.clone());
+        }
+        match outcome.map_err(Cause::from)? {
             Next::Following => *next += 4 * line.instruction().words().len() as u64,
             Next::Offset(offset) => *next = offset as u64,
             Next::Elsewhere => return Err(Cause::LeftCode),
@@ -278,4 +258,18 @@ fn take_turn(
         }
     }
     Ok(())
+}
+
+/// Kept apart, so that the ordinary loop has the host's registers to itself.
+#[cold]
+#[inline(never)]
+fn take_late_turn(
+    backlog: &mut Backlog,
+    code: &mut Code,
+    wave: &mut Wave<Concrete>,
+    port: &mut Port<'_>,
+    places: [&mut u64; 2],
+    statistics: &mut Statistics,
+) -> Result<(), Cause> {
+    take_turn(Some(backlog), code, wave, port, places, statistics)
 }

@@ -84,7 +84,6 @@ pub fn active(mask: u32) -> impl Iterator<Item = usize> {
 
 impl Port<'_> {
     /// Carries out the instruction at `address`.
-    #[inline(always)]
     pub fn execute(
         &mut self,
         line: &Prepared<Concrete>,

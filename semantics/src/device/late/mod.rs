@@ -9,7 +9,7 @@ mod request;
 mod waits;
 
 use super::port::Port;
-use super::{Cause, TURN, Timing};
+use super::{Cause, TURN};
 use crate::exec::{Next, Prepared};
 use crate::isa::{Counter, Instruction, MemoryKind, Op, Slot, Unit};
 use crate::lanes::Concrete;
@@ -302,10 +302,13 @@ impl Backlog {
         }
         Ok(())
     }
-}
 
-impl Timing for Backlog {
-    fn begin_turn(&mut self, wave: &mut Wave<Concrete>, port: &mut Port<'_>) -> Result<u64, Cause> {
+    /// Returns how many instructions the wave may now run.
+    pub fn begin_turn(
+        &mut self,
+        wave: &mut Wave<Concrete>,
+        port: &mut Port<'_>,
+    ) -> Result<u64, Cause> {
         self.turn += 1;
         // One at a time, so that other waves see them apart.
         let overdue =
@@ -316,7 +319,7 @@ impl Timing for Backlog {
         Ok(TURN >> self.random.random_range(0..=TURN.ilog2()))
     }
 
-    fn issue(
+    pub fn issue(
         &mut self,
         line: &Prepared<Concrete>,
         address: u64,
