@@ -35,6 +35,7 @@ pub fn report(report: &Report, context: &Context) -> Value {
         "relaxations": report.relaxations.names().collect::<Vec<_>>(),
         "preconditions": context.preconditions,
         "findings": report.findings.iter().map(|found| finding(found, context)).collect::<Vec<_>>(),
+        "warnings": report.warnings.iter().map(|found| finding(found, context)).collect::<Vec<_>>(),
         "undecided": report.undecided,
         "holds_under": report.holds_under,
         "equal_over_reals": report.regrouped_ulps.map(|ulps| json!({ "largest_ulps_seen": ulps })),

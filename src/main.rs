@@ -5,6 +5,7 @@ mod files;
 mod gate;
 mod input;
 mod json;
+mod limits;
 mod measured;
 mod model;
 mod object;
@@ -49,7 +50,13 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    outcome::exit_code(match Cli::parse().command {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() {
+            outcome::print_error(&error.to_string());
+        }
+        error.exit()
+    });
+    outcome::exit_code(match cli.command {
         Command::Rule(args) => rule::run(&args),
         Command::Pair(args) => pair::run(&args),
         Command::Object(args) => object::run(&args),

@@ -28,8 +28,16 @@ fn class(fact: Fact) -> &'static str {
         Class::Hazard => "a0-hazard",
         Class::SharedHazard => "shared-hazard",
         Class::Assumption => "assumption",
+        Class::Premise => "premise",
         _ => "note",
     }
+}
+
+/// Every fact, with those of a class together.
+fn facts() -> impl Iterator<Item = Fact> {
+    let mut facts: Vec<_> = Fact::all().collect();
+    facts.sort_by_key(|fact| fact.class() as u8);
+    facts.into_iter()
 }
 
 fn origin(fact: Fact) -> &'static str {
@@ -68,12 +76,12 @@ pub fn run(args: &Args) -> Outcome {
     let model = args.model.model()?;
     if args.json {
         json::print(
-            json!({ "facts": Fact::all().map(|fact| to_json(&model, fact)).collect::<Vec<_>>() }),
+            json!({ "facts": facts().map(|fact| to_json(&model, fact)).collect::<Vec<_>>() }),
         )?;
         return Ok(ExitCode::SUCCESS);
     }
     let mut out = String::new();
-    for fact in Fact::all() {
+    for fact in facts() {
         let dropped = if model.enforces(fact) { "" } else { ", not enforced" };
         let _ =
             writeln!(out, "{}  ({}, {}{dropped})", model.label(fact), class(fact), origin(fact));

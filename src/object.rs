@@ -1,11 +1,13 @@
 //! `rjcheck object`.
 
+use crate::limits::LimitArgs;
 use crate::measured;
 use crate::options::CheckArgs;
-use crate::outcome::{Outcome, print, status};
+use crate::outcome::{Failure, Outcome, print, status};
 use crate::{files, json, text};
 use rjcheck_corpus::container;
 use rjcheck_corpus::validation::{self, Selection, Validation};
+use rjcheck_equivalence::Verdict;
 use rjcheck_equivalence::program::{Excerpt, Remark, Report, Validator};
 use rjcheck_semantics::model::Model;
 use std::fmt::Write;
@@ -31,6 +33,8 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     write_sites: Option<PathBuf>,
     #[command(flatten)]
+    limits: LimitArgs,
+    #[command(flatten)]
     check: CheckArgs,
 }
 
@@ -43,14 +47,15 @@ pub fn run(args: &Args) -> Outcome {
     let files::SelectionArgs { code_object_index, kernel } = args.selection.clone();
     let selection = Selection { code_object_index, kernel };
     let model = options.model;
-    let validation =
-        validation::validate(&Validator::new(options), &b0, &a0, &selection).map_err(|error| {
-            match error {
-                validation::Error::B0(error) => files::failure(&args.b0, error),
-                validation::Error::A0(error) => files::failure(&args.a0, error),
-                other => other.into(),
-            }
-        })?;
+    args.limits.apply(&mut options);
+    let validate = || validation::validate(&Validator::new(options), &b0, &a0, &selection);
+    let validation = args.limits.enforce(validate, |reason| give_up(args, reason)).map_err(
+        |error| match error {
+            validation::Error::B0(error) => files::failure(&args.b0, error),
+            validation::Error::A0(error) => files::failure(&args.a0, error),
+            other => other.into(),
+        },
+    )?;
     let commands = match &args.write_sites {
         Some(folder) => write_sites(folder, &validation.report, &args.check.repeat())
             .map_err(|error| files::failure(folder, error))?,
@@ -66,10 +71,31 @@ pub fn run(args: &Args) -> Outcome {
     Ok(status(validation.report.verdict))
 }
 
+/// Reports a check that had to be cut off.
+fn give_up(args: &Args, reason: &str) -> Result<(), Failure> {
+    let verdict = Verdict::Undecided;
+    if args.check.json {
+        let (none, undecided) = ([(); 0], [serde_json::json!({ "message": reason })]);
+        return json::print(serde_json::json!({
+            "verdict": verdict, "assumptions": none, "findings": none, "warnings": none, "undecided": undecided,
+        }));
+    }
+    let mut out = heading(args, verdict);
+    text::block(&mut out, "undecided", [reason]);
+    print(out)
+}
+
+fn heading(args: &Args, verdict: Verdict) -> String {
+    format!("{} {} against {}\n", text::verdict(verdict), args.a0.display(), args.b0.display())
+}
+
 fn remarks(report: &Report) -> impl Iterator<Item = (String, &Remark)> {
     let findings =
         report.findings.iter().map(|finding| (finding.kind.to_string(), &finding.remark));
-    findings.chain(report.undecided.iter().map(|remark| ("undecided".to_owned(), remark)))
+    let undecided = report.undecided.iter().map(|remark| ("undecided".to_owned(), remark));
+    findings
+        .chain(undecided)
+        .chain(report.warnings.iter().map(|it| ("warning".to_owned(), &it.remark)))
 }
 
 /// Writes a folder for each distinct failing region, and returns the commands that check them.
@@ -80,12 +106,14 @@ fn write_sites(folder: &Path, report: &Report, shared: &[String]) -> std::io::Re
     let write = |(number, site): (usize, _)| {
         let rjcheck_equivalence::program::PairInput { b0, a0, flags, .. } = site;
         let folder = folder.join(format!("site-{number}"));
-        let flags = [flags, shared.to_vec()].concat().join(" ");
+        let arguments = [flags, shared.to_vec()].concat();
+        let flags = arguments.join(" ");
         for (name, text) in [("b0.s", b0), ("a0.s", a0), ("flags", format!("{flags}\n"))] {
             rjcheck_corpus::gate::save(&folder.join(name), text)?;
         }
         let [b0, a0] = ["b0.s", "a0.s"].map(|name| folder.join(name).display().to_string());
-        Ok(format!("rjcheck pair {} {flags}", shlex::try_join([&*b0, &*a0]).unwrap_or_default()))
+        let words = [&b0, &a0].into_iter().chain(&arguments).map(String::as_str);
+        Ok(format!("rjcheck pair {}", shlex::try_join(words).unwrap_or_default()))
     };
     (1..).zip(sites.into_iter().cloned()).map(write).collect()
 }
@@ -104,12 +132,7 @@ fn listing(excerpt: &Excerpt) -> Vec<String> {
 
 fn describe(args: &Args, model: &Model, validation: &Validation, commands: &[String]) -> String {
     let (report, summary) = (&validation.report, &validation.report.summary);
-    let mut out = format!(
-        "{} {} against {}\n",
-        text::verdict(report.verdict),
-        args.a0.display(),
-        args.b0.display()
-    );
+    let mut out = heading(args, report.verdict);
     for (kind, remark) in remarks(report).take(MAX_REMARKS) {
         out.push('\n');
         let fact = remark.fact.map_or(String::new(), |fact| format!(" [{fact}]"));
@@ -118,6 +141,12 @@ fn describe(args: &Args, model: &Model, validation: &Validation, commands: &[Str
         text::block(&mut out, "in", [place.collect::<Vec<_>>().join(" of ")]);
         text::block(&mut out, "B0", remark.b0.iter().flat_map(listing));
         text::block(&mut out, "A0", remark.a0.iter().flat_map(listing));
+        if let Some(example) = &remark.counterexample {
+            text::witness(&mut out, example, "--json");
+            let note =
+                "this state agrees with all that is known here, but was not reached from the entry";
+            text::block(&mut out, "local", remark.local.then_some(note));
+        }
     }
     if let Some(more @ 1..) = remarks(report).count().checked_sub(MAX_REMARKS) {
         let _ = writeln!(out, "\n  and {more} more, which --json lists");

@@ -6,6 +6,7 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 const BAD_INPUT: u8 = 2;
+pub const UNDECIDED: u8 = 3;
 
 /// Bad usage or input, as the message to print.
 pub struct Failure(String);
@@ -33,15 +34,25 @@ pub fn status(verdict: Verdict) -> ExitCode {
     ExitCode::from(match verdict {
         Verdict::Proved => 0,
         Verdict::Refuted => 1,
-        Verdict::Undecided => 3,
+        Verdict::Undecided => UNDECIDED,
     })
 }
 
 pub fn exit_code(outcome: Outcome) -> ExitCode {
     outcome.unwrap_or_else(|Failure(message)| {
         let _ = writeln!(anstream::stderr(), "{message}");
+        print_error(&message);
         ExitCode::from(BAD_INPUT)
     })
+}
+
+/// Under `--json`, prints the object that stands for exit status 2. The arguments may not have parsed.
+pub fn print_error(message: &str) {
+    if std::env::args_os().take_while(|argument| argument != "--").any(|it| it == "--json") {
+        let plain = anstream::adapter::strip_str(message).to_string();
+        let error = plain.strip_prefix("error: ").unwrap_or(&plain).trim_end();
+        let _ = crate::json::print(serde_json::json!({ "error": error }));
+    }
 }
 
 /// Prints to standard output, in colour only where that is wanted. A closed pipe is not an error.

@@ -5,10 +5,10 @@ use crate::outcome::{Failure, Outcome, print, status};
 use crate::{files, json, text};
 use rjcheck_corpus::code_object::{CodeObject, Identity, Target};
 use rjcheck_corpus::container::{self, Entry};
-use rjcheck_equivalence::Verdict;
 use rjcheck_equivalence::program::{Item, Mismatch, Scan, Status, scan};
+use rjcheck_equivalence::{FindingKind, Verdict};
 use serde_json::{Value, json};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -120,6 +120,8 @@ fn list(args: &Args) -> Outcome {
 struct Totals {
     objects: Vec<Value>,
     findings: Vec<Value>,
+    warnings: Vec<Value>,
+    assumptions: BTreeSet<String>,
     kernels: usize,
     instructions: usize,
     undecoded: usize,
@@ -132,6 +134,7 @@ impl Totals {
         self.kernels += scan.kernels.len();
         self.instructions += scan.instructions;
         self.undecoded += scan.undecoded;
+        self.assumptions.extend(scan.assumptions.iter().cloned());
         scan.mnemonics
             .iter()
             .for_each(|(name, count)| *self.mnemonics.entry(name).or_default() += count);
@@ -142,13 +145,16 @@ impl Totals {
 
     fn keep(&mut self, scan: &Scan, mut header: Value) -> Result<(), Failure> {
         for kernel in &scan.kernels {
-            for (kind, item) in
-                kernel.items.iter().filter_map(|item| Some((item.status.finding_kind()?, item)))
-            {
+            for item in &kernel.items {
+                let (list, kind) = match item.status.finding_kind() {
+                    Some(kind) => (&mut self.findings, kind),
+                    None if item.is_warning => (&mut self.warnings, FindingKind::Hazard),
+                    None => continue,
+                };
                 let mut finding = serde_json::to_value(item)?;
                 (finding["kind"], finding["kernel"]) = (json!(kind), json!(kernel.name));
                 finding["object"] = header["id"].clone();
-                self.findings.push(finding);
+                list.push(finding);
             }
         }
         header["kernels"] = serde_json::to_value(&scan.kernels)?;
@@ -208,12 +214,21 @@ pub fn run(args: &Args) -> Outcome {
     if let Some(missing) = missing.filter(|_| totals.kernels == 0) {
         return Err(missing.into());
     }
-    let Totals { objects, findings, kernels, instructions, undecoded, mnemonics, statuses } =
-        totals;
+    let Totals {
+        objects,
+        findings,
+        warnings,
+        assumptions,
+        kernels,
+        instructions,
+        undecoded,
+        mnemonics,
+        statuses,
+    } = totals;
     if args.json {
-        let assumptions = [""; 0];
         json::print(json!({
-            "verdict": verdict, "assumptions": assumptions, "findings": findings, "objects": objects,
+            "verdict": verdict, "assumptions": assumptions, "findings": findings, "warnings": warnings,
+            "objects": objects,
             "instructions": instructions, "undecoded": undecoded, "mnemonics": mnemonics,
         }))?;
     } else {

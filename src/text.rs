@@ -89,14 +89,19 @@ fn trace(lines: &[TraceLine]) -> Vec<String> {
         .collect()
 }
 
-fn counterexample(out: &mut String, example: &Counterexample, context: &Context) {
+/// The entry state of `example`, and both results. `where_else` says where a long state is whole.
+pub fn witness(out: &mut String, example: &Counterexample, where_else: &str) {
     let rest = match example.given.len().saturating_sub(MAX_GIVEN) {
         0 => "(all else 0)".to_owned(),
-        more => format!("({more} more, as in the command below; all else 0)"),
+        more => format!("({more} more, as in {where_else}; all else 0)"),
     };
     block(out, "given", example.given.iter().take(MAX_GIVEN).map(shown).chain([rest]));
     block(out, "B0 ends", example.b0.iter().map(shown));
     block(out, "A0 ends", example.a0.iter().map(shown));
+}
+
+fn counterexample(out: &mut String, example: &Counterexample, context: &Context) {
+    witness(out, example, "the command below");
     block(out, "B0", trace(&example.b0_trace));
     block(out, "A0", trace(&example.a0_trace));
     block(out, "replay", [context.reproduce(example)]);
@@ -109,6 +114,10 @@ pub fn details(out: &mut String, report: &Report, context: &Context) {
         let replayed = if finding.counterexample.is_some() { " (replayed)" } else { "" };
         block(out, &finding.kind.to_string(), [format!("{}{fact}{replayed}", finding.message)]);
         finding.counterexample.iter().for_each(|example| counterexample(out, example, context));
+    }
+    for warning in &report.warnings {
+        let fact = warning.fact.map_or(String::new(), |fact| format!(" [{}]", fact.name()));
+        block(out, "warning", [format!("{}{fact}", warning.message)]);
     }
     block(out, "open", &report.undecided);
     block(

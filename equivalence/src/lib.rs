@@ -21,7 +21,9 @@ mod rule;
 mod sample;
 mod solver;
 mod state;
+mod stream;
 mod term;
+mod worklist;
 
 pub use dead::Dead;
 pub use fragment::Fragment;

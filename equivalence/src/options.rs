@@ -5,6 +5,7 @@ use crate::solver::Budget;
 use rjcheck_semantics::model::Model;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 /// A kind of difference that the user accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +38,11 @@ pub struct Allow(u8);
 impl Allow {
     pub fn has(self, relaxation: Relaxation) -> bool {
         self.0 >> relaxation as u8 & 1 != 0
+    }
+
+    /// Those that rule inputs out. Under them alone, results are still equal bit for bit.
+    pub(crate) fn premises(self) -> Allow {
+        Allow(self.0 & (Allow::from(Relaxation::NoNans) | Relaxation::NoInfs.into()).0)
     }
 
     pub fn names(self) -> impl Iterator<Item = &'static str> {
@@ -83,6 +89,10 @@ pub struct Options {
     pub dump_smt: Option<PathBuf>,
     /// How many random waves are run before z3 is asked.
     pub samples: u32,
+    /// How long one pair of programs may take. Past it, their verdict is undecided.
+    pub time_limit: Option<Duration>,
+    /// How many bytes the graphs of one kernel may take, and how many z3 may.
+    pub memory_limit: u64,
 }
 
 impl Default for Options {
@@ -93,6 +103,8 @@ impl Default for Options {
             budget: Budget::default(),
             dump_smt: None,
             samples: 128,
+            time_limit: None,
+            memory_limit: 4 << 30,
         }
     }
 }

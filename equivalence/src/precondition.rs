@@ -46,6 +46,10 @@ impl Precondition {
         Precondition { register, offset: 0, mask, relation: Relation::Equal, value: value & mask }
     }
 
+    pub(crate) fn at_most(register: Register, value: u32) -> Precondition {
+        Precondition { register, offset: 0, mask: u32::MAX, relation: Relation::AtMost, value }
+    }
+
     /// `word` with the bits that this fixes.
     pub(crate) fn pin<V: Value>(&self, word: Word<V>) -> Word<V> {
         match self.relation {

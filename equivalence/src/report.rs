@@ -119,6 +119,8 @@ pub struct TraceLine {
 #[non_exhaustive]
 pub struct Report {
     pub findings: Vec<Finding>,
+    /// Hazards that B0 has too. They never change the verdict.
+    pub warnings: Vec<Finding>,
     /// Why the check is not complete.
     pub undecided: Vec<String>,
     /// The facts of the model that the verdict rests on.
@@ -130,6 +132,8 @@ pub struct Report {
     pub regrouped_ulps: Option<u32>,
     /// Some instruction that ran has no semantics, or only approximate ones.
     pub(crate) lacks_semantics: bool,
+    /// For a pair inside a program, how the accesses of the two sides match on each path.
+    pub(crate) routes: Vec<crate::pair::Route>,
 }
 
 impl Report {
@@ -148,6 +152,12 @@ impl Report {
     pub(crate) fn find(&mut self, finding: Finding) {
         if !self.findings.contains(&finding) {
             self.findings.push(finding);
+        }
+    }
+
+    pub(crate) fn warn(&mut self, warning: Finding) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
         }
     }
 

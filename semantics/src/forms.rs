@@ -47,7 +47,8 @@ pub(crate) fn names_cluster_barrier(instruction: &Instruction) -> bool {
 /// The fact that bars `instruction` from A0 in every state.
 pub fn illegal_on_a0(instruction: &Instruction, model: &Model) -> Option<Fact> {
     let by_opcode = instruction.a0_fact().filter(|&fact| bars(fact, instruction, model));
-    by_opcode.or_else(|| reads_wide_scratch_base(instruction).then_some(Fact::Fsb64))
+    let by_operand = || model.enforces(Fact::Fsb64) && reads_wide_scratch_base(instruction);
+    by_opcode.or_else(|| by_operand().then_some(Fact::Fsb64))
 }
 
 /// The condition on the wave's state under which A0 runs `instruction` as B0 does, if there is one.

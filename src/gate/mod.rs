@@ -14,6 +14,7 @@ use std::time::Duration;
 
 use rjcheck_corpus::gate::{Cache, Checker, Error, Limits, Reaper, Result};
 
+use crate::limits::{DEFAULT_TIME_LIMIT, parse_seconds, seconds};
 use crate::outcome::Outcome;
 pub use qualify::Qualify;
 
@@ -76,15 +77,6 @@ fn note(line: impl Display) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
-fn seconds(value: f64) -> Result<Duration, &'static str> {
-    let time = (value > 0.0).then(|| Duration::try_from_secs_f64(value).unwrap_or(Duration::MAX));
-    time.ok_or("expected a number of seconds greater than zero")
-}
-
-fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    seconds(text.parse().unwrap_or_default())
-}
-
 fn reaper() -> Result<Reaper> {
     Reaper::install().map_err(|error| Error::new(format!("cannot supervise translators: {error}")))
 }
@@ -96,7 +88,10 @@ struct Resources {
     /// The time limit of one translation
     #[arg(long, value_name = "SECONDS", default_value = "30", value_parser = parse_seconds)]
     timeout: Duration,
-    /// The resident memory limit of one translation
+    /// The time limit of checking one object, past which it is undecided
+    #[arg(long, value_name = "SECONDS", default_value = DEFAULT_TIME_LIMIT, value_parser = parse_seconds)]
+    time_limit: Duration,
+    /// The memory limit of one translation, and of checking one object
     #[arg(long, value_name = "MIB", default_value = "4096")]
     memory_limit_mib: std::num::NonZeroU32,
     /// Objects to work on at once [default: one for each core]
@@ -117,7 +112,8 @@ impl Resources {
         chosen.or(std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN)
     }
 
-    fn checker(&self, options: rjcheck_equivalence::Options) -> Result<Checker> {
+    fn checker(&self, mut options: rjcheck_equivalence::Options) -> Result<Checker> {
+        (options.time_limit, options.memory_limit) = (Some(self.time_limit), self.limits().memory);
         Checker::new(options, self.cache.as_deref().map(Cache::open).transpose()?)
     }
 }

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use rjcheck_equivalence::program::Validator;
 use rjcheck_equivalence::{Allow, Options, solver_version};
@@ -108,7 +109,7 @@ impl Checker {
         if let Some(evidence) = self.recall(b0.digest, a0.digest, waived) {
             return Ok(evidence);
         }
-        let validator = self.validator(waived);
+        let (validator, start) = (self.validator(waived), Instant::now());
         let validate = || {
             let read = |bytes, side: &str| {
                 CodeObject::parse(bytes)
@@ -128,7 +129,9 @@ impl Checker {
             Err("internal error in rjcheck; standard error has its place".to_owned())
         })?;
         self.computed.fetch_add(1, Relaxed);
-        if let Some(cache) = self.cache() {
+        // A quicker machine may yet decide an object whose time ran out.
+        let is_in_time = self.options.time_limit.is_none_or(|limit| start.elapsed() < limit);
+        if let Some(cache) = self.cache().filter(|_| is_in_time) {
             cache.put(self.key(b0.digest, a0.digest, waived), &evidence);
         }
         Ok(evidence)

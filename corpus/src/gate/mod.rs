@@ -35,7 +35,7 @@ pub use inputs::{Corpus, Input};
 pub use manifest::{Commit, Comparison, Manifest, Pair, Provenance, SdkVersion};
 pub use output::{Scratch, save, write_whole};
 pub use policy::{Policy, semantic_tests};
-pub use process::Limits;
+pub use process::{Limits, own_resident_bytes};
 pub use reaper::Reaper;
 pub use record::{Evidence, Finding, Kind, Record, Status, Summary};
 pub use rjcheck_equivalence::{Grid, Verdict};

@@ -91,6 +91,12 @@ pub(super) fn tree(root: Pid) -> Vec<Pid> {
     found
 }
 
+/// The memory that this process holds, in bytes.
+#[doc(hidden)]
+pub fn own_resident_bytes() -> Option<u64> {
+    resident_bytes(sys::getpid())
+}
+
 fn resident_bytes(pid: Pid) -> Option<u64> {
     let sizes = fs::read_to_string(format!("/proc/{}/statm", pid.as_raw_nonzero())).ok()?;
     Some(sizes.split(' ').nth(1)?.parse::<u64>().ok()? * rustix::param::page_size() as u64)

@@ -6,7 +6,7 @@ use super::explain::{explain, summarize};
 use super::shrink::shrink;
 use super::{Aim, Pair, Problem, modes, regroup};
 use crate::sample::{Hints, Sample};
-use crate::solver::{Solver, Swept};
+use crate::solver::{Bounds, Solver, Swept};
 use crate::{FindingKind, InputError, Options, Progress, Report, State};
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -19,7 +19,7 @@ pub struct Checker {
 
 impl Checker {
     pub fn new(options: Options) -> Checker {
-        let solver = Solver::new(options.budget, options.dump_smt.clone());
+        let solver = Solver::new(Bounds::of(&options), options.dump_smt.clone());
         Checker { options, solver }
     }
 
@@ -56,7 +56,7 @@ impl Checker {
                 Some(finding) => report.find(finding),
                 None => report.doubt("internal error: a witness did not replay".into()),
             }
-            if *aim == Aim::Value {
+            if *aim == Aim::Value && !pair.is_embedded {
                 report.holds_under = modes::holds_under(self, &problem, state);
                 report.regrouped_ulps = regroup::largest_ulps(self, &problem, &decision.hints);
             }

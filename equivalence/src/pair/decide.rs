@@ -70,7 +70,7 @@ impl Checker {
 
         let mut open = Vec::new();
         for path in &paths {
-            let mut prover = Prover::new(&terms, &self.solver, path, true);
+            let mut prover = Prover::new(&terms, &self.solver, problem.pair.deadline, path, true);
             let unproved = goals(problem, path, &mut prover)
                 .into_iter()
                 .filter(|goal| !prover.holds_abstractly(&goal.1));
@@ -103,7 +103,8 @@ impl Checker {
         let (mut kept, mut reached) = (Vec::new(), false);
         for path in paths {
             let mut found = stream::judge(problem, &path);
-            match Prover::new(terms, &self.solver, &path, false).find_entry() {
+            match Prover::new(terms, &self.solver, problem.pair.deadline, &path, false).find_entry()
+            {
                 Outcome::Proved => continue,
                 Outcome::Doubted(_) => reached = true,
                 Outcome::Unknown(reason) => {
@@ -122,6 +123,9 @@ impl Checker {
                 )));
             }
             found.findings.into_iter().for_each(|finding| report.find(finding));
+            found.warnings.into_iter().for_each(|warning| report.warn(warning));
+            report.routes.append(&mut found.routes);
+            report.assumptions |= found.assumptions;
             found.undecided.into_iter().for_each(|reason| report.doubt(reason));
             for side in [&path.sides.b0, &path.sides.a0] {
                 report.assumptions |= side.wave.assumptions;
@@ -202,7 +206,8 @@ impl Checker {
             if open.iter().all(|failure| settled(decision, failure)) {
                 break;
             }
-            let mut prover = Prover::new(terms, &self.solver, path, false);
+            let mut prover =
+                Prover::new(terms, &self.solver, emulator.problem.pair.deadline, path, false);
             for (failure, claim) in goals(emulator.problem, path, &mut prover) {
                 if settled(decision, &failure) {
                     continue;

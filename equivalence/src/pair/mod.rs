@@ -1,7 +1,7 @@
 //! Does this A0 sequence do what this B0 sequence does?
 //!
 //! Both sides are run along every path with terms for values ([`paths`]). The order of
-//! instructions is judged as it stands ([`stream`], [`waits`]). What has to match becomes claims
+//! instructions is judged as it stands ([`stream`], [`links`]). What has to match becomes claims
 //! ([`goals`]), which go to the cheapest decider first ([`decide`]). No witness is shown before
 //! the emulator has replayed it ([`emulate`]).
 
@@ -15,6 +15,7 @@ mod floats;
 mod goals;
 mod grids;
 mod inexact;
+mod links;
 mod log;
 mod modes;
 mod paths;
@@ -24,9 +25,9 @@ mod run;
 mod shrink;
 mod stream;
 mod unmodelled;
-mod waits;
 
 pub use checker::Checker;
+pub(crate) use links::Route;
 
 use crate::{Allow, Dead, Fragment, Options, Precondition, Relaxation};
 use rjcheck_semantics::domain::Domain;
@@ -48,6 +49,8 @@ pub struct Pair {
     pub allow: Allow,
     /// The pair is part of a program, whose forms, waits and spacing are checked as a whole.
     pub(crate) is_embedded: bool,
+    /// When that program's time is up.
+    pub(crate) deadline: Option<std::time::Instant>,
 }
 
 impl Pair {

@@ -6,6 +6,7 @@ use crate::state::{Cell, State};
 use crate::term::{Head, Products, Term, TermMap, Terms, reachable, rewrite};
 use rjcheck_semantics::word::{Bit, Op, Word};
 use rustc_hash::FxHashSet;
+use std::time::Instant;
 
 /// A spelled-out query with more inputs than this is not asked.
 const MAX_LEAVES: usize = 700;
@@ -42,6 +43,7 @@ impl<'a> From<Bit<Term<'a>>> for Claim<'a> {
 pub struct Prover<'a, 's> {
     pub terms: &'a Terms<'a>,
     solver: &'s Solver,
+    deadline: Option<Instant>,
     /// Use only the answers that the solver already has.
     recall_only: bool,
     premises: Vec<Bit<Term<'a>>>,
@@ -53,6 +55,7 @@ impl<'a, 's> Prover<'a, 's> {
     pub fn new(
         terms: &'a Terms<'a>,
         solver: &'s Solver,
+        deadline: Option<Instant>,
         path: &Path<'a>,
         recall_only: bool,
     ) -> Self {
@@ -64,7 +67,7 @@ impl<'a, 's> Prover<'a, 's> {
                 _ => None,
             };
         }
-        Prover { terms, solver, recall_only, premises, equal }
+        Prover { terms, solver, deadline, recall_only, premises, equal }
     }
 
     /// `term`, with what the path fixes put in.
@@ -136,7 +139,7 @@ impl<'a, 's> Prover<'a, 's> {
         if self.recall_only {
             return self.solver.recall(&posed.query).unwrap_or(Answer::Unknown(String::new()));
         }
-        self.solver.answer(&posed.query)
+        self.solver.answer(&posed.query, self.deadline)
     }
 
     /// Tries `claim` with masks and loads as free inputs, and with only the premises that share an input with it.
@@ -244,7 +247,7 @@ impl<'a, 's> Prover<'a, 's> {
             Answer::Unknown(reason) => Outcome::Unknown(reason),
             Answer::Possible(_) if result == Wanted::Existence => Outcome::Doubted(Vec::new()),
             Answer::Possible(model) => {
-                let mut model = self.solver.witness(&posed.query, model).into_iter();
+                let mut model = self.solver.witness(&posed.query, model, self.deadline).into_iter();
                 let values = posed.query.evaluate(|| model.next().unwrap_or(0));
                 Outcome::Doubted(vec![state_of(&inputs, |term| {
                     values[posed.steps[&term] as usize]

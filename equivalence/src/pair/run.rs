@@ -35,6 +35,8 @@ pub struct Executed {
     pub instruction: Instruction,
     /// Unknown if they depend on the entry state.
     pub banks: Option<Banks>,
+    /// It is a branch, and went to its target.
+    pub is_taken: bool,
 }
 
 impl std::fmt::Display for Executed {
@@ -130,8 +132,8 @@ pub fn run<D: Domain, B: Backend<D>>(
         else {
             break Exit::Invalid(line);
         };
-        let step =
-            Executed { stepping, line, instruction: *prepared.instruction(), banks: wave.banks() };
+        let (instruction, banks) = (*prepared.instruction(), wave.banks());
+        let step = Executed { stepping, line, instruction, banks, is_taken: false };
         world.log.step = steps.len();
         if stepping == Stepping::B0 {
             floats.before(domain, &step, &mut wave, &mut world);
@@ -139,7 +141,7 @@ pub fn run<D: Domain, B: Backend<D>>(
         let mut machine =
             Machine { domain, model: problem.model, stepping, wave: &mut wave, world: &mut world };
         let next = machine.execute(prepared, offset as u64);
-        steps.push(step);
+        steps.push(Executed { is_taken: matches!(next, Ok(Next::Offset(_))), ..step });
         if let Err(stop) = next {
             stops.push((steps.len() - 1, stop));
             // The path goes on, so that its forms and hazards are still judged.

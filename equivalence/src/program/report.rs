@@ -3,14 +3,10 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use rjcheck_semantics::model::Facts;
 use serde::Serialize;
 
-use super::graph::{Graph, NodeId};
-use super::image::Image;
-use crate::{FindingKind, Grid, Verdict};
-
-/// The most instructions that one listing shows.
-const LONGEST_LISTING: usize = 400;
+use crate::{Counterexample, FindingKind, Grid, Verdict};
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -20,6 +16,8 @@ pub struct Report {
     /// The differences that were allowed.
     pub relaxations: Vec<&'static str>,
     pub findings: Vec<Finding>,
+    /// What is worth knowing, but is no difference that A0 brought in, or none that the wave can see.
+    pub warnings: Vec<Finding>,
     /// What could be neither proved nor refuted.
     pub undecided: Vec<Remark>,
     pub summary: Summary,
@@ -48,6 +46,10 @@ pub struct Remark {
     pub a0: Option<Excerpt>,
     /// The VGPRs that differ on a witness.
     pub grids: Vec<Grid>,
+    /// The state at the start of a region on which the two sides differ, and both results.
+    pub counterexample: Option<Counterexample>,
+    /// The witness agrees with all that is known at the site, but was not run from the kernel's entry.
+    pub local: bool,
     /// The site as input for `rjcheck pair`, if it is a rewritten region.
     #[serde(skip)]
     pub pair: Option<PairInput>,
@@ -109,6 +111,7 @@ impl Report {
         }
         self.assumptions.extend(other.assumptions);
         self.findings.extend(other.findings);
+        self.warnings.extend(other.warnings);
         self.undecided.extend(other.undecided);
         self.summary.kernels.add(other.summary.kernels);
         self.summary.sites.add(other.summary.sites);
@@ -117,9 +120,11 @@ impl Report {
         self.summary.rewrites += other.summary.rewrites;
     }
 
-    /// The findings, then what is undecided.
+    /// The findings, then what is undecided, then the warnings.
     pub fn remarks_mut(&mut self) -> impl Iterator<Item = &mut Remark> {
-        self.findings.iter_mut().map(|finding| &mut finding.remark).chain(&mut self.undecided)
+        let [findings, warnings] = [&mut self.findings, &mut self.warnings]
+            .map(|list| list.iter_mut().map(|finding| &mut finding.remark));
+        findings.chain(&mut self.undecided).chain(warnings)
     }
 }
 
@@ -153,73 +158,60 @@ impl Remark {
     }
 }
 
-/// What one part of a check has to report.
+/// Why something could not be accounted for.
+pub(super) enum Unmet {
+    Refuted(FindingKind, Box<Remark>),
+    Undecided(Box<Remark>),
+}
+
+impl Remark {
+    pub(super) fn refutes(self, kind: FindingKind) -> Unmet {
+        Unmet::Refuted(kind, Box::new(self))
+    }
+
+    pub(super) fn doubts(self) -> Unmet {
+        Unmet::Undecided(Box::new(self))
+    }
+}
+
+/// What one part of a check has to report. It gives no verdict: an empty log is no proof.
 #[derive(Default)]
 pub(super) struct Log {
     pub findings: Vec<Finding>,
+    pub warnings: Vec<Finding>,
     pub undecided: Vec<Remark>,
-    pub assumptions: BTreeSet<String>,
+    pub assumptions: Facts,
 }
 
 impl Log {
-    pub fn refute(&mut self, kind: FindingKind, remark: Remark) {
-        self.findings.push(Finding { kind, remark });
-    }
-
-    pub fn assume(&mut self, name: &str) {
-        if !self.assumptions.contains(name) {
-            self.assumptions.insert(name.to_owned());
+    pub fn add(&mut self, unmet: Unmet) {
+        match unmet {
+            Unmet::Refuted(kind, remark) => self.findings.push(Finding { kind, remark: *remark }),
+            Unmet::Undecided(remark) => self.undecided.push(*remark),
         }
     }
 
-    pub fn verdict(&self) -> Verdict {
-        match (self.findings.is_empty(), self.undecided.is_empty()) {
-            (false, _) => Verdict::Refuted,
-            (true, false) => Verdict::Undecided,
-            (true, true) => Verdict::Proved,
-        }
+    pub fn warn(&mut self, kind: FindingKind, remark: Remark) {
+        self.warnings.push(Finding { kind, remark });
     }
 
-    /// Takes in the log of one kernel, without the repeats that copies of a callee cause.
+    /// Takes in another log, without the repeats that copies of a callee cause. A remark that names
+    /// no kernel gets `kernel`.
     pub fn absorb(&mut self, other: Log, kernel: Option<&str>) {
         let mut seen = BTreeSet::new();
-        let mut named = |kind: Option<FindingKind>, remark: Remark| {
+        let mut named = |kind: Option<FindingKind>, mut remark: Remark| {
             let offsets = [&remark.b0, &remark.a0].map(|side| side.as_ref().map(|at| at.offset));
-            let is_new = seen.insert((kind, offsets, remark.message.clone()));
-            is_new.then(|| Remark { kernel: kernel.map(str::to_owned), ..remark })
+            remark.kernel = remark.kernel.or_else(|| kernel.map(str::to_owned));
+            seen.insert((kind, offsets, remark.message.clone())).then_some(remark)
         };
-        for Finding { kind, remark } in other.findings {
-            self.findings.extend(named(Some(kind), remark).map(|remark| Finding { kind, remark }));
+        for (mine, theirs) in
+            [(&mut self.findings, other.findings), (&mut self.warnings, other.warnings)]
+        {
+            for Finding { kind, remark } in theirs {
+                mine.extend(named(Some(kind), remark).map(|remark| Finding { kind, remark }));
+            }
         }
         self.undecided.extend(other.undecided.into_iter().filter_map(|remark| named(None, remark)));
-        self.assumptions.extend(other.assumptions);
-    }
-}
-
-/// One program's code for one kernel.
-#[derive(Clone, Copy)]
-pub(super) struct Side<'a> {
-    pub image: &'a Image<'a>,
-    pub graph: &'a Graph,
-}
-
-impl Side<'_> {
-    pub fn offset(&self, id: NodeId) -> i64 {
-        self.image.text_offset(self.graph[id].address)
-    }
-
-    pub fn text(&self, id: NodeId) -> String {
-        let node = &self.graph[id];
-        match (node.instruction, self.image.bytes_at(node.address).and_then(<[u8]>::first_chunk)) {
-            (Some(instruction), _) => instruction.to_string(),
-            (None, Some(&word)) => format!(".long {:#010x}", u32::from_le_bytes(word)),
-            (None, None) => "(outside the object)".to_owned(),
-        }
-    }
-
-    /// Lists `nodes`, and takes its offset from `at`.
-    pub fn excerpt(&self, at: NodeId, nodes: &[NodeId]) -> Excerpt {
-        let lines = nodes.iter().map(|&id| Line { offset: self.offset(id), text: self.text(id) });
-        Excerpt { offset: self.offset(at), listing: lines.take(LONGEST_LISTING).collect() }
+        self.assumptions |= other.assumptions;
     }
 }

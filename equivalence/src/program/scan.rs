@@ -6,20 +6,18 @@ use std::fmt;
 use rayon::prelude::*;
 use rjcheck_semantics::forms;
 use rjcheck_semantics::isa::{Instruction, Opcode};
-use rjcheck_semantics::model::{Fact, Model};
-use rustc_hash::FxHashMap;
+use rjcheck_semantics::model::{Fact, Facts, Model, Stepping};
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::explore::{Start, explore};
-use super::graph::{AddressUse, Kind, NodeId};
-use super::image::Image;
-use super::known::Known;
-use super::lanes::Masks;
-use super::launch::Resources;
-use super::report::Side;
+use super::flow::{self, AddressUse, Graph, Kind, NodeId, Root, Setting, Side, Standing, explore};
+use super::image::{Image, Kernel};
+use super::launch::Envelope;
+use super::limits::Limits;
+use super::unit::function_names;
 use super::validate::{Mismatch, select};
-use super::{conditions, hazards, opcodes};
-use crate::{FindingKind, Rule, Verdict};
+use crate::stream::{self, Severity};
+use crate::{FindingKind, Options, Rule, Verdict};
 
 /// The reachable code of one program.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -31,9 +29,11 @@ pub struct Scan {
     pub undecoded: usize,
     /// Each half of a dual instruction counts under its own name.
     pub mnemonics: BTreeMap<&'static str, usize>,
+    /// The facts of the model that the absence of other items rests on.
+    pub assumptions: BTreeSet<String>,
 }
 
-/// A kernel, or a function that no kernel calls.
+/// A kernel, or a function that outside code can enter and that adds to what the kernels show.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct KernelScan {
@@ -57,6 +57,9 @@ pub struct Item {
     pub policy: bool,
     /// The bundled rewrite rule that covers it.
     pub rule: Option<&'static str>,
+    /// It is a note of a hazard, which B0 has too.
+    #[serde(skip)]
+    pub is_warning: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -143,148 +146,194 @@ impl Addresses {
     }
 }
 
-/// What one start reaches.
+/// What one kernel or function reaches.
+#[derive(Default)]
 struct Reach {
-    report: KernelScan,
+    items: BTreeMap<(u64, Option<Fact>), Item>,
     /// The address of each word reached, with the opcodes of the instruction that starts there.
     words: Vec<(u64, [Option<Opcode>; 2])>,
-    published: BTreeSet<u64>,
+}
+
+/// What one graph shows: a reach for each of its roots.
+#[derive(Default)]
+struct Survey {
+    reaches: Vec<Reach>,
+    escaped: BTreeSet<u64>,
+    assumptions: Facts,
 }
 
 /// Scans `kernel`, or else every kernel and every function that has a pointer or a name.
 pub fn scan(image: &Image, model: &Model, kernel: Option<&str>) -> Result<Scan, Mismatch> {
-    let kernels = select(image, kernel)?.into_iter().map(|kernel| {
-        let start = Start {
-            address: kernel.entry(),
-            mode: Resources::of(kernel).mode.into(),
-            is_kernel: true,
-        };
-        (kernel.name.clone(), start)
-    });
-    let mut starts: Vec<_> = kernels.collect();
     let mut pointers: BTreeSet<_> = image.code_pointers().collect();
-    let (mut scan, mut seen, mut started) =
-        (Scan::default(), Addresses::default(), BTreeSet::new());
-    loop {
-        // A few at a time, since each holds all its words until they are counted.
-        for batch in starts.chunks(BATCH) {
-            let reach =
-                |(name, start): &(String, Start)| reach(image, model, name, *start, &pointers);
-            for mut reach in batch.par_iter().map(reach).collect::<Vec<_>>() {
-                scan.kernels.push(reach.report);
-                pointers.append(&mut reach.published);
-                for (_, opcodes) in reach.words.into_iter().filter(|word| seen.insert(word.0)) {
-                    *if opcodes[0].is_some() {
-                        &mut scan.instructions
-                    } else {
-                        &mut scan.undecoded
-                    } += 1;
-                    for opcode in opcodes.into_iter().flatten() {
-                        *scan.mnemonics.entry(opcode.mnemonic()).or_default() += 1;
-                    }
-                }
+    let (mut scan, mut seen, mut told) =
+        (Scan::default(), Addresses::default(), FxHashSet::default());
+    let mut add = |name: &str, reach: Reach, is_kernel: bool| {
+        let instructions = reach.words.iter().filter(|word| word.1[0].is_some()).count();
+        let mut is_news = is_kernel;
+        for (_, opcodes) in reach.words.into_iter().filter(|word| seen.insert(word.0)) {
+            is_news = true;
+            *if opcodes[0].is_some() { &mut scan.instructions } else { &mut scan.undecoded } += 1;
+            for opcode in opcodes.into_iter().flatten() {
+                *scan.mnemonics.entry(opcode.mnemonic()).or_default() += 1;
             }
         }
-        let named = image.functions.iter().map(|(name, &address)| (name.clone(), address));
-        let unnamed =
-            pointers.iter().map(|&at| (format!("function at {:#x}", image.text_offset(at)), at));
-        let fresh =
-            named.chain(unnamed).filter(|&(_, at)| !seen.contains(at) && started.insert(at));
-        starts = fresh
-            .map(|(name, address)| {
-                (name, Start { address, mode: Known::NOTHING, is_kernel: false })
-            })
-            .collect();
-        if starts.is_empty() || kernel.is_some() {
-            return Ok(scan);
+        let items = reach
+            .items
+            .into_iter()
+            .filter(|(key, item)| told.insert((*key, item.status as u8)) || is_kernel);
+        let items: Vec<_> = items.map(|entry| entry.1).collect();
+        if is_news || !items.is_empty() {
+            scan.kernels.push(KernelScan { name: name.to_owned(), instructions, items });
+        }
+    };
+    let (mut assumptions, mut has_open_call) = (Facts::default(), false);
+    // A few at a time, since each holds all its words until they are counted.
+    for batch in select(image, kernel)?.chunks(BATCH) {
+        let surveys =
+            batch.par_iter().map(|&kernel| survey(image, model, Root::Kernel(kernel), &pointers));
+        for (kernel, mut survey) in batch.iter().zip(surveys.collect::<Vec<_>>()) {
+            survey.reaches.into_iter().for_each(|reach| add(&kernel.name, reach, true));
+            pointers.append(&mut survey.escaped);
+            has_open_call |= survey.assumptions.contains(Fact::IndirectTargets);
+            assumptions |= survey.assumptions;
+        }
+    }
+    // A function may take the address of another.
+    while kernel.is_none() || has_open_call {
+        let is_function = |at: &u64| {
+            image.is_code(*at) && image.kernels.binary_search_by_key(at, Kernel::entry).is_err()
+        };
+        let entries: BTreeSet<_> =
+            image.functions.values().chain(&pointers).copied().filter(is_function).collect();
+        let entries = Vec::from_iter(entries);
+        let mut survey = survey(image, model, Root::Functions(&entries), &pointers);
+        if survey.escaped.is_subset(&pointers) {
+            let names = function_names(image, &Envelope::default(), &entries);
+            names.iter().zip(survey.reaches).for_each(|(name, reach)| add(name, reach, false));
+            assumptions |= survey.assumptions;
+            break;
+        }
+        pointers.append(&mut survey.escaped);
+    }
+    scan.assumptions = assumptions.iter().map(|fact| model.label(fact)).collect();
+    Ok(scan)
+}
+
+fn survey(image: &Image, model: &Model, root: Root, labels: &BTreeSet<u64>) -> Survey {
+    let limits = Limits::from_now(&Options::default());
+    match explore(Setting { image, model, stepping: Stepping::A0, labels, limits }, root) {
+        Ok(graph) => inspect(Side { image, graph: &graph }, model),
+        Err(exceeded) => {
+            let item = Item::new(0, String::new(), Status::Undecided, None, exceeded.to_string());
+            let reach = Reach { items: [((0, None), item)].into(), ..Reach::default() };
+            Survey { reaches: vec![reach], ..Survey::default() }
         }
     }
 }
 
-fn reach(
-    image: &Image,
-    model: &Model,
-    name: &str,
-    start: Start,
-    pointers: &BTreeSet<u64>,
-) -> Reach {
-    let graph = explore(image, model, start, pointers.clone());
-    let side = Side { image, graph: &graph };
-    let mut items = BTreeMap::new();
-    let mut add =
-        |id: NodeId, cause: NodeId, status: Status, fact: Option<Fact>, message: String| {
-            // Of several paths to one instruction, the worst counts.
-            let key = (graph[id].address, fact);
-            if status != Status::Note || !items.contains_key(&key) {
-                let item = Item {
-                    offset: side.offset(id),
-                    instruction: side.text(id),
-                    message,
-                    status,
-                    fact: fact.map(Fact::name),
-                    policy: fact.is_some_and(Fact::is_policy),
-                    rule: fact
-                        .zip(graph[cause].instruction)
-                        .and_then(|(fact, op)| covering_rule(fact, &op)),
-                };
-                items.insert(key, item);
-            }
-        };
-    let (mut masks, mut settled) = (Masks::new(), Default::default());
-    for id in graph.ids() {
-        let node = &graph[id];
-        let misuse = graph.notes.get(&id).and_then(|notes| notes.misuse);
-        let doubt = match node.kind {
-            Kind::Undecoded => Some("the word is no instruction"),
-            Kind::RunsOff => Some("execution runs into padding or out of the code"),
-            Kind::Lost => Some("the targets of this transfer could not be found"),
-            // Such an address may be the target of that transfer.
-            _ if misuse.is_some_and(|misuse| misuse.kind != AddressUse::Loaded)
-                && graph.has_open_transfer =>
-            {
-                Some("a code address is computed with")
-            }
-            _ => None,
-        };
-        doubt.into_iter().for_each(|doubt| add(id, id, Status::Undecided, None, doubt.to_owned()));
-        let Some(instruction) = &node.instruction else { continue };
-        if let Some(fact) = forms::illegal_on_a0(instruction, model) {
-            add(id, id, Status::Illegal, Some(fact), model.statement(fact).to_owned());
-        }
-        if let Some(fact) = forms::condition_on_a0(instruction, model) {
-            match conditions::holds(fact, &graph, id, &mut masks, &mut settled) {
-                false => add(id, id, Status::Illegal, Some(fact), model.statement(fact).to_owned()),
-                // Translators rewrite every such access, so the policy stands even here.
-                true if fact.is_policy() => {
-                    let message = format!("{}; this one is", model.statement(fact));
-                    add(id, id, Status::Illegal, Some(fact), message);
-                }
-                true => add(
-                    id,
-                    id,
-                    Status::Note,
-                    Some(fact),
-                    "its condition is met on every path".to_owned(),
-                ),
-            }
-        }
+impl Item {
+    fn new(
+        offset: i64,
+        instruction: String,
+        status: Status,
+        fact: Option<Fact>,
+        message: String,
+    ) -> Item {
+        let (policy, fact) = (fact.is_some_and(Fact::is_policy), fact.map(Fact::name));
+        Item { offset, instruction, message, status, fact, policy, rule: None, is_warning: false }
     }
-    for violation in hazards::violations(&graph, model, start.is_kernel, |_, _| ()) {
-        let status = if violation.always_binds() { Status::Hazard } else { Status::Note };
-        let (at, cause) = (hazards::node(violation.consumer), hazards::node(violation.producer));
-        add(at, cause, status, Some(violation.fact), hazards::describe(side, model, &violation).1);
+}
+
+/// Why the code cannot be followed past a node.
+fn doubt(side: Side, id: NodeId, is_open: bool) -> Option<&'static str> {
+    let graph: &Graph = side.graph;
+    let is_misused = || {
+        graph
+            .notes
+            .get(&id)
+            .and_then(|notes| notes.misuse)
+            .is_some_and(|it| it.kind != AddressUse::Loaded)
+    };
+    match graph[id].kind {
+        Kind::Undecoded => Some("the word is no instruction"),
+        // Compilers end a path that cannot be taken with nothing.
+        Kind::RunsOff if graph.is_fallen_into(id) && !side.is_blank(id) => None,
+        Kind::RunsOff => Some("execution runs into padding or out of the code"),
+        Kind::Lost => Some("the targets of this transfer could not be found"),
+        // Such an address may be the target of a transfer through a pointer.
+        _ => (is_open && is_misused()).then_some("a code address is computed with"),
+    }
+}
+
+fn inspect(side: Side, model: &Model) -> Survey {
+    let graph = side.graph;
+    let mut reaches: Vec<_> = graph.roots.iter().map(|_| Reach::default()).collect();
+    let mut add = |id: NodeId,
+                   cause: NodeId,
+                   status: Status,
+                   fact: Option<Fact>,
+                   message: String,
+                   is_warning| {
+        let rule =
+            fact.zip(graph[cause].instruction).and_then(|(fact, it)| covering_rule(fact, &it));
+        let items = &mut reaches[graph.frame(id).root].items;
+        // Of several paths to one instruction, the worst counts.
+        if status != Status::Note || !items.contains_key(&(graph[id].address, fact)) {
+            let item = Item::new(side.offset(id), side.text(id), status, fact, message);
+            items.insert((graph[id].address, fact), Item { rule, is_warning, ..item });
+        }
+    };
+    let (mut facts, mut assumptions) =
+        (flow::Facts::new(graph, model, Stepping::A0), graph.assumptions);
+    let is_open = assumptions.contains(Fact::IndirectTargets);
+    for id in graph.ids() {
+        match (doubt(side, id, is_open), graph[id].kind) {
+            (Some(doubt), _) => add(id, id, Status::Undecided, None, doubt.to_owned(), false),
+            (None, Kind::RunsOff) => assumptions.insert(Fact::NoRunOff),
+            _ => {}
+        }
+        let Some(instruction) = &graph[id].instruction else { continue };
+        if let Some(fact) = forms::illegal_on_a0(instruction, model) {
+            add(id, id, Status::Illegal, Some(fact), model.statement(fact).to_owned(), false);
+        }
+        let Some(fact) = forms::condition_on_a0(instruction, model) else { continue };
+        let (status, message) = match facts.standing(id, fact) {
+            Standing::Unmet => (Status::Illegal, model.statement(fact).to_owned()),
+            Standing::Met if fact == Fact::Ds2Align && model.keeps_policy() => (
+                Status::Illegal,
+                format!("{}; this one is, but translators split them all", model.statement(fact)),
+            ),
+            Standing::Met => (Status::Note, "its condition is met on every path".to_owned()),
+            Standing::Assumed(premise) => {
+                assumptions.insert(premise);
+                continue;
+            }
+        };
+        add(id, id, status, Some(fact), message, false);
+    }
+    let judgement = stream::judge(model, graph, graph, |site| vec![site]);
+    for complaint in judgement.complaints {
+        let Some(at) = graph.node_at(complaint.consumer) else { continue };
+        let status = match complaint.severity {
+            Severity::Inherited => Status::Note,
+            Severity::Doubt => Status::Undecided,
+            Severity::Fault => Status::Hazard,
+        };
+        let (cause, message) =
+            (graph.node_at(complaint.producer), complaint.message(model, |site| side.name(site)));
+        add(at, cause.unwrap_or(at), status, Some(complaint.fact), message, status == Status::Note);
     }
     let mut seen = Addresses::default();
-    let words =
-        graph.nodes.iter().filter(|node| node.kind != Kind::RunsOff && seen.insert(node.address));
-    let words = words.map(|node| {
+    for id in
+        graph.ids().filter(|&id| graph[id].kind != Kind::RunsOff && seen.insert(graph[id].address))
+    {
         let mut halves =
-            node.instruction.iter().flat_map(opcodes::halves).map(|half| half.opcode());
-        (node.address, [halves.next(), halves.next()])
-    });
-    let words: Vec<_> = words.collect();
-    let instructions = words.iter().filter(|word| word.1[0].is_some()).count();
-    let report =
-        KernelScan { name: name.to_owned(), instructions, items: items.into_values().collect() };
-    Reach { report, words, published: graph.published }
+            graph[id].instruction.iter().flat_map(Instruction::parts).map(|half| half.opcode());
+        reaches[graph.frame(id).root]
+            .words
+            .push((graph[id].address, [halves.next(), halves.next()]));
+    }
+    assumptions |= judgement.assumptions;
+    assumptions |= facts.assumptions;
+    Survey { reaches, escaped: graph.escaped.clone(), assumptions }
 }

@@ -1,22 +1,20 @@
-//! Validates a translated program against its source.
+//! Validates a translated program against its source: every entry point, all data, and the launch.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
-use rjcheck_semantics::model::Model;
 use rustc_hash::FxHashSet;
 
-use super::align::Aligner;
-use super::data::{AddressPairs, DataMap};
-use super::explore::{Start, explore};
-use super::graph::{AddressUse, Kind, Notes};
-use super::hazards;
+use super::check::account;
+use super::check::data::{AddressPairs, DataMap};
+use super::check::prover::Prover;
+use super::flow::Interface;
 use super::image::{Image, Kernel, Referent, Section};
 use super::launch::{self, Account, Envelope, Resources};
-use super::liveness::{Live, Liveness};
-use super::oracle::{ObligationId, Oracle};
-use super::report::{Log, Remark, Report, Side, Summary, Tally};
-use crate::{FindingKind, Options};
+use super::limits::Limits;
+use super::report::{Log, Remark, Report, Summary, Unmet};
+use super::unit::{Objects, Outcome, Surroundings, Unit, symbol_at};
+use crate::{FindingKind, Options, Verdict};
 
 /// Why two programs cannot be compared at all.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,32 +29,7 @@ pub enum Mismatch {
 /// Validates translated programs. It remembers each proof, so keep one for many objects; threads
 /// can share it.
 pub struct Validator {
-    oracle: Oracle,
-}
-
-/// A kernel, or a function that is checked on its own.
-struct Root<'a> {
-    name: String,
-    entries: [u64; 2],
-    kernels: Option<[&'a Kernel; 2]>,
-    /// Callers in other objects see its results.
-    is_exported: bool,
-}
-
-#[derive(Default)]
-struct Outcome {
-    log: Log,
-    instructions: usize,
-    sites: Tally,
-    obligations: FxHashSet<ObligationId>,
-    rewrites: FxHashSet<(u64, u64)>,
-    /// Code addresses that it leaves in memory.
-    published: AddressPairs,
-    /// The pairs of function entries that it called.
-    called: AddressPairs,
-    has_open_transfer: bool,
-    /// The addresses of the B0 sections that it can reach.
-    sections: BTreeSet<u64>,
+    prover: Prover,
 }
 
 /// The kernels of `image` that `name` selects: all of them, if it is absent.
@@ -76,7 +49,7 @@ pub(super) fn select<'a>(
 
 impl Validator {
     pub fn new(options: Options) -> Validator {
-        Validator { oracle: Oracle::new(options) }
+        Validator { prover: Prover::new(options) }
     }
 
     /// Checks that `a0` does on A0 what `b0` does on B0: in `kernel`, or else in every kernel.
@@ -97,262 +70,292 @@ impl Validator {
         envelopes: [&Envelope; 2],
         kernel: Option<&str>,
     ) -> Result<Report, Mismatch> {
-        let model = self.oracle.model();
-        let mut roots = kernel_roots(b0, a0, kernel)?;
-        let data = DataMap::new(b0, a0);
+        let options = self.prover.options();
+        let (model, data) = (&options.model, DataMap::new(b0, a0));
+        let limits = Limits::from_now(options);
+        let objects =
+            Objects { images: [b0, a0], envelopes, data: &data, prover: &self.prover, limits };
+        let kernels = kernel_pairs(b0, a0, kernel)?;
+        let (pointers, faults) = data.compare(&[]);
         let mut whole = Log::default();
-        enter(launch::object([b0, a0], envelopes, model), model, &mut whole);
-        let (mut pointers, faults) = data.compare();
-        let mut outcomes: Vec<Option<Outcome>> = Vec::new();
-        // A function pointer that one kernel stores, another may call.
-        loop {
-            outcomes.resize_with(roots.len(), || None);
-            roots.par_iter().zip(&mut outcomes).for_each(|(root, outcome)| {
-                outcome.get_or_insert_with(|| self.check(root, [b0, a0], &data, &pointers));
-            });
-            let known = pointers.len();
-            pointers.extend(outcomes.iter().flatten().flat_map(|outcome| &outcome.published));
-            if pointers.len() > known {
-                outcomes
-                    .iter_mut()
-                    .for_each(|slot| drop(slot.take_if(|done| done.has_open_transfer)));
-            } else if kernel.is_some()
-                || !add_functions(&mut roots, &outcomes, [b0, a0], &pointers, &mut whole)
+        let (exports, mut items) = exports(b0, a0, kernel.is_none());
+        let mut units = Units::new(objects, kernels.clone(), pointers, exports);
+        let mut is_complete = kernel.is_none();
+        units.settle(is_complete);
+        // One kernel can be checked alone only if it calls no pointer, and no table of another differs.
+        if !is_complete
+            && (!faults.is_empty()
+                || units.outcomes().any(|it| it.has_open_call || it.has_open_jump))
+        {
+            let others = b0.kernels.iter().filter(|other| other.name != kernels[0][0].name);
+            for other in others {
+                units.kernels.push((kernel_pairs(b0, a0, Some(&other.name))?[0], None));
+            }
+            is_complete = units.outcomes().any(|it| it.has_open_call || it.has_open_jump);
+            units.settle(is_complete);
+            if is_complete
+                && units.kernels[1..]
+                    .iter()
+                    .any(|it| it.1.as_ref().is_none_or(|it| it.proof.is_none()))
             {
-                break;
+                items.push(Err(Remark::new(
+                    "a kernel that may store the pointers which this one calls is not proved",
+                )
+                .doubts()));
             }
         }
-        check_identities(&pointers, b0, &mut whole);
-        for (address, message) in faults {
-            // A fault in data belongs to each kernel that takes an address in that section.
-            let section = b0.section_at(address).map(|section| section.address);
-            let users = outcomes
-                .iter_mut()
-                .flatten()
-                .filter(|outcome| section.is_some_and(|at| outcome.sections.contains(&at)));
-            let mut logs: Vec<_> = users.map(|outcome| &mut outcome.log).collect();
-            logs.extend(logs.is_empty().then_some(&mut whole));
-            logs.into_iter()
-                .for_each(|log| log.refute(FindingKind::Layout, Remark::new(&*message)));
+        items.push(identities(&(&units.around.pointers | &units.exports), b0));
+        if kernels.is_empty()
+            && units.functions.is_none()
+            && b0.sections.iter().any(Section::holds_instructions)
+        {
+            items.push(Err(Remark::new(
+                "the object has code, but no kernel or function to start from",
+            )
+            .doubts()));
         }
-        if roots.is_empty() && b0.sections.iter().any(Section::holds_instructions) {
-            whole
-                .undecided
-                .push(Remark::new("the object has code, but no kernel or function to start from"));
-        }
+        items.extend(entered(launch::object([b0, a0], envelopes, model), &mut whole));
 
-        let mut summary = Summary::default();
-        let (mut log, mut obligations, mut rewrites) =
-            (Log::default(), FxHashSet::default(), FxHashSet::default());
+        let tables: Vec<_> =
+            units.outcomes().flat_map(|it| it.jump_tables.iter().cloned()).collect();
+        let faults = if tables.is_empty() { faults } else { data.compare(&tables).1 };
+        let growths =
+            units.functions.as_mut().map(|it| std::mem::take(&mut it.growths)).unwrap_or_default();
+        let selected = units.kernels.into_iter().take(kernels.len());
+        let selected =
+            selected.map(|(kernels, outcome)| (Some(kernels), outcome.unwrap_or_default()));
+        let outcomes: Vec<_> =
+            selected.chain(units.functions.map(|outcome| (None, outcome))).collect();
+        // A fault in data belongs to each unit that takes an address in that section.
+        let is_in = |outcome: &Outcome, address| {
+            b0.section_at(address).is_some_and(|it| outcome.sections.contains(&it.address))
+        };
+        let fault = |message: &String| Err(Remark::new(message).refutes(FindingKind::Layout));
+        let unowned =
+            faults.iter().filter(|fault| !outcomes.iter().any(|it| is_in(&it.1, fault.0)));
+        items.extend(unowned.map(|it| fault(&it.1)));
+
+        let mut verdict = judge(account(&mut whole, items).is_some(), &mut whole);
+        let (mut summary, mut log) = (Summary::default(), Log::default());
+        let (mut obligations, mut rewrites) = (FxHashSet::default(), FxHashSet::default());
         // What belongs to no kernel is still easier to act on with the only one named.
         log.absorb(
             whole,
-            roots.first().filter(|_| roots.len() == 1).map(|root| root.name.as_str()),
+            kernels.first().filter(|_| kernels.len() == 1).map(|it| it[0].name.as_str()),
         );
-        for (root, mut outcome) in roots.iter().zip(outcomes.into_iter().flatten()) {
-            if let Some(kernels) = root.kernels {
-                enter(launch::kernel([b0, a0], envelopes, kernels, model), model, &mut outcome.log);
+        for (kernels, mut outcome) in outcomes {
+            let mut items: Vec<_> =
+                faults.iter().filter(|it| is_in(&outcome, it.0)).map(|it| fault(&it.1)).collect();
+            if let Some(kernels) = kernels {
+                items.extend(entered(
+                    launch::kernel([b0, a0], envelopes, kernels, model),
+                    &mut outcome.log,
+                ));
+                let callees = growths.iter().filter(|_| outcome.has_open_call);
+                items.extend(callees.map(|growth| growth.fits(kernels.map(Resources::of))));
             }
-            summary.kernels.count(outcome.log.verdict(), root.kernels.is_some().into());
-            summary.instructions += outcome.instructions;
-            summary.sites.add(outcome.sites);
-            obligations.extend(outcome.obligations);
-            rewrites.extend(outcome.rewrites);
-            log.absorb(outcome.log, Some(&root.name));
+            let is_proved = account(&mut outcome.log, items).is_some() && outcome.proof.is_some();
+            let own = judge(is_proved, &mut outcome.log);
+            verdict = verdict.max(own);
+            summary.kernels.count(own, kernels.is_some().into());
+            summary.instructions += outcome.counts.instructions;
+            summary.sites.add(outcome.counts.sites);
+            obligations.extend(outcome.counts.obligations);
+            rewrites.extend(outcome.counts.rewrites);
+            log.absorb(outcome.log, kernels.map(|it| it[0].name.as_str()));
         }
         (summary.obligations, summary.rewrites) = (obligations.len(), rewrites.len());
-        let verdict = log.verdict();
-        let Log { findings, undecided, assumptions } = log;
-        let relaxations = self.oracle.options().allow.names().collect();
-        Ok(Report { verdict, assumptions, relaxations, findings, undecided, summary })
+        let Log { findings, warnings, undecided, assumptions } = log;
+        let assumptions = assumptions.iter().map(|fact| model.label(fact)).collect();
+        let relaxations = self.prover.allow.names().collect();
+        Ok(Report { verdict, assumptions, relaxations, findings, warnings, undecided, summary })
+    }
+}
+
+/// Without a proof the verdict is at best undecided, whether or not anything was said.
+fn judge(is_proved: bool, log: &mut Log) -> Verdict {
+    match (log.findings.is_empty(), log.undecided.is_empty()) {
+        (false, _) => Verdict::Refuted,
+        (true, true) if is_proved => Verdict::Proved,
+        (true, is_silent) => {
+            log.undecided
+                .extend(is_silent.then(|| Remark::new("some of the code was not accounted for")));
+            Verdict::Undecided
+        }
+    }
+}
+
+/// The units of two objects, each with its latest outcome.
+struct Units<'a> {
+    objects: Objects<'a>,
+    kernels: Vec<([&'a Kernel; 2], Option<Outcome>)>,
+    functions: Option<Outcome>,
+    exports: AddressPairs,
+    around: Surroundings,
+    /// What the functions read, and what their callers read after them.
+    learned: Interface,
+}
+
+impl<'a> Units<'a> {
+    fn new(
+        objects: Objects<'a>,
+        kernels: Vec<[&'a Kernel; 2]>,
+        pointers: AddressPairs,
+        exports: AddressPairs,
+    ) -> Self {
+        let kernels = kernels.into_iter().map(|pair| (pair, None)).collect();
+        let around = Surroundings { pointers, ..Surroundings::default() };
+        Units { objects, kernels, functions: None, exports, around, learned: Interface::default() }
     }
 
-    fn check(
-        &self,
-        root: &Root,
-        images: [&Image; 2],
-        data: &DataMap,
-        pointers: &AddressPairs,
-    ) -> Outcome {
-        let model = self.oracle.model();
-        let is_kernel = root.kernels.is_some();
-        let resources =
-            root.kernels.map_or([Resources::UNKNOWN; 2], |pair| pair.map(Resources::of));
-        let graph = |side: usize| {
-            let start =
-                Start { address: root.entries[side], mode: resources[side].mode.into(), is_kernel };
-            let stored = pointers.iter().map(|&(old, new)| [old, new][side]);
-            explore(images[side], model, start, stored.collect())
-        };
-        let (old, new) = rayon::join(|| graph(0), || graph(1));
-        let sides =
-            [Side { image: images[0], graph: &old }, Side { image: images[1], graph: &new }];
-        if let Some(log) = dispatcher(sides[1]) {
-            return Outcome { log, ..Outcome::default() };
-        }
-        let align = || {
-            let liveness = Liveness::new(
-                &old,
-                model,
-                resources[0].vgprs,
-                Live::after_return(root.is_exported),
-            );
-            let mut aligner =
-                Aligner::new(sides, resources, liveness, &self.oracle, data, pointers.clone());
-            aligner.run();
-            aligner
-        };
-        let (mut aligner, broken) =
-            rayon::join(align, || hazards::violations(&new, model, is_kernel, |_, _| ()));
-        aligner.audit_forms();
-        aligner.audit_hazards(&broken, is_kernel);
-        aligner.audit_waits(is_kernel);
-        aligner.audit_addresses();
-        aligner.audit_prefetches();
-        aligner.audit_registers();
+    fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
+        self.kernels.iter().filter_map(|kernel| kernel.1.as_ref()).chain(&self.functions)
+    }
 
-        let Aligner { mut log, addresses, sites, obligations, rewrites, called, .. } = aligner;
-        let calls_out = old.nodes.iter().any(|node| node.kind == Kind::ExternalCall);
-        if old.has_open_transfer || new.has_open_transfer {
-            log.assume(super::INDIRECT_TARGETS);
-            let mut relocations = images[0].relocations.iter();
-            if !calls_out
-                && relocations.any(|entry| matches!(entry.referent, Referent::External(_)))
-            {
-                let reason = "an indirect call may reach a function that is linked in later";
-                log.undecided.push(Remark::new(reason));
+    /// Whether a call through a pointer is likely to leave the object.
+    fn calls_out(&self) -> bool {
+        let mut relocations = self.objects.images[0].relocations.iter();
+        self.around.pointers.is_empty()
+            || relocations.any(|it| matches!(it.referent, Referent::External(_)))
+    }
+
+    /// Checks the units until each has been checked with all that the others show. A pointer that
+    /// one stores, another may call. Unless `is_complete`, only those that they store are entry points.
+    fn settle(&mut self, is_complete: bool) {
+        let (objects, mut entries) = (self.objects, None);
+        // Labels that stopped being reached when they were taken for labels.
+        let (mut labels, mut not_labels) = (BTreeSet::new(), BTreeSet::new());
+        loop {
+            self.around.interface = self.learned;
+            if self.calls_out() {
+                self.around.interface.arguments |= Interface::usual_arguments();
             }
-        }
-        if old.has_open_return || new.has_open_return || calls_out || !is_kernel {
-            log.assume(super::CALLING_CONVENTION);
-        }
-        let mut instructions: Vec<_> =
-            old.nodes.iter().filter(|n| n.instruction.is_some()).map(|n| n.address).collect();
-        instructions.sort_unstable();
-        instructions.dedup();
-        let published = addresses.into_iter().filter(|pair| old.published.contains(&pair.0));
-        Outcome {
-            log,
-            instructions: instructions.len(),
-            sites,
-            obligations,
-            rewrites: rewrites.0,
-            published: published.filter(|pair| new.published.contains(&pair.1)).collect(),
-            called,
-            has_open_transfer: old.has_open_transfer,
-            sections: sections_reached(sides[0]),
-        }
-    }
-}
+            let around = self.around.clone();
+            let stale = self.kernels.par_iter_mut().filter(|kernel| kernel.1.is_none());
+            stale.for_each(|(pair, outcome)| {
+                *outcome = Some(objects.check(Unit::Kernel(*pair), &around))
+            });
+            let escaped: AddressPairs =
+                self.outcomes().flat_map(|it| it.escaped.iter().copied()).collect();
+            self.around.pointers.extend(&escaped);
 
-fn enter(account: Account, model: &Model, log: &mut Log) {
-    // The report has no place for warnings yet.
-    drop(account.warnings);
-    account.assumptions.iter().for_each(|fact| log.assume(&model.label(fact)));
-    for complaint in account.unmet {
-        match complaint.kind {
-            Some(kind) => log.refute(kind, Remark::new(complaint.message)),
-            None => log.undecided.push(Remark::new(complaint.message)),
-        }
-    }
-}
+            // What a jump reaches is walked there. Only a call could enter it in another way.
+            let is_called = self.outcomes().any(|it| it.has_open_call);
+            let reached: BTreeSet<_> =
+                self.outcomes().flat_map(|it| it.labels.iter().copied()).collect();
+            not_labels.extend(labels.difference(&reached).copied().collect::<Vec<_>>());
+            labels = &reached - &not_labels;
+            let is_label = |at| {
+                !is_called && labels.contains(&at) && symbol_at(objects.envelopes[0], at).is_none()
+            };
+            let is_kernel = |pair: &(u64, u64)| {
+                let kernels = &objects.images[0].kernels;
+                let found = kernels
+                    .binary_search_by_key(&pair.0, Kernel::entry)
+                    .ok()
+                    .map(|it| &kernels[it].name);
+                found.is_some_and(|name| {
+                    objects.images[1]
+                        .kernels
+                        .iter()
+                        .any(|it| it.name == *name && it.entry() == pair.1)
+                })
+            };
+            let taken = if is_complete { &self.around.pointers } else { &escaped };
+            let mut wanted: AddressPairs =
+                taken.iter().copied().filter(|it| !is_label(it.0) && !is_kernel(it)).collect();
+            wanted.extend(self.exports.iter().filter(|_| is_complete));
 
-/// The sections that a kernel takes an address in, and those that pointers there lead to.
-fn sections_reached(Side { image, graph }: Side) -> BTreeSet<u64> {
-    let mut addresses: Vec<_> =
-        graph.notes.values().flat_map(|notes| &notes.built).map(|built| built.address).collect();
-    let mut reached = BTreeSet::new();
-    while let Some(address) = addresses.pop() {
-        if let Some(section) =
-            image.section_at(address).filter(|section| reached.insert(section.address))
-        {
-            for relocation in image.relocations_in(section.address..section.address + section.size)
-            {
-                if let Referent::Address(to) = relocation.referent {
-                    addresses.push(to);
+            let inputs = Some((wanted, self.around.clone()));
+            let is_stale = inputs != entries;
+            if let Some((wanted, around)) = inputs.as_ref().filter(|_| is_stale) {
+                self.functions =
+                    (!wanted.is_empty()).then(|| objects.check(Unit::Functions(wanted), around));
+            }
+            entries = inputs;
+            let (mut learned, calls_out) = (self.learned, self.calls_out());
+            let is_called = self.outcomes().any(|it| it.has_open_call);
+            for outcome in self.outcomes().filter(|_| is_called) {
+                learned.arguments |= outcome.interface.arguments;
+                // What may be an argument of the next call would pass for a result of this one.
+                if !calls_out && !around.pointers.is_empty() {
+                    learned.results |= outcome.interface.results;
                 }
             }
+            let has_changed = around.pointers != self.around.pointers
+                || learned.arguments != self.learned.arguments;
+            let has_new_pointers =
+                self.functions.iter().any(|it| !it.escaped.is_subset(&self.around.pointers));
+            let has_new_labels = self.functions.iter().any(|it| is_stale && !it.labels.is_empty());
+            if std::mem::replace(&mut self.learned, learned) == learned
+                && !(has_changed || has_new_pointers || has_new_labels)
+            {
+                return;
+            }
+            for (_, outcome) in &mut self.kernels {
+                outcome.take_if(|it| has_changed && (it.has_open_call || it.has_open_jump));
+            }
         }
     }
-    reached
 }
 
-/// Paths through a shared dispatcher cannot be told apart, so nothing found there could be trusted.
-fn dispatcher(a0: Side) -> Option<Log> {
-    let dispatches =
-        |notes: &Notes| notes.misuse.is_some_and(|misuse| misuse.kind == AddressUse::Dispatch);
-    let id =
-        *a0.graph.notes.iter().filter(|(_, notes)| dispatches(notes)).map(|(id, _)| id).min()?;
-    let remark = Remark::new("A0 dispatches on the PC of several sites, which is not followed");
-    let undecided = vec![Remark { a0: Some(a0.excerpt(id, &[id])), ..remark }];
-    Some(Log { undecided, ..Log::default() })
+/// Keeps the warnings and assumptions of `account`, and returns what it could not account for.
+fn entered(account: Account, log: &mut Log) -> Vec<Result<(), Unmet>> {
+    account
+        .warnings
+        .into_iter()
+        .for_each(|warning| log.warn(FindingKind::Layout, Remark::new(warning)));
+    log.assumptions |= account.assumptions;
+    let unmet = account.unmet.into_iter().map(|complaint| match complaint.kind {
+        Some(kind) => Remark::new(complaint.message).refutes(kind),
+        None => Remark::new(complaint.message).doubts(),
+    });
+    unmet.map(Err).collect()
 }
 
-fn kernel_roots<'a>(
+fn kernel_pairs<'a>(
     b0: &'a Image,
     a0: &'a Image,
     only: Option<&str>,
-) -> Result<Vec<Root<'a>>, Mismatch> {
+) -> Result<Vec<[&'a Kernel; 2]>, Mismatch> {
     let by_name = |image: &'a Image| -> BTreeMap<&str, &Kernel> {
         image.kernels.iter().map(|kernel| (kernel.name.as_str(), kernel)).collect()
     };
     let (olds, news) = (by_name(b0), by_name(a0));
     let lone = |kernel: &str, side| Mismatch::Kernels { kernel: kernel.to_owned(), side };
-    let roots = select(b0, only)?.into_iter().map(|old| {
-        let new = *news.get(old.name.as_str()).ok_or_else(|| lone(&old.name, "B0"))?;
-        let entries = [old.entry(), new.entry()];
-        Ok(Root { name: old.name.clone(), entries, kernels: Some([old, new]), is_exported: false })
-    });
-    let roots = roots.collect::<Result<_, _>>()?;
+    let pairs = select(b0, only)?
+        .into_iter()
+        .map(|old| Ok([old, *news.get(old.name.as_str()).ok_or_else(|| lone(&old.name, "B0"))?]));
+    let pairs = pairs.collect::<Result<_, _>>()?;
     match news.keys().find(|name| only.is_none() && !olds.contains_key(*name)) {
         Some(name) => Err(lone(name, "A0")),
-        None => Ok(roots),
+        None => Ok(pairs),
     }
 }
 
-/// Adds the functions that no kernel calls but that have a pointer or a name outside the object.
-/// Returns whether there were any.
-fn add_functions(
-    roots: &mut Vec<Root>,
-    outcomes: &[Option<Outcome>],
-    [b0, a0]: [&Image; 2],
-    pointers: &AddressPairs,
-    log: &mut Log,
-) -> bool {
-    let mut checked: BTreeSet<_> =
-        outcomes.iter().flatten().flat_map(|done| done.called.iter().copied()).collect();
-    checked.extend(roots.iter().map(|root| (root.entries[0], root.entries[1])));
-    let known = roots.len();
-    for (name, &old) in &b0.functions {
-        match a0.functions.get(name) {
-            Some(&new) if !checked.insert((old, new)) => {}
-            Some(&new) => roots.push(Root {
-                name: name.clone(),
-                entries: [old, new],
-                kernels: None,
-                is_exported: true,
-            }),
-            None => {
-                log.refute(FindingKind::Layout, Remark::new(format!("function {name} is missing")))
-            }
-        }
-    }
-    for &(old, new) in pointers.iter().filter(|&&pair| checked.insert(pair)) {
-        let name = format!("function at {:#x}", b0.text_offset(old));
-        roots.push(Root { name, entries: [old, new], kernels: None, is_exported: false });
-    }
-    roots.len() > known
+/// The functions that other objects can call, and with `are_needed`, a fault for each that A0 lacks.
+fn exports(b0: &Image, a0: &Image, are_needed: bool) -> (AddressPairs, Vec<Result<(), Unmet>>) {
+    let pairs =
+        b0.functions.iter().filter_map(|(name, &old)| Some((old, *a0.functions.get(name)?)));
+    let missing =
+        b0.functions.keys().filter(|&name| are_needed && !a0.functions.contains_key(name));
+    let faults = missing.map(|name| {
+        Err(Remark::new(format!("function {name} is missing")).refutes(FindingKind::Layout))
+    });
+    (pairs.collect(), faults.collect())
 }
 
-/// Stored pointers can be compared, so those that were equal must stay equal, and no others.
-fn check_identities(pointers: &AddressPairs, b0: &Image, log: &mut Log) {
+/// Pointers can be compared, so those that were equal must stay equal, and no others.
+fn identities(pointers: &AddressPairs, b0: &Image) -> Result<(), Unmet> {
     let (mut olds, mut news) = (BTreeSet::new(), BTreeSet::new());
-    if let Some(&(old, _)) =
-        pointers.iter().find(|(old, new)| !(olds.insert(*old) & news.insert(*new)))
-    {
-        let offset = b0.text_offset(old);
-        log.undecided.push(Remark::new(format!(
-            "pointers to the code at {offset:#x} may compare differently on A0"
-        )));
+    match pointers.iter().find(|(old, new)| !(olds.insert(*old) & news.insert(*new))) {
+        Some(&(old, _)) => {
+            let offset = b0.text_offset(old);
+            Err(Remark::new(format!(
+                "pointers to the code at {offset:#x} may compare differently on A0"
+            ))
+            .doubts())
+        }
+        None => Ok(()),
     }
 }

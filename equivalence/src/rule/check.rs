@@ -83,6 +83,9 @@ impl<'r> Tally<'r> {
         if self.summary.undecided.is_empty() {
             self.summary.undecided.extend(report.undecided.into_iter().take(1).map(placed));
         }
+        if self.summary.warnings.is_empty() {
+            self.summary.warnings = report.warnings;
+        }
         for mut finding in report.findings {
             if !self.summary.has(finding.kind) {
                 finding.message = placed(finding.message);

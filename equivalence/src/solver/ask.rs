@@ -1,6 +1,7 @@
 //! Puts a query to z3.
 
 use super::query::Query;
+use crate::Options;
 use std::time::{Duration, Instant};
 use z3::{Config, Params, SatResult, Solver, ast::BV};
 
@@ -16,6 +17,32 @@ pub struct Budget {
 impl Default for Budget {
     fn default() -> Budget {
         Budget { resources: 200_000_000, time: Duration::from_secs(120) }
+    }
+}
+
+/// A budget, with the bounds that the whole job has.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub budget: Budget,
+    /// In bytes, for all of z3's work in this process.
+    pub memory: u64,
+}
+
+impl Default for Bounds {
+    fn default() -> Bounds {
+        Bounds::of(&Options::default())
+    }
+}
+
+impl Bounds {
+    pub fn of(options: &Options) -> Bounds {
+        Bounds { budget: options.budget, memory: options.memory_limit }
+    }
+
+    pub fn until(mut self, deadline: Option<Instant>) -> Bounds {
+        let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        self.budget.time = self.budget.time.min(left.unwrap_or(Duration::MAX));
+        self
     }
 }
 
@@ -37,7 +64,7 @@ impl Session {
     /// Each has a context of its own, so that no answer depends on earlier queries.
     fn with<R: Send + Sync>(
         query: &Query,
-        budget: Budget,
+        Bounds { budget, memory }: Bounds,
         work: impl FnOnce(&Session) -> R + Send + Sync,
     ) -> R {
         z3::with_z3_config(&Config::new(), || {
@@ -45,6 +72,7 @@ impl Session {
             let mut params = Params::new();
             params.set_u32("rlimit", budget.resources.max(1));
             params.set_u32("timeout", budget.time.as_millis().clamp(1, u32::MAX.into()) as u32);
+            params.set_u32("max_memory", (memory >> 20).clamp(1, u32::MAX.into()) as u32);
             // z3 would take Ctrl-C for itself, give up this one query, and let the run go on.
             params.set_bool("ctrl_c", false);
             solver.set_params(&params);
@@ -82,15 +110,15 @@ impl Session {
 }
 
 impl Query {
-    pub fn ask_z3(&self, budget: Budget) -> Answer {
-        Session::with(self, budget, Session::check)
+    pub fn ask_z3(&self, bounds: Bounds) -> Answer {
+        Session::with(self, bounds, Session::check)
     }
 
     /// From any `inputs` that satisfy the query to the first that do, in dictionary order. Which
     /// model z3 gives depends on its version; this does not. It is `None` if the budget runs out.
-    pub fn least(&self, mut inputs: Vec<u32>, budget: Budget) -> Option<Vec<u32>> {
+    pub fn least(&self, mut inputs: Vec<u32>, bounds: Bounds) -> Option<Vec<u32>> {
         let start = Instant::now();
-        Session::with(self, budget, |session| {
+        Session::with(self, bounds, |session| {
             for index in 0..inputs.len() {
                 let (mut least, mut turn) = (0, 0);
                 while least < inputs[index] {
@@ -106,7 +134,7 @@ impl Query {
                     if self.holds(&guess) {
                         inputs = guess;
                         continue;
-                    } else if start.elapsed() > budget.time {
+                    } else if start.elapsed() > bounds.budget.time {
                         return None;
                     }
                     match session.check_within(index, most) {

@@ -5,7 +5,7 @@ mod query;
 mod smt;
 mod sweep;
 
-pub use ask::{Answer, Budget};
+pub use ask::{Answer, Bounds, Budget};
 pub use query::{Posed, Query, application, leaves};
 pub use sweep::Sweep;
 
@@ -17,6 +17,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
+use std::time::Instant;
 
 /// Random inputs tried before z3 is started.
 const TRIALS: usize = 64;
@@ -74,7 +75,7 @@ fn guess(query: &Query) -> Option<Vec<u32>> {
 
 #[derive(Default)]
 pub struct Solver {
-    budget: Budget,
+    bounds: Bounds,
     /// Where each query sent to z3 is written.
     dump: Option<PathBuf>,
     answers: Memo<Answer>,
@@ -84,8 +85,8 @@ pub struct Solver {
 }
 
 impl Solver {
-    pub fn new(budget: Budget, dump: Option<PathBuf>) -> Solver {
-        Solver { budget, dump, ..Solver::default() }
+    pub fn new(bounds: Bounds, dump: Option<PathBuf>) -> Solver {
+        Solver { bounds, dump, ..Solver::default() }
     }
 
     /// The answer, if `query` was asked before.
@@ -93,13 +94,19 @@ impl Solver {
         self.answers.get(query)
     }
 
-    pub fn answer(&self, query: &Query) -> Answer {
-        self.answers.get_or_make(query, || self.solve(query))
+    pub fn answer(&self, query: &Query, deadline: Option<Instant>) -> Answer {
+        let answer = self.answers.get_or_make(query, || self.solve(query, deadline));
+        // A later job has its own time.
+        if matches!(answer, Answer::Unknown(_)) && deadline.is_some_and(|it| it <= Instant::now()) {
+            self.answers.0.write().unwrap_or_else(PoisonError::into_inner).remove(query);
+        }
+        answer
     }
 
     /// Inputs that satisfy `query`, as `found` does, but are the same with every version of z3.
-    pub fn witness(&self, query: &Query, found: Vec<u32>) -> Vec<u32> {
-        let make = || guess(query).or_else(|| query.least(found.clone(), self.budget));
+    pub fn witness(&self, query: &Query, found: Vec<u32>, deadline: Option<Instant>) -> Vec<u32> {
+        let make =
+            || guess(query).or_else(|| query.least(found.clone(), self.bounds.until(deadline)));
         self.witnesses.get_or_make(query, make).unwrap_or(found)
     }
 
@@ -114,14 +121,20 @@ impl Solver {
         self.answers.0.read().unwrap_or_else(PoisonError::into_inner).len()
     }
 
-    fn solve(&self, query: &Query) -> Answer {
+    fn solve(&self, query: &Query, deadline: Option<Instant>) -> Answer {
         if let Some(inputs) = guess(query) {
             return Answer::Possible(inputs);
+        }
+        let bounds = self.bounds.until(deadline);
+        if bounds.budget.resources == 0 || bounds.budget.time.is_zero() {
+            return Answer::Unknown("z3 ran out of its budget".into());
+        } else if query.circuit_bytes() > bounds.memory {
+            return Answer::Unknown("a query is too large for z3 within the memory limit".into());
         }
         if let Err(error) = self.write_out(query) {
             return Answer::Unknown(format!("a query could not be written: {error}"));
         }
-        match query.ask_z3(self.budget) {
+        match query.ask_z3(bounds) {
             Answer::Possible(inputs) if !query.holds(&inputs) => {
                 Answer::Unknown("internal error: z3's model does not satisfy the query".into())
             }

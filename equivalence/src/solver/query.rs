@@ -122,6 +122,21 @@ impl<'a> Posed<'a> {
 }
 
 impl Query {
+    /// About how much memory z3 takes to turn the query into gates. It does not stop while it does that.
+    pub fn circuit_bytes(&self) -> u64 {
+        const BYTES_PER_GATE: u64 = 400;
+        let is_constant = |id: Id| matches!(self.steps[id as usize], Step::Const(_));
+        let gates = self.steps.iter().map(|step| match *step {
+            Step::Const(_) | Step::Input { .. } => 0,
+            Step::Op(Op::Shl | Op::Shr | Op::Sar | Op::And | Op::Or, _, by) if is_constant(by) => 0,
+            Step::Op(Op::MulHi, ..) => 8192,
+            Step::Op(Op::Mul, ..) => 2048,
+            Step::Op(Op::And | Op::Or | Op::Xor | Op::Eq, ..) | Step::Select(..) => 32,
+            Step::Op(..) => 160,
+        });
+        BYTES_PER_GATE * gates.sum::<u64>()
+    }
+
     pub fn inputs(&self) -> impl Iterator<Item = Id> {
         (0..)
             .zip(&self.steps)

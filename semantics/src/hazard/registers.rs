@@ -1,20 +1,22 @@
-//! Sets of registers, and those that an instruction touches.
+//! Sets of registers.
 
-use crate::isa::{Access, AccessKind, Banks, Instruction, Register, Sgpr, Slot, Vgpr};
+use crate::isa::{Register, Sgpr, Vgpr};
 
 /// Tuples may run past v1023, so the scalar registers are numbered well above it.
 const SGPRS: u16 = 2048;
 const SCC: u16 = SGPRS + 256;
 const MODE: u16 = SCC + 1;
 
-/// Enough for both halves of a dual instruction, with their implicit operands.
-const CAPACITY: usize = 12;
+/// Enough for what both halves of a dual instruction read, with their implicit operands.
+const CAPACITY: usize = 9;
 
 /// A few runs of registers, held without allocation.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Registers {
     runs: [(u16, u16); CAPACITY],
     len: u8,
+    /// A bit for each group of four numbers, modulo 64. Most sets are told apart by it alone.
+    groups: u64,
 }
 
 fn number(register: Register) -> u16 {
@@ -36,11 +38,11 @@ fn register(number: u16) -> Register {
 }
 
 impl Registers {
-    /// The registers of the operands of `instruction` in `slots`.
-    pub(super) fn in_slots(instruction: &Instruction, banks: Banks, slots: &[Slot]) -> Registers {
-        let mut registers = Registers::default();
-        let named = |access: &Access| access.slot.is_some_and(|slot| slots.contains(&slot));
-        instruction.accesses(banks).filter(named).for_each(|access| registers.add(&access));
+    pub(super) const NONE: Registers = Registers { runs: [(0, 0); CAPACITY], len: 0, groups: 0 };
+
+    pub(super) fn run(first: Register, count: u16) -> Registers {
+        let mut registers = Registers::NONE;
+        registers.add(first, count);
         registers
     }
 
@@ -48,31 +50,40 @@ impl Registers {
         &self.runs[..usize::from(self.len)]
     }
 
-    fn add(&mut self, access: &Access) {
-        let start = number(access.first);
-        self.add_run((start, start + u16::from(access.count)));
+    #[inline]
+    pub(super) fn add(&mut self, first: Register, count: u16) {
+        let start = number(first);
+        self.add_run((start, start + count));
     }
 
-    fn add_run(&mut self, run: (u16, u16)) {
-        if self.runs().contains(&run) {
+    #[inline]
+    fn add_run(&mut self, mut run: (u16, u16)) {
+        if self.runs().iter().any(|mine| mine.0 <= run.0 && run.1 <= mine.1) {
             return;
         }
         if usize::from(self.len) < CAPACITY {
-            self.runs[usize::from(self.len)] = run;
             self.len += 1;
         } else {
             // Too many registers can only raise a hazard, never hide one.
-            let last = &mut self.runs[CAPACITY - 1];
-            *last = (last.0.min(run.0), last.1.max(run.1));
+            let last = self.runs[CAPACITY - 1];
+            run = (last.0.min(run.0), last.1.max(run.1));
         }
+        self.runs[usize::from(self.len) - 1] = run;
+        let (first, last) = (u32::from(run.0 / 4), u32::from((run.1 - 1) / 4));
+        self.groups |= (u64::MAX >> 63u32.saturating_sub(last - first)).rotate_left(first);
     }
 
     pub(super) fn extend(&mut self, other: &Registers) {
         other.runs().iter().for_each(|&run| self.add_run(run));
     }
 
+    pub(super) fn with(mut self, other: &Registers) -> Registers {
+        self.extend(other);
+        self
+    }
+
     pub(super) fn vgprs(&self) -> Registers {
-        let mut vgprs = Registers::default();
+        let mut vgprs = Registers::NONE;
         self.runs().iter().filter(|run| run.0 < SGPRS).for_each(|&run| vgprs.add_run(run));
         vgprs
     }
@@ -85,36 +96,23 @@ impl Registers {
         self.runs().iter().any(|&(start, end)| (start..end).contains(&number(register)))
     }
 
-    /// A register that both sets hold.
-    pub fn shared_with(&self, other: &Registers) -> Option<Register> {
-        self.runs().iter().find_map(|mine| {
-            let theirs =
-                other.runs().iter().find(|theirs| mine.0 < theirs.1 && theirs.0 < mine.1)?;
-            Some(register(mine.0.max(theirs.0)))
-        })
+    /// The registers that both sets hold, if there are any.
+    #[inline]
+    pub(super) fn shared_with(&self, other: &Registers) -> Option<Registers> {
+        if self.groups & other.groups == 0 {
+            return None;
+        }
+        let mut shared = None;
+        for mine in self.runs() {
+            for theirs in other.runs().iter().filter(|it| mine.0 < it.1 && it.0 < mine.1) {
+                let run = (mine.0.max(theirs.0), mine.1.min(theirs.1));
+                shared.get_or_insert(Registers::NONE).add_run(run);
+            }
+        }
+        shared
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Register> + '_ {
         self.runs().iter().flat_map(|&(start, end)| (start..end).map(register))
-    }
-}
-
-pub(super) struct Touched {
-    pub reads: Registers,
-    pub writes: Registers,
-}
-
-impl Touched {
-    pub fn by(instruction: &Instruction, banks: Banks) -> Touched {
-        let (mut reads, mut writes) = (Registers::default(), Registers::default());
-        for access in instruction.accesses(banks) {
-            if access.kind == AccessKind::Read { &mut reads } else { &mut writes }.add(&access);
-        }
-        Touched { reads, writes }
-    }
-
-    /// One of `registers` that is read or written.
-    pub fn any_of(&self, registers: &Registers) -> Option<Register> {
-        registers.shared_with(&self.reads).or_else(|| registers.shared_with(&self.writes))
     }
 }

@@ -55,6 +55,7 @@ alternatives! {
     InFlight UnknownInFlight "unknown" "earlier memory instructions may be pending where a fragment starts";
     Policy HardwareOnly "hardware" "rules that native A0 compilers do not keep are dropped";
     PrivateSize PrivateFromDescriptor "descriptor" "the runtime sizes a dispatch's private memory from the kernel descriptor";
+    WaitEndsGap OnlySlotsEndGap "no" "a WMMA needs its slots even after a wait for va_vdst(0)";
 }
 
 const _: () = assert!(ROWS.len() <= 64, "`Model` holds one bit for each");

@@ -20,6 +20,8 @@ pub enum Class {
     Assumption,
     /// Known, but never a finding.
     Note,
+    /// Something that a proof assumes of the program, and not of the chip.
+    Premise,
 }
 
 /// How well a fact is established. None was measured on a gfx1250 by this project.
@@ -81,15 +83,15 @@ facts! {
         "addtid accesses add M0[19:0] on B0 but only M0[15:0] on A0; the sum does not wrap";
     BarrierState "barrier-state" Value Inferred "ROCm/rocm-systems#9415"
         "s_get_barrier_state omits a count field on A0 for ids -1 and -2";
-    Ds2Align "ds2-align" State Stated "ROCm/llvm-project#2281"
+    Ds2Align "ds2-align" State Stated "ROCm/llvm-project#2281, LLVM gfx1250-strict"
         "two-address DS accesses corrupt LDS on A0 unless aligned to their element size";
     ClusterMask "cluster-mask" State Stated "ROCm/llvm-project#3312"
         "a cluster load on A0 needs M0[15:0] = 0";
     TensorMask "tensor-mask" State Stated "rocjitsu, comgr"
         "a tensor load hangs A0 unless bits 15:0 of its second descriptor group are 0";
 
-    WmmaIntGap "wmma-int-gap" Hazard Disputed "rocjitsu, comgr, llc 22"
-        "on A0 a dense IU8 WMMA needs 8 slots before an overlapping VALU and 9 before a dependent matrix op; a sparse one needs 5";
+    WmmaIntGap "wmma-int-gap" Hazard Disputed "LLVM 24, rocjitsu, comgr"
+        "on A0 a dense IU8 WMMA needs 8 slots before an overlapping VALU and 9 before a dependent matrix op; a sparse one needs 4 and 5, and by policy 5 for both";
     WmmaDone "wmma-done" Hazard Inferred "rocjitsu"
         "on A0 the result of an FP8, BF8, FP6 or FP4 WMMA needs a wait for va_vdst(0) before it is read";
     SetregLead "setreg-lead" Hazard Stated "ROCm/rocm-systems#10208"
@@ -101,29 +103,29 @@ facts! {
     Sethalt "sethalt" Hazard Inferred "comgr"
         "on A0 a halt can part a scale prefix from its WMMA, so code with scaled WMMA must not hold s_sethalt";
 
-    WmmaFloatGap "wmma-float-gap" SharedHazard Disputed "comgr's A0 table"
-        "a float WMMA needs slots before an overlapping VALU (16-bit: 4; FP8 K=128: 3; other 8-bit and narrower: 1), one more before a dependent matrix op";
+    WmmaFloatGap "wmma-float-gap" SharedHazard Stated "LLVM 24, ROCm/llvm-project#2915, #3197, llvm/llvm-project#222932"
+        "a float WMMA needs slots before a VALU touches D or overwrites A, B or C, and one more before a dependent matrix op: 4, but 8 on A0 for f8f6f4 on 8-bit data, 1 on B0 for K=64 FP8 and for FP4 by FP4, 2 if sparse, and 0 for f32 data";
     MsbAfterSetreg "msb-after-setreg" SharedHazard Stated "ISA guide 5.7.2, llvm/llvm-project#184904"
         "s_set_vgpr_msb directly after an s_setreg of MODE may be lost";
     MsbXcnt "msb-xcnt" SharedHazard Stated "rocjitsu"
         "a bank change needs s_wait_xcnt 0 after a vector memory access, which may be replayed";
-    SourceXcnt "source-xcnt" SharedHazard Stated "llvm/llvm-project#145566"
-        "a wait that keeps the sources of a memory access intact for replay must stay";
-    LoadPending "load-pending" SharedHazard Stated "ISA guide 5.7.1"
-        "the destination of a load may not be touched until a wait covers the load";
+    SourceXcnt "source-xcnt" SharedHazard Stated "LLVM 24, llvm/llvm-project#145566, #188527, #198823"
+        "a memory access may be replayed until XCNT drains, so its registers, EXEC and M0 must stay intact, unless the code has cleared MODE's replay bit";
+    LoadPending "load-pending" SharedHazard Stated "ISA guide 5.7.1, LLVM 24"
+        "the destination of a load may not be touched, even by another load, until a wait covers the load";
     WaitStrength "wait-strength" SharedHazard Stated "ISA guide 5.7.1, ROCm/llvm-project#2945"
         "what B0 has completed at an event, or a later wait would complete, A0 must too";
-    TransGap "trans-gap" SharedHazard Stated "ISA guide 5.7.2"
-        "a transcendental needs one slot before its result is used or its sources are overwritten";
-    FsbAlias "fsb-alias" SharedHazard Stated "rocjitsu, llc 22"
+    TransGap "trans-gap" SharedHazard Stated "ISA guide 5.7.2, LLVM 24"
+        "a transcendental needs one slot before a VALU of another kind reads its result or overwrites its sources";
+    FsbAlias "fsb-alias" SharedHazard Stated "LLVM 24, rocjitsu"
         "reading the flat scratch base after a write to s102 or s103 needs a wait for sa_sdst(0) and va_sdst(0)";
-    PermPk16 "perm-pk16" SharedHazard Stated "llvm/llvm-project#214406"
-        "v_perm_pk16 must be followed at once by v_nop";
+    PermPk16 "perm-pk16" SharedHazard Stated "LLVM 24, llvm/llvm-project#214406"
+        "v_perm_pk16 must be followed at once by v_nop or another VALU that issues in one cycle";
     EntryVmem "entry-vmem" SharedHazard Stated "llvm/llvm-project#208467"
         "a kernel's first vector memory access must not be in a clause";
-    VaVdst "va-vdst" SharedHazard Inferred "LLVM"
-        "in scheduling mode 2 a VALU result needs a wait for va_vdst before a memory instruction touches it";
-    VmVsrc "vm-vsrc" SharedHazard Inferred "LLVM"
+    VaVdst "va-vdst" SharedHazard Stated "LLVM 24"
+        "in scheduling mode 2 a memory instruction needs a wait for va_vdst before it touches a VALU's result or overwrites a VALU's source";
+    VmVsrc "vm-vsrc" SharedHazard Stated "LLVM 24"
         "in scheduling mode 2 a VGPR that a memory instruction reads needs a wait for vm_vsrc before it is overwritten";
 
     E5m3Negative "e5m3-negative" Assumption Disputed "rocjitsu and its test corpus, against comgr"
@@ -178,11 +180,52 @@ facts! {
     Policy "policy" Note Stated "native gfx1250-strict compiler output"
         "rules that translators keep but native A0 compilers do not are enforced";
 
+    // Each fact keeps its place, which users can see as its discriminant, so new ones come last.
     PrivateSize "private-size" Note Inferred "ROCclr's source"
         "the runtime sizes a dispatch's private memory from the metadata note, not from the descriptor";
+    TransferXcnt "transfer-xcnt" SharedHazard Inferred "ROCm/rocm-libraries#10104"
+        "where MODE's replay bit may be set, an async or tensor transfer may be replayed until XCNT drains, so its registers must stay intact";
+    AtomicXcnt "atomic-xcnt" SharedHazard Stated "LLVM 24's memory legaliser"
+        "an atomic or volatile access needs XCNT drained before it, or a replay of an earlier access may repeat it";
+    SleepXcnt "sleep-xcnt" SharedHazard Stated "ISA guide, table 15"
+        "an endless sleep needs s_wait_xcnt 0 before it";
+    SmemGroup "smem-group" SharedHazard Stated "LLVM 24"
+        "consecutive scalar loads are replayed together, so none may write a register that any of them reads";
+    GetregIdle "getreg-idle" SharedHazard Stated "ISA guide 5.7.2, llvm/llvm-project#153848"
+        "s_getreg of the status, exception flags or scratch base needs s_wait_alu 0 before it, and an access to the XNACK registers s_wait_idle";
+    AsyncArrive "async-arrive" SharedHazard Stated "LLVM 24"
+        "ds_atomic_async_barrier_arrive_b64 needs a wait for vm_vsrc(0) before it and after it";
+    TensorCount "tensor-count" SharedHazard Stated "llvm/llvm-project#214885"
+        "a wait for a tensor count of at most 10 must lie between two tensor transfers";
+    TensorSdst "tensor-sdst" SharedHazard Stated "rocjitsu, ROCm/rocm-libraries#9696"
+        "a tensor transfer needs a wait for sa_sdst(0) after a scalar write to its descriptor, and so does putting a multicast mask back";
+    EntryPrologue "entry-prologue" SharedHazard Stated "llvm-mc 24, llvm/llvm-project#208467"
+        "a kernel must run v_nop and global_prefetch_b8 before any other vector instruction";
+    FsbHiB64 "fsb-hi-b64" SharedHazard Stated "llvm/llvm-project#170373"
+        "src_flat_scratch_base_hi may not be a 32-bit source of a 64-bit scalar instruction";
+    Vopd3F64 "vopd3-f64" SharedHazard Stated "llvm/llvm-project#224741"
+        "beside a 64-bit X half, the Y half of a VOPD3 may not read the wave's last VGPR";
+    CmpxPermlane "cmpx-permlane" SharedHazard Stated "ISA guide 7.2.7, LLVM 24"
+        "a VALU other than v_nop must lie between a compare that writes EXEC and v_permlane";
+    WmmaReuse "wmma-reuse" SharedHazard Stated "ISA guide 7.12"
+        "a reuse hint holds only beside the matrix instructions that it was set for";
+    WaitEndsGap "wait-ends-gap" Assumption Inferred "rocjitsu; LLVM pads all the same"
+        "a wait for va_vdst(0) completes every WMMA, so no slots are needed after it";
+    Ds2Aligned "ds2-aligned" Premise Inferred "LLVM gfx1250-strict"
+        "under policy=hardware, a two-address DS access is aligned unless its address shows that it is not";
+    NoReplay "no-replay" Premise Inferred "ISA guide 15.5, on s_wait_xcnt"
+        "a kernel whose B0 code overwrites the registers of a transfer before XCNT drains runs without XNACK replay";
+    OpaqueAddresses "opaque-addresses" Premise Inferred "chosen for objects"
+        "the program does not depend on where code and data lie: an address that it loads, or one into data, is only compared, called, or offset within its section";
+    IndirectTargets "indirect-targets" Premise Inferred "chosen for objects"
+        "a transfer to a value of unknown origin reaches code whose address the object takes or exports, or code outside the object";
+    CallingConvention "calling-convention" Premise Inferred "LLVM's AMDGPU calling convention"
+        "what a function saves in private memory comes back intact, and code outside the object keeps the calling convention";
+    NoRunOff "no-run-off" Premise Inferred "compilers end a path that cannot be taken with nothing"
+        "B0 never takes a path that runs off the end of its code";
 }
 
-const _: () = assert!(ROWS.len() <= 64, "`Facts` holds one bit for each");
+const _: () = assert!(ROWS.len() <= 128, "`Facts` holds one bit for each");
 
 impl Fact {
     pub fn all() -> impl Iterator<Item = Fact> {
@@ -216,7 +259,19 @@ impl Fact {
 
     /// Whether translators keep this rule although native A0 compilers do not.
     pub fn is_policy(self) -> bool {
-        matches!(self, Fact::Ds2Align | Fact::SetregLead | Fact::Clause)
+        use Fact::*;
+        matches!(
+            self,
+            Fsb64
+                | WmmaDone
+                | SetregLead
+                | Clause
+                | MonitorSleep
+                | Sethalt
+                | MsbXcnt
+                | TransferXcnt
+                | TensorSdst
+        )
     }
 
     pub fn alternatives(self) -> impl Iterator<Item = Alternative> {

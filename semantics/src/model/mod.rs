@@ -89,7 +89,13 @@ impl Model {
 
     /// Whether breaking `fact` is a finding: `policy=hardware` drops what only translators ask for.
     pub fn enforces(&self, fact: Fact) -> bool {
-        !(fact.is_policy() && self.has(Alternative::HardwareOnly))
+        !fact.is_policy() || self.keeps_policy()
+    }
+
+    /// Whether what only translators ask for is enforced.
+    #[doc(hidden)]
+    pub fn keeps_policy(&self) -> bool {
+        !self.has(Alternative::HardwareOnly)
     }
 
     /// Applies a `NAME=VALUE` setting.
@@ -127,7 +133,7 @@ impl Model {
 
 /// A set of facts, such as those that a proof used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Facts(u64);
+pub struct Facts(u128);
 
 impl Facts {
     pub fn insert(&mut self, fact: Fact) {

@@ -130,6 +130,19 @@ pub fn recipe(fact: Fact, stepping: Stepping) -> Option<Recipe> {
                 body.concat(),
             )
         }
+        Fact::WaitEndsGap => {
+            let product = "v_wmma_f32_16x16x32_f16 v[64:71], v[32:39], v[48:55], 0\n";
+            let hurried = "s_wait_alu depctr_va_vdst(0)\nv_mov_b32 v10, v71\nv_mov_b32 v55, 0\n";
+            let body = [factors(0x07, 0x38), product.into(), hurried.into(), copy(11, 64..71)];
+            recipe_of(
+                "reads a result and overwrites a factor directly after the wait",
+                8,
+                SEEDS,
+                body.concat(),
+            )
+            .leaving_open(Alternative::OnlySlotsEndGap, 0..8)
+            .partial()
+        }
         Fact::WmmaOverlap => {
             let body = [
                 summable_factors(),

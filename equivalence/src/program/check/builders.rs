@@ -1,0 +1,135 @@
+//! The registers in which glue builds addresses.
+//!
+//! The two sides need not build an address between the same two instructions, so a register stays
+//! unsettled until both have, or until something else touches it.
+
+use rjcheck_semantics::isa::{AccessKind, Register};
+use rjcheck_semantics::model::Fact;
+
+use super::data::AddressPairs;
+use super::{Analyses, Case, Pair};
+use crate::FindingKind;
+use crate::program::flow::{Built, Kind, Lanes, NodeId, Role};
+use crate::program::report::{Log, Unmet};
+
+struct Write {
+    register: Register,
+    /// The last builder of each side that wrote it.
+    by: [Option<NodeId>; 2],
+}
+
+#[derive(Default)]
+pub struct Unsettled(Vec<Write>);
+
+fn built(case: &Case, write: &Write) -> [Option<Built>; 2] {
+    [(case.b0.graph, write.by[0]), (case.a0.graph, write.by[1])].map(|(graph, id)| {
+        graph
+            .built(id?)
+            .iter()
+            .copied()
+            .find(|half| Register::Sgpr(half.register) == write.register)
+    })
+}
+
+fn relate(case: &Case, write: &Write, addresses: &mut AddressPairs) -> bool {
+    let [Some(old), Some(new)] = built(case, write) else { return false };
+    old.half == new.half && case.data.relate(old.address, new.address, addresses)
+}
+
+impl Unsettled {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Notes that a side has run the glue `id`. Returns whether that built anything.
+    pub fn note(&mut self, case: &Case, side: usize, id: NodeId) -> bool {
+        let node = &[case.b0, case.a0][side].graph[id];
+        if node.kind != Kind::Builder {
+            return false;
+        }
+        for access in node.accesses().filter(|access| access.kind != AccessKind::Read) {
+            for register in access.registers() {
+                let known = self.0.iter().position(|write| write.register == register);
+                let position = known.unwrap_or_else(|| {
+                    self.0.push(Write { register, by: [None; 2] });
+                    self.0.len() - 1
+                });
+                self.0[position].by[side] = Some(id);
+            }
+        }
+        true
+    }
+
+    /// Drops the registers that are dead before `at`, or in which both sides have come equally far.
+    pub fn settle(
+        &mut self,
+        case: &Case,
+        analyses: &mut Analyses,
+        at: Pair,
+        addresses: &mut AddressPairs,
+        log: &mut Log,
+    ) {
+        let live = analyses.liveness.before(at.0);
+        self.0.retain(|write| {
+            let is_sum =
+                [(case.b0.graph, write.by[0]), (case.a0.graph, write.by[1])].map(|(graph, id)| {
+                    Some(matches!(Role::of(&graph[id?].instruction?), Role::Add { .. }))
+                });
+            let is_live = live.observes(write.register, Lanes::ALL, &mut analyses.liveness.masks);
+            if is_live {
+                log.assumptions.insert(Fact::OpaqueAddresses);
+            }
+            is_live && !(is_sum[0] == is_sum[1] && relate(case, write, addresses))
+        });
+    }
+
+    /// Whether any of these nodes reads or writes an unsettled register.
+    pub fn is_touched_by(&self, case: &Case, [olds, news]: [&[NodeId]; 2]) -> bool {
+        let nodes = olds
+            .iter()
+            .map(|&id| &case.b0.graph[id])
+            .chain(news.iter().map(|&id| &case.a0.graph[id]));
+        nodes.filter(|node| node.kind != Kind::Quiet).any(|node| {
+            let mut registers = node.accesses().flat_map(|access| access.registers());
+            node.instruction.is_some_and(|it| it.indexes_registers())
+                || registers.any(|register| self.0.iter().any(|write| write.register == register))
+        })
+    }
+
+    /// Requires all to be settled before `at`. With `is_rewritten`, new code may yet be at work on them.
+    pub fn close(
+        &mut self,
+        case: &Case,
+        at: Pair,
+        is_rewritten: bool,
+        addresses: &mut AddressPairs,
+    ) -> Result<(), Unmet> {
+        self.0.retain(|write| !relate(case, write, addresses));
+        let writes = std::mem::take(&mut self.0);
+        let Some(write @ Write { register, by }) = writes
+            .iter()
+            .max_by_key(|it| (it.register != Register::Scc, std::cmp::Reverse(it.register)))
+        else {
+            return Ok(());
+        };
+        let remark = |message: String| {
+            case.listing(
+                (by[0].unwrap_or(at.0), by[1].unwrap_or(at.1)),
+                [by[0].as_slice(), by[1].as_slice()],
+                message,
+            )
+        };
+        Err(match (by[0], built(case, write)[0]) {
+            _ if is_rewritten => {
+                remark(format!("rewritten code works on the address in {register}")).doubts()
+            }
+            (None, _) => remark(format!("A0 builds an address in {register}, which is live"))
+                .refutes(FindingKind::Value),
+            (_, None) => {
+                remark(format!("{register} depends on where the code lies, and is live")).doubts()
+            }
+            _ => remark(format!("{register} does not get the address that B0 gives it"))
+                .refutes(FindingKind::Layout),
+        })
+    }
+}

@@ -1,0 +1,103 @@
+//! The rules on the instruction stream, with the walk to say what each A0 instruction stands for.
+
+use rjcheck_semantics::hazard::Site;
+use rjcheck_semantics::model::Fact;
+use rustc_hash::FxHashSet;
+
+use super::steps::has_same_words;
+use super::walk::{Walk, glue};
+use super::{Accounted, Case, account};
+use crate::FindingKind;
+use crate::program::flow::{Node, NodeId};
+use crate::program::report::{Log, Remark};
+use crate::stream::{self, Judgement, Severity};
+
+/// The B0 instructions that an A0 one copies, or else those in whose place it stands.
+fn originals(case: &Case, walk: &Walk, id: NodeId) -> Vec<NodeId> {
+    let (b0, a0) = (case.b0.graph, case.a0.graph);
+    let Some(stride) = walk.origin(id) else { return Vec::new() };
+    let region = walk.bridge(stride).map(|bridge| &bridge.spans[0]);
+    if region.is_none() && stride.at.1 == id {
+        return vec![stride.at.0];
+    }
+    let olds = glue(b0, stride.from.0, stride.at.0)
+        .chain(region.iter().flat_map(|it| it.nodes.iter().copied()));
+    if a0[id].kind.is_glue() {
+        let op = |node: &Node| node.instruction.map(|it| it.op());
+        return olds.filter(|&old| op(&b0[old]) == op(&a0[id])).collect();
+    }
+    let (copied, others): (Vec<_>, Vec<_>) = olds
+        .filter(|&old| !b0[old].kind.is_glue())
+        .partition(|&old| has_same_words(&b0[old], &a0[id]));
+    if copied.is_empty() { others } else { copied }
+}
+
+/// A remark about A0 nodes, shown beside the B0 nodes that they came from.
+pub fn about(
+    case: &Case,
+    walk: &Walk,
+    nodes: &[NodeId],
+    fact: Option<Fact>,
+    message: String,
+) -> Remark {
+    let near =
+        |&id: &NodeId| originals(case, walk, id).first().copied().or(Some(walk.origin(id)?.at.0));
+    let olds: Vec<_> = nodes.iter().filter_map(near).collect();
+    let remark = match (olds.last(), nodes.last()) {
+        (Some(&b), Some(&a)) => case.listing((b, a), [&olds, nodes], message),
+        (_, last) => {
+            Remark { a0: last.map(|&at| case.a0.excerpt(at, nodes)), ..Remark::new(message) }
+        }
+    };
+    Remark { fact: fact.map(Fact::name), ..remark }
+}
+
+pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
+    let originals = |site: Site| {
+        originals(case, walk, NodeId(site.0)).into_iter().map(|id| Site(id.0)).collect()
+    };
+    report(case, walk, stream::judge(case.model, case.b0.graph, case.a0.graph, originals), log)
+}
+
+/// Accounts for each complaint, once for each rule and place.
+pub fn report(
+    case: &Case,
+    walk: &Walk,
+    mut judgement: Judgement,
+    log: &mut Log,
+) -> Option<Accounted> {
+    log.assumptions |= judgement.assumptions;
+    judgement
+        .complaints
+        .sort_by_key(|it| (it.consumer, it.fact, std::cmp::Reverse(it.severity), it.producer));
+    let (mut items, mut reported, mut is_whole) = (Vec::new(), FxHashSet::default(), true);
+    for complaint in judgement.complaints {
+        let mut nodes: Vec<_> = [complaint.producer, complaint.consumer]
+            .iter()
+            .filter_map(|&it| case.a0.graph.node_at(it))
+            .collect();
+        nodes.dedup();
+        // Where the sides were not aligned, nobody can say whether B0 does the same.
+        if !complaint.fact.always_binds() && nodes.iter().any(|&id| walk.origin(id).is_none()) {
+            is_whole = false;
+            continue;
+        }
+        // One wait that is lost shows at every later event, and one report of it is enough.
+        let place = if complaint.fact == Fact::WaitStrength {
+            complaint.producer
+        } else {
+            complaint.consumer
+        };
+        if !reported.insert((complaint.fact, complaint.severity == Severity::Fault, place)) {
+            continue;
+        }
+        let message = complaint.message(case.model, |site| case.a0.name(site));
+        let remark = about(case, walk, &nodes, Some(complaint.fact), message);
+        match complaint.severity {
+            Severity::Inherited => log.warn(FindingKind::Hazard, remark),
+            Severity::Doubt => items.push(Err(remark.doubts())),
+            Severity::Fault => items.push(Err(remark.refutes(FindingKind::Hazard))),
+        }
+    }
+    account(log, items).filter(|_| is_whole)
+}

@@ -1,0 +1,136 @@
+//! Whether the descriptor gives A0 the VGPRs and the private memory that it uses.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+use rjcheck_semantics::hwreg::Field;
+use rjcheck_semantics::isa::{Op, Register};
+
+use super::walk::{Action, Position, Walk};
+use super::{Accounted, Case, account, hazards, span};
+use crate::FindingKind;
+use crate::program::flow::{Graph, NodeId, indexed};
+use crate::program::launch::Resources;
+use crate::program::report::{Log, Remark, Unmet};
+
+/// The hardware register that holds the size of the wave's allocation.
+const GPR_ALLOC: u32 = 5;
+
+/// The highest VGPR that a node may touch.
+fn reach(graph: &Graph, id: NodeId) -> Option<u16> {
+    let node = &graph[id];
+    let index = node
+        .instruction
+        .filter(|it| it.indexes_registers())
+        .and_then(|_| graph.notes.get(&id)?.index);
+    let tops = node.accesses().filter_map(|access| {
+        let run = (access.first, access.count.into());
+        let (Register::Vgpr(first), count) =
+            index.map_or(run, |index| indexed(run.0, run.1, index))
+        else {
+            return None;
+        };
+        Some(first.0 + count - 1)
+    });
+    tops.max()
+}
+
+pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
+    let [old, new] = case.resources.map(|resources| resources.vgprs);
+    let (b0, a0) = (case.b0.graph, case.a0.graph);
+    let refute = |id, message| {
+        Err(hazards::about(case, walk, &[id], None, message).refutes(FindingKind::Layout))
+    };
+    let mut items: Vec<_> = walk.bridges.iter().map(|bridge| spills(case, &bridge.spans)).collect();
+    // With as many VGPRs as B0, a copy that is out of range is so on both sides.
+    let is_copy = |id| walk.origin(id).is_some_and(|it| it.action == Action::Copy);
+    let beyond =
+        a0.par_ids().filter_map(|id| Some((id, a0[id].highest_vgpr().filter(|&top| top >= new)?)));
+    let is_new = |&(id, top): &(NodeId, u16)| match walk.origin(id) {
+        Some(_) => new != old && top < old || !is_copy(id),
+        None => b0.ids().all(|id| b0[id].highest_vgpr() < Some(top)) || top < old,
+    };
+    if let Some((id, top)) = beyond.find_first(is_new) {
+        items.push(refute(id, format!("v{top} is used, but the descriptor gives {new} VGPRs")));
+    } else if new < old
+        && let Some(id) = a0.ids().find(|&id| a0[id].kind.is_open() || reach(a0, id) >= Some(new))
+    {
+        items.push(refute(
+            id,
+            format!("the descriptor gives {new} VGPRs, not {old}, and this may use any"),
+        ));
+    }
+    let sees_count = |id: NodeId| {
+        let read = b0[id].instruction.filter(|it| it.op() == Op::S_GETREG_B32);
+        read.is_some_and(|read| Field::named_by(&read).id == GPR_ALLOC)
+            || reach(b0, id) >= Some(old)
+    };
+    if new != old
+        && let Some(id) = b0.par_ids().find_first(|&id| sees_count(id))
+    {
+        let reason = "B0 depends here on how many VGPRs it has, and A0 has another number";
+        items.push(Err(case.about_b0(id, reason).doubts()));
+    }
+    account(log, items)
+}
+
+fn spills(case: &Case, [old, new]: &[span::Span; 2]) -> Result<(), Unmet> {
+    let Resources { private_bytes, dynamic_stack, .. } = case.resources[1];
+    let slots = new.spills.iter().filter_map(|&id| case.a0.graph[id].instruction);
+    let message = match slots.map(|access| span::slot(&access).end).max() {
+        Some(_) if dynamic_stack => "a spill slot lies where the dynamic stack grows".to_owned(),
+        Some(end) if end as u64 > private_bytes => {
+            format!(
+                "a spill needs {end} bytes of private memory; the descriptor gives {private_bytes}"
+            )
+        }
+        _ => return Ok(()),
+    };
+    Err(case
+        .listing((old.start, new.start), [&old.nodes, &new.nodes], message)
+        .refutes(FindingKind::Layout))
+}
+
+/// A function that uses a higher VGPR on A0 than on B0.
+pub struct Growth {
+    name: String,
+    tops: [Option<u16>; 2],
+}
+
+/// The functions of a walk that may no longer fit the kernels which call them through a pointer.
+pub fn growths(case: &Case, walk: &Walk) -> Vec<Growth> {
+    let mut tops = BTreeMap::<_, [Option<u16>; 2]>::new();
+    for position in 0..walk.strides.len() as Position {
+        let tops = tops.entry(walk.frames(case, position)).or_default();
+        for (side, graph) in [case.b0.graph, case.a0.graph].into_iter().enumerate() {
+            tops[side] = walk
+                .nodes(case, position, side)
+                .map(|id| graph[id].highest_vgpr())
+                .fold(tops[side], Ord::max);
+        }
+    }
+    let grown = tops.into_iter().filter(|(_, tops)| tops[1] > tops[0]);
+    grown
+        .map(|((frame, _), tops)| Growth {
+            name: case.names[case.b0.graph.frames[frame.0 as usize].root].clone(),
+            tops,
+        })
+        .collect()
+}
+
+impl Growth {
+    /// Whether it fits a kernel on A0, if it does on B0.
+    pub fn fits(&self, [old, new]: [Resources; 2]) -> Result<(), Unmet> {
+        match self.tops {
+            [before, Some(top)] if before < Some(old.vgprs) && top >= new.vgprs => {
+                let Growth { name, .. } = self;
+                let message = format!(
+                    "a call may reach {name}, which uses v{top}, but the descriptor gives {} VGPRs",
+                    new.vgprs
+                );
+                Err(Remark::new(message).refutes(FindingKind::Layout))
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Follows the pending accesses of both sides along the strides of the walk.
+
+use rjcheck_semantics::hazard::{Site, Start};
+use rjcheck_semantics::hwreg::Field;
+use rjcheck_semantics::isa::{Instruction, MemoryKind, Unit};
+use rustc_hash::FxHashMap;
+
+use super::span::Span;
+use super::walk::{Action, Arrival, Position, Walk, glue};
+use super::{Accounted, Case, hazards};
+use crate::pair::Route;
+use crate::program::flow::{Graph, Kind, NodeId};
+use crate::program::report::Log;
+use crate::stream::{Code, Judgement, Link, Step, Strength, is_observed};
+use crate::worklist::Worklist;
+
+/// Where a state is kept: before the glue of a stride, or after it.
+type Place = (Position, bool);
+
+struct Follower<'a> {
+    case: &'a Case<'a>,
+    walk: &'a Walk,
+    /// The strides that a merge leads to.
+    is_met: Vec<bool>,
+    /// The strides that come after each transfer.
+    next: FxHashMap<Position, Vec<Position>>,
+    states: FxHashMap<Place, Strength>,
+    stale: Worklist<(NodeId, Place)>,
+    judgement: Judgement,
+}
+
+fn matters(instruction: &Instruction) -> bool {
+    instruction.is_wait() || is_observed(instruction) || Field::set_by(instruction).is_some()
+}
+
+fn steps(graph: &Graph, nodes: impl Iterator<Item = NodeId>) -> impl Iterator<Item = Step<'_>> {
+    nodes.filter_map(|id| graph.step(Site(id.0))).filter(|step| matters(step.instruction))
+}
+
+/// Whether a copied instruction may be more than a plain access.
+fn is_event(instruction: &Instruction) -> bool {
+    match instruction.memory() {
+        Some(memory) => !matches!(memory.kind, MemoryKind::Load | MemoryKind::Store),
+        None => instruction.unit() != Unit::Lds,
+    }
+}
+
+/// The nodes on one path through a span, unless `taken` names none.
+fn path(graph: &Graph, span: &Span, taken: &[bool]) -> Option<Vec<NodeId>> {
+    let (mut taken, mut path, mut next) = (taken.iter(), Vec::new(), span.start);
+    for &id in &span.nodes {
+        if id == next {
+            path.push(id);
+            let edge = graph[id].kind == Kind::Branch && *taken.next()?;
+            next = graph.successors(id)[usize::from(edge)];
+        }
+    }
+    Some(path)
+}
+
+pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
+    let (mut next, mut is_met) =
+        (FxHashMap::<_, Vec<_>>::default(), vec![false; walk.strides.len()]);
+    let mut callees = FxHashMap::<_, Vec<_>>::default();
+    let starts = || walk.starts.iter().filter(|start| (start.0 as usize) < walk.strides.len());
+    for &(start, arrival) in starts() {
+        if let Arrival::From(from) = arrival {
+            next.entry(from).or_default().push(start);
+        }
+    }
+    for &(start, arrival) in starts() {
+        let Arrival::Return(call) = arrival else { continue };
+        for &callee in next.get(&call).into_iter().flatten() {
+            callees.entry(walk.frames(case, callee)).or_default().push(start);
+        }
+    }
+    for (position, stride) in (0..).zip(&walk.strides) {
+        match stride.action {
+            Action::Merge(target) => is_met[target as usize] = true,
+            Action::Transfer if case.b0.graph[stride.at.0].kind.returns() => {
+                next.insert(
+                    position,
+                    callees.get(&walk.frames(case, position)).cloned().unwrap_or_default(),
+                );
+            }
+            _ => {}
+        }
+    }
+    let (states, stale, judgement) =
+        (FxHashMap::default(), Worklist::new([]), Judgement::default());
+    let mut follower = Follower { case, walk, is_met, next, states, stale, judgement };
+    let start = if case.b0.graph.vgprs.is_some() { Start::Kernel } else { Start::Function };
+    for entry in starts().filter(|entry| entry.1 == Arrival::Entry) {
+        follower.flow_into((entry.0, false), &Strength::new(case.model, start));
+    }
+    let mut is_whole = true;
+    while let Some((_, place)) = follower.stale.pop() {
+        is_whole &= follower.follow(place).is_some();
+    }
+    hazards::report(case, walk, follower.judgement, log).filter(|_| is_whole)
+}
+
+impl<'a> Follower<'a> {
+    fn flow_into(&mut self, place: Place, state: &Strength) {
+        let is_changed = match self.states.get_mut(&place) {
+            Some(stored) => stored.join(state),
+            None => self.states.insert(place, state.clone()).is_none(),
+        };
+        if is_changed {
+            self.stale.push((self.walk.stride(place.0).at.0, place));
+        }
+    }
+
+    /// Runs from `place` to the next one. Gives `None` if a region's paths are not known.
+    fn follow(&mut self, (first, mut is_past_glue): Place) -> Option<()> {
+        let (b0, a0, walk) = (self.case.b0.graph, self.case.a0.graph, self.walk);
+        let mut state = self.states[&(first, is_past_glue)].clone();
+        // The glue of each side that has not been followed yet.
+        let [mut olds, mut news] = [Vec::new(), Vec::new()];
+        for (position, stride) in (first..).zip(&walk.strides[first as usize..]) {
+            let ((b, a), bridge) = (stride.at, walk.bridge(stride));
+            if !std::mem::take(&mut is_past_glue) {
+                olds.extend(steps(b0, glue(b0, stride.from.0, b)));
+                news.extend(steps(a0, glue(a0, stride.from.1, a)));
+                if self.is_met[position as usize] {
+                    state.advance([&olds, &news], &[], Site(a.0), &mut self.judgement);
+                    self.flow_into((position, true), &state);
+                    return Some(());
+                }
+            }
+            if let Some(bridge) = bridge {
+                let Some(certificate) = bridge.certificate() else {
+                    // What is pending after a wrong region would only give more of the same.
+                    (olds, news) = (Vec::new(), Vec::new());
+                    state.forget();
+                    continue;
+                };
+                // Where one side does nothing, its glue belongs to what comes next.
+                let before = [(&mut olds, 0), (&mut news, 1)].map(|(glue, side)| {
+                    if bridge.spans[side].length == 0 { Vec::new() } else { std::mem::take(glue) }
+                });
+                let mut after: Option<Strength> = None;
+                for route in certificate.routes() {
+                    let mut state = state.clone();
+                    self.take_route(&mut state, &bridge.spans, before.clone(), route)?;
+                    _ = after.get_or_insert_with(|| state.clone()).join(&state);
+                }
+                state = after?;
+                continue;
+            }
+            let mut link = None;
+            if stride.action == Action::Copy
+                && let Some(old) = steps(b0, [b].into_iter()).next()
+            {
+                link = is_observed(old.instruction).then(|| Link {
+                    b0: olds.len(),
+                    a0: news.len(),
+                    is_event: is_event(old.instruction),
+                });
+                olds.push(old);
+                news.extend(steps(a0, [a].into_iter()));
+            }
+            if !olds.is_empty() || !news.is_empty() {
+                state.advance([&olds, &news], link.as_slice(), Site(a.0), &mut self.judgement);
+                olds.clear();
+                news.clear();
+            }
+            match stride.action {
+                Action::Copy => continue,
+                Action::Merge(target) => self.flow_into((target, true), &state),
+                Action::Transfer => {
+                    if b0[b].kind.is_open() || b0.leaves(b) {
+                        state.leave(Site(a.0), &mut self.judgement);
+                    }
+                    for next in self.next.get(&position).cloned().unwrap_or_default() {
+                        self.flow_into((next, false), &state);
+                    }
+                }
+                _ => {}
+            }
+            break;
+        }
+        Some(())
+    }
+
+    fn take_route(
+        &mut self,
+        state: &mut Strength,
+        spans: &[Span; 2],
+        mut sides: [Vec<Step<'a>>; 2],
+        route: &Route,
+    ) -> Option<()> {
+        // The prover saw no glue, and counted only the steps that may be accesses or events.
+        let mut ranks = [Vec::new(), Vec::new()];
+        for (side, graph) in [self.case.b0.graph, self.case.a0.graph].into_iter().enumerate() {
+            for step in steps(graph, path(graph, &spans[side], &route.taken[side])?.into_iter()) {
+                let is_ranked =
+                    graph[NodeId(step.site.0)].kind == Kind::Work && is_observed(step.instruction);
+                ranks[side].extend(is_ranked.then_some(sides[side].len()));
+                sides[side].push(step);
+            }
+        }
+        let links = route
+            .links
+            .iter()
+            .map(|it| Some(Link { b0: *ranks[0].get(it.b0)?, a0: *ranks[1].get(it.a0)?, ..*it }));
+        let links = links.collect::<Option<Vec<_>>>()?;
+        state.advance([&sides[0], &sides[1]], &links, Site(spans[1].exit.0), &mut self.judgement);
+        Some(())
+    }
+}

@@ -1,0 +1,98 @@
+//! The findings for regions that did not prove.
+
+use std::collections::BTreeSet;
+
+use rjcheck_semantics::isa::Register;
+use rjcheck_semantics::model::Fact;
+
+use super::input::pair_input;
+use crate::program::check::prover::Answer;
+use crate::program::check::region::{Bridge, inputs};
+use crate::program::check::walk::Walk;
+use crate::program::check::{Analyses, Case};
+use crate::program::flow::{Kind, Lanes};
+use crate::program::report::{Log, Remark, Tally};
+use crate::program::search::needs_rewrite;
+use crate::{FindingKind, Verdict};
+
+/// The registers that A0 reads at the start of a region although B0 has no use for them.
+fn private_inputs(case: &Case, analyses: &mut Analyses, bridge: &Bridge) -> BTreeSet<Register> {
+    let live = analyses.liveness.before(bridge.spans[0].start);
+    let mut inputs =
+        &inputs(case.a0.graph, &bridge.spans[1]) - &inputs(case.b0.graph, &bridge.spans[0]);
+    inputs
+        .retain(|&register| !live.observes(register, Lanes::ACTIVE, &mut analyses.liveness.masks));
+    inputs
+}
+
+/// For each failed region, a register in which A0 may pass a value to or from another region. The
+/// prover saw only one half of that.
+fn carried(
+    case: &Case,
+    analyses: &mut Analyses,
+    walk: &Walk,
+    failed: &[&Bridge],
+) -> Vec<Option<Register>> {
+    let inputs: Vec<_> =
+        failed.iter().map(|bridge| private_inputs(case, analyses, bridge)).collect();
+    let is_own = |bridge: &Bridge, register: &Register| {
+        bridge.spans[1].writes.contains_key(register)
+            && !bridge.spans[0].writes.contains_key(register)
+    };
+    let carried = failed.iter().zip(&inputs).map(|(&bridge, own)| {
+        let others = || walk.bridges.iter().filter(|&other| !std::ptr::eq(other, bridge));
+        let taken = own.iter().find(|register| others().any(|other| is_own(other, register)));
+        let wanted = inputs.iter().filter(|&other| !std::ptr::eq(other, own)).flatten();
+        taken.or(wanted.into_iter().find(|register| is_own(bridge, register))).copied()
+    });
+    carried.collect()
+}
+
+pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log) -> Tally {
+    let failed: Vec<_> =
+        walk.bridges.iter().filter(|bridge| bridge.certificate().is_none()).collect();
+    let mut sites = Tally::default();
+    sites.count(Verdict::Proved, walk.bridges.len() - failed.len());
+    for (bridge, carried) in failed.iter().zip(carried(case, analyses, walk, &failed)) {
+        let [old, new] = &bridge.spans;
+        let literal = bridge.literal(case, analyses);
+        let remark = |message: String| Remark {
+            fact: old.work(case.b0.graph).find_map(|id| needs_rewrite(case, id)).map(Fact::name),
+            pair: literal.as_ref().map(pair_input),
+            ..case.listing((old.start, new.start), [&old.nodes, &new.nodes], message)
+        };
+        // To the prover an address is any value, which is fair only to one that a jump uses up.
+        let a0 = case.a0.graph;
+        let has = |kind| new.nodes.iter().any(|&id| a0[id].kind == kind);
+        let reason = match (&*bridge.answer, carried) {
+            (Answer::Undecided { reason, .. }, _) => reason.clone(),
+            (_, Some(register)) => {
+                format!("A0 may carry a value between regions in {register}, which is not followed")
+            }
+            _ if has(Kind::Builder) && !has(Kind::Jump) => {
+                "A0 builds an address within the region".to_owned()
+            }
+            (Answer::Refuted(brief), _) => {
+                // Asked again, the prover names the object's own registers.
+                let shown = literal
+                    .as_ref()
+                    .map(|it| case.prover.witnesses(it, bridge.effort, case.limits));
+                for finding in shown.filter(|it| !it.is_empty()).unwrap_or_else(|| brief.clone()) {
+                    let local =
+                        finding.kind == FindingKind::Value || finding.counterexample.is_some();
+                    let (grids, counterexample) = (finding.grids, finding.counterexample);
+                    log.add(
+                        Remark { grids, counterexample, local, ..remark(finding.message) }
+                            .refutes(finding.kind),
+                    );
+                }
+                sites.count(Verdict::Refuted, 1);
+                continue;
+            }
+            (Answer::Proved { .. }, _) => continue,
+        };
+        log.add(remark(reason).doubts());
+        sites.count(Verdict::Undecided, 1);
+    }
+    sites
+}

@@ -1,0 +1,223 @@
+//! Calls and returns, while a graph is explored.
+//!
+//! A function is run once, on what holds at all its calls. Its summary is the state at its returns,
+//! with the registers that it hands back untouched: after a call, those hold what they held at that
+//! call, and not what they held at all of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rjcheck_semantics::bits::Known;
+use rjcheck_semantics::isa::{Banks, Instruction, Register, Sgpr, Slot, Value};
+use rjcheck_semantics::model::Fact;
+use rustc_hash::FxHashMap;
+
+use super::convention::{self, LINK};
+use super::explore::{Explorer, Point};
+use super::footprint::{Vgprs, scalar_bits};
+use super::graph::{Frame, FrameId, Kind, NodeId};
+use super::track::{both_halves, holds_address};
+use super::values::{Custody, Half, Location, Places, State};
+
+#[derive(Default)]
+struct Summary {
+    /// Absent for a kernel.
+    link: Option<Sgpr>,
+    callers: BTreeSet<NodeId>,
+    /// The state at its returns, for each setting of the banks.
+    exits: BTreeMap<Option<Banks>, State>,
+}
+
+#[derive(Default)]
+pub struct Calls {
+    /// By frame.
+    summaries: Vec<Summary>,
+    frames: FxHashMap<(u64, Option<Banks>, Option<Sgpr>), FrameId>,
+    /// The state at each call.
+    states: FxHashMap<NodeId, State>,
+}
+
+impl Explorer<'_> {
+    /// Starts at a kernel, which has a `mode`, or else at a function.
+    pub fn add_root(&mut self, address: u64, mode: Option<Known>) {
+        let (banks, link) = (Some(Banks(0)), mode.is_none().then_some(LINK));
+        let frame = self.frame(address, banks, link, self.graph.roots.len());
+        self.graph.frames[frame.0 as usize].is_root = link.is_some();
+        let mut state = State::new(mode.unwrap_or(Known::ANY), link.is_none());
+        if let Some(link) = link {
+            self.graph.assumptions.insert(Fact::CallingConvention);
+            state = self.entered(&state, link);
+        }
+        let entry = self.node(Point { address, banks, frame });
+        self.graph.roots.push(entry);
+        self.flow_into(entry, &state);
+    }
+
+    fn frame(
+        &mut self,
+        entry: u64,
+        banks: Option<Banks>,
+        link: Option<Sgpr>,
+        root: usize,
+    ) -> FrameId {
+        *self.calls.frames.entry((entry, banks, link)).or_insert_with(|| {
+            self.graph.frames.push(Frame { entry, root, is_root: false });
+            self.calls.summaries.push(Summary { link, ..Summary::default() });
+            FrameId(self.graph.frames.len() as u32 - 1)
+        })
+    }
+
+    /// `state` as a function sees it at its entry.
+    fn entered(&mut self, state: &State, link: Sgpr) -> State {
+        let table = &mut self.tracker.table;
+        let mut entered = State {
+            building: false,
+            custody: Some(Box::new(Custody::at_entry())),
+            ..state.clone()
+        };
+        entered.contents.iter_mut().for_each(|(_, content)| *content = table.abroad(*content));
+        for (sgpr, half) in [(link, Half::Low), (Sgpr(link.0 + 1), Half::High)] {
+            entered.set(
+                Location::Sgpr(sgpr),
+                table.code(half, Places { returns: true, ..Places::default() }),
+            );
+        }
+        entered
+    }
+
+    pub fn call(
+        &mut self,
+        id: NodeId,
+        call: &Instruction,
+        callees: &Places,
+        state: &mut State,
+        next: &mut Vec<NodeId>,
+    ) -> Kind {
+        let node = &self.graph[id];
+        let after = Point { address: node.end(), banks: node.banks, frame: node.frame };
+        let image = self.setting.image;
+        // The stand-in for an undefined symbol is the only thing called that has a relocation.
+        let is_undefined = |&at: &u64| {
+            !image.is_code(at) && !image.relocations_in(at..at.saturating_add(1)).is_empty()
+        };
+        let Some(link) = holds_address(call).filter(|_| !callees.returns && !callees.unlisted)
+        else {
+            return Kind::Lost;
+        };
+        self.note_call(id, both_halves(call, after.address));
+        state.forget(Register::Sgpr(link), 2);
+        if callees.open || callees.members.iter().any(is_undefined) {
+            if link != LINK {
+                return Kind::Lost;
+            }
+            self.tracker.escaped.extend(callees.members.iter().filter(|&&at| image.is_code(at)));
+            self.run_unknown_function(state);
+            next.push(self.node(after));
+            return Kind::OpenCall;
+        }
+        self.calls.states.insert(id, state.clone());
+        self.graph.nodes[id.index()].kind = Kind::Call;
+        let entered = self.entered(state, link);
+        for &address in &callees.members {
+            let frame = self.frame(address, after.banks, Some(link), self.graph.frame(id).root);
+            let entry = self.node(Point { address, frame, ..after });
+            next.push(entry);
+            self.flow_into(entry, &entered);
+            let summary = &mut self.calls.summaries[frame.0 as usize];
+            summary.callers.insert(id);
+            for (banks, exit) in summary.exits.clone() {
+                self.resume(id, banks, &exit);
+            }
+        }
+        if next.len() == 1 { Kind::Call } else { Kind::ComputedCall }
+    }
+
+    /// Applies the calling convention. The function may keep any address that it can see.
+    pub fn run_unknown_function(&mut self, state: &mut State) {
+        self.graph.assumptions.insert(Fact::IndirectTargets);
+        self.graph.assumptions.insert(Fact::CallingConvention);
+        state.contents.iter().for_each(|entry| self.tracker.let_escape(entry.1));
+        let (kept, written) =
+            (convention::preserved_scalars(), Vgprs::ALL - convention::preserved_vgprs());
+        let custody = Custody { kept, written, ..Custody::at_entry() };
+        let exit = State { custody: Some(Box::new(custody)), ..State::new(Known::ANY, false) };
+        *state = self.returned(state, &exit);
+    }
+
+    /// Whether `jump`, to one of `places`, goes back to the caller.
+    pub fn is_return(&mut self, id: NodeId, jump: &Instruction, places: &Places) -> bool {
+        let link = self.calls.summaries[self.graph[id].frame.0 as usize].link;
+        let is_link = link.is_some()
+            && link.map(Value::Scalar) == jump.operand(Slot::Src0).map(|it| it.value);
+        // The link register is taken on trust where its value went through memory.
+        if places.open && is_link {
+            self.graph.assumptions.insert(Fact::CallingConvention);
+        }
+        if places.open {
+            is_link
+        } else {
+            places.returns && !places.unlisted && places.members.is_empty()
+        }
+    }
+
+    /// Returns from the function that `id` is in.
+    pub fn exit(&mut self, id: NodeId, state: &State) {
+        let (frame, banks) = (self.graph[id].frame, self.graph[id].banks);
+        if self.graph.frame(id).is_root {
+            state.contents.iter().for_each(|entry| self.tracker.let_escape(entry.1));
+        }
+        let summary = &mut self.calls.summaries[frame.0 as usize];
+        let is_new = !summary.exits.contains_key(&banks);
+        let exit = summary.exits.entry(banks).or_insert_with(|| state.clone());
+        if exit.join(state, &mut self.tracker.table, true) || is_new {
+            let exit = exit.clone();
+            summary.callers.clone().into_iter().for_each(|call| self.resume(call, banks, &exit));
+        }
+    }
+
+    fn resume(&mut self, call: NodeId, banks: Option<Banks>, exit: &State) {
+        let (node, state) = (&self.graph[call], self.calls.states[&call].clone());
+        // What was taken for a call to this function may have turned out to be something else.
+        if matches!(node.kind, Kind::OpenCall | Kind::Lost) {
+            return;
+        }
+        let site = self.node(Point { address: node.end(), banks, frame: node.frame });
+        let resumes = &mut self.graph.notes.entry(call).or_default().resumes;
+        resumes.extend((!resumes.contains(&site)).then_some(site));
+        let returned = self.returned(&state, exit);
+        self.flow_into(site, &returned);
+    }
+
+    /// The state after a call that was made in `before`, and whose callee ended in `exit`.
+    fn returned(&mut self, before: &State, exit: &State) -> State {
+        let Some(callee) = &exit.custody else { return exit.clone() };
+        let is_kept = |location: Location| match location {
+            Location::Sgpr(sgpr) => callee.keeps(sgpr),
+            Location::Scc => false,
+            Location::Vgpr(vgpr, _) => !callee.written.contains(vgpr),
+        };
+        let mut after = State { building: false, ..before.clone() };
+        after.contents.retain(|entry| is_kept(entry.0));
+        if after.contents.iter().any(|entry| matches!(entry.0, Location::Vgpr(..))) {
+            self.graph.assumptions.insert(Fact::CallingConvention);
+        }
+        for &(location, content) in &exit.contents {
+            // The link register is the one place that the callee keeps and the caller has forgotten.
+            if !is_kept(location) || self.tracker.table.places(content).returns {
+                after.set(location, self.tracker.table.abroad(content));
+            }
+        }
+        if !callee.keeps_mode {
+            after.mode = exit.mode;
+        }
+        if callee.kept & scalar_bits(Register::Sgpr(Sgpr::EXEC_LO), 1) == 0 {
+            after.has_active_lane = exit.has_active_lane;
+        }
+        if let Some(custody) = &mut after.custody {
+            custody.kept &= callee.kept;
+            custody.keeps_mode &= callee.keeps_mode;
+            custody.saved.retain(|saved| is_kept(saved.0));
+            custody.written = custody.written | callee.written;
+        }
+        after
+    }
+}

@@ -1,0 +1,77 @@
+//! What one program does, on its own: its graph, what is live at each point, and what is known there.
+
+mod calls;
+mod cases;
+mod convention;
+mod explore;
+mod facts;
+mod footprint;
+mod graph;
+mod lanes;
+mod liveness;
+mod masks;
+mod roles;
+mod track;
+mod values;
+
+pub(super) use convention::Interface;
+pub(super) use explore::{Root, Setting, explore};
+pub(super) use facts::{Facts, Standing};
+pub(super) use footprint::{Footprint, Vgprs};
+pub(super) use graph::{AddressUse, Built, FrameId, Graph, Kind, Misuse, Node, NodeId};
+pub(super) use lanes::Lanes;
+pub(super) use liveness::{Live, Liveness, indexed, lanes_written};
+pub(super) use roles::{Role, is_fixed_slot, segment};
+pub(super) use values::Places;
+
+use super::image::Image;
+use super::report::{Excerpt, Line};
+use rjcheck_semantics::hazard::Site;
+
+/// The most instructions that one listing shows.
+const LONGEST_LISTING: usize = 400;
+
+/// One program's code for one kernel, or for its functions.
+#[derive(Clone, Copy)]
+pub(super) struct Side<'a> {
+    pub image: &'a Image<'a>,
+    pub graph: &'a Graph,
+}
+
+impl Side<'_> {
+    pub fn offset(&self, id: NodeId) -> i64 {
+        self.image.text_offset(self.graph[id].address)
+    }
+
+    pub fn text(&self, id: NodeId) -> String {
+        let node = &self.graph[id];
+        match (node.instruction, self.image.bytes_at(node.address).and_then(<[u8]>::first_chunk)) {
+            (Some(instruction), _) => instruction.to_string(),
+            (None, Some(&word)) => format!(".long {:#010x}", u32::from_le_bytes(word)),
+            (None, None) => "(outside the object)".to_owned(),
+        }
+    }
+
+    /// Whether the word of a node is stored, and is 0.
+    pub fn is_blank(&self, id: NodeId) -> bool {
+        self.image.bytes_at(self.graph[id].address).and_then(<[u8]>::first_chunk) == Some(&[0; 4])
+    }
+
+    /// What a message calls the instruction at `site`.
+    pub fn name(&self, site: Site) -> String {
+        match self.graph.node_at(site).and_then(|id| Some((id, self.graph[id].instruction?))) {
+            Some((id, instruction)) => {
+                format!("the {} at {:#x}", instruction.mnemonic(), self.offset(id))
+            }
+            None if site == Site::BEFORE => "an access of the caller".to_owned(),
+            None if site == Site::END => "what comes next".to_owned(),
+            None => "an earlier instruction".to_owned(),
+        }
+    }
+
+    /// Lists `nodes`, and takes its offset from `at`.
+    pub fn excerpt(&self, at: NodeId, nodes: &[NodeId]) -> Excerpt {
+        let lines = nodes.iter().map(|&id| Line { offset: self.offset(id), text: self.text(id) });
+        Excerpt { offset: self.offset(at), listing: lines.take(LONGEST_LISTING).collect() }
+    }
+}

@@ -1,0 +1,214 @@
+//! Takes one kernel, or all the functions that are entry points, through the stages.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use rjcheck_semantics::model::Stepping;
+
+use super::check::data::{AddressPairs, DataMap};
+use super::check::prover::Prover;
+use super::check::registers::{self, Growth};
+use super::check::{self, Analyses, Case, Proof, addresses};
+use super::explain::{Counts, explain};
+use super::flow::{
+    AddressUse, Facts, Footprint, Interface, Kind, Liveness, Root, Setting, Side, explore,
+};
+use super::image::{Image, Kernel, Referent};
+use super::launch::{Envelope, Resources};
+use super::limits::{Exceeded, Limits};
+use super::report::{Log, Remark};
+use super::search::Widening;
+
+/// What stays the same for all units of two objects.
+#[derive(Clone, Copy)]
+pub struct Objects<'a> {
+    pub images: [&'a Image<'a>; 2],
+    pub envelopes: [&'a Envelope; 2],
+    pub data: &'a DataMap<'a>,
+    pub prover: &'a Prover,
+    pub limits: Limits,
+}
+
+#[derive(Clone, Copy)]
+pub enum Unit<'a> {
+    Kernel([&'a Kernel; 2]),
+    Functions(&'a AddressPairs),
+}
+
+/// What one unit needs to know of the others.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Surroundings {
+    /// The code addresses that are in memory.
+    pub pointers: AddressPairs,
+    pub interface: Interface,
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub proof: Option<Proof>,
+    pub log: Log,
+    pub counts: Counts,
+    pub escaped: AddressPairs,
+    /// The B0 labels that its jumps through pointers may reach.
+    pub labels: BTreeSet<u64>,
+    pub has_open_call: bool,
+    pub has_open_jump: bool,
+    /// What it reads as a function, and what it reads after a call through a pointer.
+    pub interface: Interface,
+    pub growths: Vec<Growth>,
+    pub jump_tables: Vec<Range<u64>>,
+    /// The addresses of the B0 sections that it can reach.
+    pub sections: BTreeSet<u64>,
+}
+
+/// The code addresses in memory, if some do not start a function.
+pub fn labels(pointers: impl Iterator<Item = u64>, envelope: &Envelope) -> BTreeSet<u64> {
+    let pointers: BTreeSet<_> = pointers.collect();
+    if pointers.iter().all(|&at| symbol_at(envelope, at).is_some()) {
+        BTreeSet::new()
+    } else {
+        pointers
+    }
+}
+
+pub fn symbol_at(envelope: &Envelope, address: u64) -> Option<&str> {
+    let found = envelope.symbols.binary_search_by_key(&address, |symbol| symbol.address).ok()?;
+    Some(&envelope.symbols[found].name)
+}
+
+/// What reports call the functions at `entries`.
+pub fn function_names(image: &Image, envelope: &Envelope, entries: &[u64]) -> Vec<String> {
+    let exported: std::collections::BTreeMap<_, _> =
+        image.functions.iter().map(|(name, &at)| (at, name.as_str())).collect();
+    let name = |at: &u64| match exported.get(at).copied().or_else(|| symbol_at(envelope, *at)) {
+        Some(name) => name.to_owned(),
+        None => format!("function at {:#x}", image.text_offset(*at)),
+    };
+    entries.iter().map(name).collect()
+}
+
+impl Objects<'_> {
+    pub fn check(&self, unit: Unit, around: &Surroundings) -> Outcome {
+        self.try_check(unit, around).unwrap_or_else(|exceeded| {
+            let log = Log { undecided: vec![Remark::new(exceeded.to_string())], ..Log::default() };
+            Outcome { log, ..Outcome::default() }
+        })
+    }
+
+    fn try_check(&self, unit: Unit, around: &Surroundings) -> Result<Outcome, Exceeded> {
+        let Objects { images, envelopes, data, prover, limits } = *self;
+        let model = &prover.options().model;
+        let of_side = |pairs: &AddressPairs, side: usize| {
+            BTreeSet::from_iter(pairs.iter().map(|pair| [pair.0, pair.1][side]))
+        };
+        let functions = [0, 1].map(|side| match unit {
+            Unit::Kernel(_) => Vec::new(),
+            Unit::Functions(entries) => Vec::from_iter(of_side(entries, side)),
+        });
+        let has_labels =
+            !labels(around.pointers.iter().map(|pair| pair.0), envelopes[0]).is_empty();
+        let graph = |side: usize, stepping| {
+            let labels = if has_labels { of_side(&around.pointers, side) } else { BTreeSet::new() };
+            let root = match unit {
+                Unit::Kernel(kernels) => Root::Kernel(kernels[side]),
+                Unit::Functions(_) => Root::Functions(&functions[side]),
+            };
+            explore(Setting { image: images[side], model, stepping, labels: &labels, limits }, root)
+        };
+        let (old, new) = rayon::join(|| graph(0, Stepping::B0), || graph(1, Stepping::A0));
+        let (old, new) = (old?, new?);
+        let (resources, names, entries) = match unit {
+            Unit::Kernel(kernels) => (
+                kernels.map(Resources::of),
+                vec![kernels[0].name.clone()],
+                vec![(old.roots[0], new.roots[0])],
+            ),
+            Unit::Functions(entries) => {
+                let root = |side: usize, at| {
+                    [&old, &new][side].roots[functions[side].partition_point(|&it| it < at)]
+                };
+                let entries = entries.iter().map(|pair| (root(0, pair.0), root(1, pair.1)));
+                (
+                    [Resources::UNKNOWN; 2],
+                    function_names(images[0], envelopes[0], &functions[0]),
+                    entries.collect(),
+                )
+            }
+        };
+        let (b0, a0) =
+            (Side { image: images[0], graph: &old }, Side { image: images[1], graph: &new });
+        let case = Case { b0, a0, names: &names, resources, model, data, prover, limits };
+        let has_open_call = old.nodes.iter().any(|node| node.kind.is_open());
+        let mut outcome =
+            Outcome { has_open_call, has_open_jump: old.has_open_jump, ..Outcome::default() };
+        if let Some(remark) = dispatcher(a0) {
+            outcome.log.add(remark.doubts());
+            return Ok(outcome);
+        }
+        let mut interface = around.interface;
+        if let Unit::Functions(_) = unit {
+            // What only passes through a function, in the lanes that are off, is no argument.
+            interface.results |=
+                Footprint { inactive: Default::default(), ..Interface::usual_results() };
+            let mut liveness = Liveness::new(&old, model, interface, limits)?;
+            old.roots
+                .iter()
+                .for_each(|&root| outcome.interface.arguments |= liveness.arguments(root));
+            interface.results |= Interface::usual_results();
+        }
+        let liveness = Liveness::new(&old, model, interface, limits)?;
+        let mut analyses = Analyses { liveness, facts: Facts::new(&new, model, Stepping::A0) };
+        let start = (&entries[..], around.pointers.clone());
+        let (walk, proof) =
+            check::check(&case, &mut analyses, &mut Widening, start, &mut outcome.log);
+        outcome.proof = proof;
+        outcome.counts = explain(&case, &mut analyses, &walk, envelopes, &mut outcome.log);
+        for id in old.ids().filter(|_| has_open_call || old.has_open_jump) {
+            match old[id].kind {
+                Kind::OpenCall | Kind::TailCall => {
+                    outcome.interface.results |= analyses.liveness.after(id)
+                }
+                Kind::ComputedJump => {
+                    outcome.labels.extend(old.successors(id).iter().map(|&to| old[to].address))
+                }
+                _ => {}
+            }
+        }
+        if let Unit::Functions(_) = unit {
+            outcome.growths = registers::growths(&case, &walk);
+        }
+        outcome.escaped = addresses::escaped(&case, &walk);
+        outcome.jump_tables = addresses::jump_tables(&case, &mut analyses);
+        outcome.sections = sections_reached(b0);
+        Ok(outcome)
+    }
+}
+
+/// The sections that a graph takes an address in, and those that pointers there lead to.
+fn sections_reached(Side { image, graph }: Side) -> BTreeSet<u64> {
+    let mut addresses: Vec<_> =
+        graph.notes.values().flat_map(|notes| &notes.built).map(|built| built.address).collect();
+    let mut reached = BTreeSet::new();
+    while let Some(address) = addresses.pop() {
+        if let Some(section) =
+            image.section_at(address).filter(|section| reached.insert(section.address))
+        {
+            for relocation in image.relocations_in(section.address..section.address + section.size)
+            {
+                if let Referent::Address(to) = relocation.referent {
+                    addresses.push(to);
+                }
+            }
+        }
+    }
+    reached
+}
+
+/// Paths through a shared dispatcher cannot be told apart, so nothing found there could be trusted.
+fn dispatcher(a0: Side) -> Option<Remark> {
+    let mut notes = a0.graph.notes.iter();
+    let (&id, _) =
+        notes.find(|(_, notes)| notes.misuse.is_some_and(|it| it.kind == AddressUse::Dispatch))?;
+    let remark = Remark::new("A0 dispatches on the PC of several sites, which is not followed");
+    Some(Remark { a0: Some(a0.excerpt(id, &[id])), ..remark })
+}

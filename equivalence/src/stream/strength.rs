@@ -1,0 +1,275 @@
+//! What B0 has completed, A0 must have too: at each event, at each access, and where code is left.
+//!
+//! A wait covers an access by its age, which is how many later ones its counter has counted. So
+//! each A0 access that may be pending is followed with two ages: its own, and that of the B0 access
+//! whose work it does. After `x; y` on B0 and `y; x` on A0, `x` has the ages 1 and 0, and a wait for
+//! 1 completes it on B0 alone. Of two accesses with the same A0 age only the older on B0 can be the
+//! first to show, so the state stays small, and joins lose nothing.
+
+use super::{Complaint, Judgement, Problem, Severity, Step};
+use rjcheck_semantics::hazard::{COUNTER_LIMIT, Queue, Site, Start, counts};
+use rjcheck_semantics::hwreg::{Field, SCHED_MODE};
+use rjcheck_semantics::isa::{
+    AluCounter, Counter, Flow, Instruction, MemoryKind, Op, Segment, Waits,
+};
+use rjcheck_semantics::model::{Alternative, Fact, Model};
+
+/// The fields of `s_wait_alu` that hand-written code waits on, although few rules call for them.
+const UNEXPLAINED: [AluCounter; 5] = {
+    use AluCounter::*;
+    [HoldCnt, SaSdst, VaSdst, VaSsrc, VaVcc]
+};
+
+/// An A0 access or event, and a B0 one whose work it does, each by its position in a list of steps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Link {
+    pub a0: usize,
+    pub b0: usize,
+    pub is_event: bool,
+}
+
+/// Whether an instruction may be an access or an event.
+pub(crate) fn is_observed(instruction: &Instruction) -> bool {
+    let stays_in_wave = instruction.is_pure()
+        || instruction.is_only_timing()
+        || instruction.indexes_registers()
+        || instruction.flow() != Flow::Next
+        || matches!(instruction.op(), Op::S_GET_PC_I64 | Op::S_GETREG_B32 | Op::S_SET_VGPR_MSB)
+        || Field::set_by(instruction).is_some();
+    !stays_in_wave || instruction.counters().next().is_some()
+}
+
+/// How far an access has come on one side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Progress {
+    Aged(u8),
+    /// Completed before the step at this position.
+    Done(std::cmp::Reverse<usize>),
+}
+
+const LONG_DONE: Progress = Progress::Done(std::cmp::Reverse(0));
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Class {
+    counter: Counter,
+    queue: Queue,
+    /// It writes memory that other waves can read.
+    writes: bool,
+}
+
+/// An access that A0 has pending.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Token {
+    class: Class,
+    age: u8,
+    b0: Progress,
+    site: Site,
+}
+
+/// The accesses that A0 may have pending at one point of both programs.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Strength {
+    tokens: Vec<Token>,
+    /// B0 may be in scheduling mode 2.
+    is_expert: bool,
+}
+
+/// What one instruction does to the counters.
+struct Effect {
+    waits: Option<Waits>,
+    counts: [Option<(Counter, Queue)>; 2],
+}
+
+impl Effect {
+    fn of(step: &Step) -> Effect {
+        let mut counts = counts(step.instruction);
+        let waits = step.instruction.is_wait().then(|| step.instruction.waits());
+        Effect { waits, counts: [counts.next(), counts.next()] }
+    }
+
+    fn counts_on(&self, counter: Counter) -> bool {
+        self.counts.iter().flatten().any(|it| it.0 == counter)
+    }
+
+    /// The age of an access afterwards, unless it is complete.
+    #[inline]
+    fn on(&self, class: Class, age: u8) -> Option<u8> {
+        if self.waits.is_some_and(|it| it.counter(class.counter).is_some_and(|count| count <= age))
+        {
+            return None;
+        }
+        let mut counts = self.counts.iter().flatten();
+        let ages = counts.any(|it| it.0 == class.counter && it.1.ages(class.queue));
+        Some(age + u8::from(ages)).filter(|&age| age < COUNTER_LIMIT)
+    }
+}
+
+/// What becomes of an access of this age over `effects`, which start at the position `first`.
+fn progress(effects: &[Effect], first: usize, class: Class, mut age: u8) -> Progress {
+    for (position, effect) in effects.iter().enumerate().skip(first) {
+        match effect.on(class, age) {
+            Some(older) => age = older,
+            None => return Progress::Done(std::cmp::Reverse(position)),
+        }
+    }
+    Progress::Aged(age)
+}
+
+fn writes_shared_memory(instruction: &Instruction) -> bool {
+    instruction.memory().is_some_and(|memory| {
+        memory.segment != Segment::Scratch
+            && !matches!(memory.kind, MemoryKind::Load | MemoryKind::Prefetch)
+    })
+}
+
+impl Token {
+    /// Whether B0 completed it before the step at `position`.
+    fn is_done_by(&self, position: usize) -> bool {
+        matches!(self.b0, Progress::Done(done) if done.0 <= position)
+    }
+
+    /// Whether it matters that this is pending at `step`. Loads read memory in program order, and
+    /// so does LDS keep its own, but only a wait orders any other write against an access.
+    fn shows_at(&self, step: &Step, link: &Link) -> bool {
+        let segment = step.instruction.memory().map(|memory| memory.segment);
+        let is_in_order = self.class.counter == Counter::Ds && segment == Some(Segment::Lds);
+        link.is_event || self.class.writes && !is_in_order && segment != Some(Segment::Scratch)
+    }
+
+    fn complaint(&self, consumer: Site, problem: Problem) -> Complaint {
+        let (fact, severity) = (Fact::WaitStrength, Severity::Fault);
+        Complaint { consumer, fact, producer: self.site, severity, problem }
+    }
+}
+
+impl Strength {
+    pub fn new(model: &Model, start: Start) -> Strength {
+        use Counter::*;
+        let has_earlier_work = start == Start::Function
+            || start == Start::Fragment && model.has(Alternative::UnknownInFlight);
+        let earlier = [Load, Store, Ds, Km, Async, Tensor].map(|counter| {
+            let queue = if counter == Km { Queue::Unordered } else { Queue::Ordered };
+            let class = Class { counter, queue, writes: !matches!(counter, Load | Km) };
+            Token { class, age: 0, b0: Progress::Aged(0), site: Site::BEFORE }
+        });
+        Strength {
+            tokens: if has_earlier_work { earlier.into() } else { Vec::new() },
+            is_expert: start == Start::Fragment && model.has(Alternative::AnyMode),
+        }
+    }
+
+    /// Follows both sides through one stretch. `links` is sorted. Only the waits and the steps that
+    /// [`is_observed`] accepts need be listed, with any `s_setreg`. `end` is A0's last site, or the next.
+    pub fn advance(
+        &mut self,
+        [b0, a0]: [&[Step]; 2],
+        links: &[Link],
+        end: Site,
+        judgement: &mut Judgement,
+    ) {
+        self.compare_alu_waits([b0, a0], end, judgement);
+        let olds: Vec<_> = b0.iter().map(Effect::of).collect();
+        for token in &mut self.tokens {
+            if let Progress::Aged(age) = token.b0 {
+                token.b0 = progress(&olds, 0, token.class, age);
+            }
+        }
+        let mut coming = Vec::new();
+        for link in links {
+            let Step { site, instruction, .. } = a0[link.a0];
+            for (counter, queue) in counts(instruction) {
+                let class = Class { counter, queue, writes: writes_shared_memory(instruction) };
+                // Later waits were written for B0's counter, so on another one nothing covers it.
+                let b0 = match olds[link.b0].counts_on(counter) {
+                    true => progress(&olds, link.b0 + 1, class, 0),
+                    false => Progress::Done(std::cmp::Reverse(link.b0 + 1)),
+                };
+                coming.push((link.a0, Token { class, age: 0, b0, site }));
+            }
+        }
+        let (mut coming, mut links) = (&coming[..], links);
+        for (position, step) in a0.iter().enumerate() {
+            let here = links.split_off(..links.partition_point(|it| it.a0 == position));
+            let issued = coming.split_off(..coming.partition_point(|it| it.0 == position));
+            for link in here.unwrap_or_default() {
+                let late = |token: &&Token| token.is_done_by(link.b0) && token.shows_at(step, link);
+                judgement.complaints.extend(self.tokens.iter().filter(late).map(|token| {
+                    token.complaint(step.site, Problem::Pending(token.class.counter))
+                }));
+                let is_private =
+                    step.instruction.memory().is_some_and(|it| it.segment == Segment::Scratch);
+                let overtaken = coming.iter().map(|it| &it.1).filter(|token| {
+                    token.is_done_by(link.b0)
+                        && (link.is_event || token.class.writes && !is_private)
+                });
+                judgement
+                    .complaints
+                    .extend(overtaken.map(|it| it.complaint(step.site, Problem::Overtaken)));
+            }
+            let effect = Effect::of(step);
+            if effect.waits.is_some() || effect.counts[0].is_some() {
+                self.tokens.retain_mut(|token| {
+                    effect.on(token.class, token.age).map(|age| token.age = age).is_some()
+                });
+            }
+            issued.unwrap_or_default().iter().for_each(|it| _ = self.add(it.1));
+        }
+        for token in self.tokens.iter_mut().filter(|it| matches!(it.b0, Progress::Done(_))) {
+            token.b0 = LONG_DONE;
+        }
+    }
+
+    /// In scheduling mode 2 hardware resolves less, and the sources do not say how much less.
+    fn compare_alu_waits(
+        &mut self,
+        [b0, a0]: [&[Step]; 2],
+        consumer: Site,
+        judgement: &mut Judgement,
+    ) {
+        for step in b0 {
+            self.is_expert |= Field::set_by(step.instruction).is_some_and(|it| it.id == SCHED_MODE);
+            if !self.is_expert || !step.instruction.is_wait() {
+                continue;
+            }
+            let waits = step.instruction.waits();
+            let is_dropped = |&counter: &AluCounter| {
+                let mut limits = a0.iter().filter_map(|it| it.instruction.waits().alu(counter));
+                waits.alu(counter).is_some_and(|wanted| limits.all(|limit| limit > wanted))
+            };
+            judgement.complaints.extend(UNEXPLAINED.into_iter().find(is_dropped).map(|counter| {
+                let (fact, severity) = (Fact::WaitStrength, Severity::Doubt);
+                let problem = Problem::Unexplained(counter);
+                Complaint { consumer, fact, producer: Site::BEFORE, severity, problem }
+            }));
+        }
+    }
+
+    /// Returns whether `token` adds anything.
+    fn add(&mut self, token: Token) -> bool {
+        match self.tokens.iter_mut().find(|it| (it.class, it.age) == (token.class, token.age)) {
+            Some(same) if same.b0 >= token.b0 => return false,
+            Some(same) => *same = token,
+            None => self.tokens.push(token),
+        }
+        true
+    }
+
+    pub fn forget(&mut self) {
+        self.tokens.clear();
+    }
+
+    /// Merges in another path. Returns whether anything changed.
+    pub fn join(&mut self, other: &Strength) -> bool {
+        let changed = other.is_expert && !self.is_expert;
+        self.is_expert |= other.is_expert;
+        other.tokens.iter().fold(changed, |changed, &token| self.add(token) || changed)
+    }
+
+    /// Code that was written for B0 comes next, at `site`: each of its waits must complete as much.
+    pub fn leave(&self, site: Site, judgement: &mut Judgement) {
+        let behind = self.tokens.iter().filter(|token| token.b0 > Progress::Aged(token.age));
+        judgement
+            .complaints
+            .extend(behind.map(|it| it.complaint(site, Problem::Pending(it.class.counter))));
+    }
+}
