@@ -85,6 +85,17 @@ fn partners(depth: usize, index: &[Lanes]) -> Vec<[usize; 16]> {
     (0..depth).map(|c| array::from_fn(|row| partner(c, row))).collect()
 }
 
+/// Spreads a sparse A over twice the depth. That is quicker, but only for integers does 0 * B add nothing.
+fn expand(packed: &[Slice], index: &[Lanes]) -> Vec<Slice> {
+    let mut dense = vec![[0.0; 16]; 2 * packed.len()];
+    for (slice, partners) in packed.iter().zip(partners(packed.len(), index)) {
+        for (row, (element, k)) in slice.iter().zip(partners).enumerate() {
+            dense[k][row] += element;
+        }
+    }
+    dense
+}
+
 /// The elements of B that no index picks take no part, even if they are infinite.
 fn multiply_sparse(
     product: &Product<'_, Concrete>,
@@ -95,11 +106,8 @@ fn multiply_sparse(
     let partners = partners(a.len(), product.index);
     tile(c, |row, column, c| {
         let terms = a.iter().zip(&partners).map(|(a, k)| a[row] * b[k[row]][column]);
-        match (product.a.element, product.arithmetic.summation) {
-            (Element::Signed8 | Element::Unsigned8, _) => {
-                c.wrapping_add(terms.sum::<f64>() as i32 as u32)
-            }
-            (_, Summation::Whole) => bits(exact::sum(terms.chain([f32::from_bits(c).into()]))),
+        match product.arithmetic.summation {
+            Summation::Whole => bits(exact::sum(terms.chain([f32::from_bits(c).into()]))),
             _ => bits(terms.fold(f32::from_bits(c), |sum, term| exact::add(sum.into(), term))),
         }
     })
@@ -182,7 +190,10 @@ pub fn multiply(
 ) -> [Lanes; TILE_VGPRS] {
     let ((mut a, a_scales), (mut b, b_scales)) = (decode(&product.a), decode(&product.b));
     if !product.index.is_empty() {
-        return multiply_sparse(product, &a, &b, c);
+        if let Element::Float(_) = product.a.element {
+            return multiply_sparse(product, &a, &b, c);
+        }
+        a = expand(&a, product.index);
     }
     let depth = b.len();
     let steps = |row: usize, column: usize, k: std::ops::Range<usize>, start: f32| {
