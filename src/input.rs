@@ -4,7 +4,7 @@ use crate::outcome::Failure;
 use codespan_reporting::diagnostic::{Diagnostic, Label};
 use codespan_reporting::files::SimpleFile;
 use codespan_reporting::term;
-use rjcheck_semantics::isa::SyntaxError;
+use rjcheck_semantics::isa::{Instruction, SyntaxError, function_text};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
@@ -19,9 +19,50 @@ pub struct Source {
     pub text: String,
 }
 
+fn are_instructions(mut words: &[u32]) -> bool {
+    while let Ok(instruction) = Instruction::decode(words) {
+        words = &words[instruction.words().len()..];
+    }
+    words.is_empty()
+}
+
 impl Source {
     /// Reads `path`, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Source, Failure> {
+        let (name, bytes) = Source::bytes(path)?;
+        Source::of_text(name, &bytes)
+    }
+
+    /// As `read`, for code. A raw binary becomes a line for each word.
+    pub fn read_code(path: &Path) -> Result<Source, Failure> {
+        let (name, bytes) = Source::bytes(path)?;
+        if bytes.starts_with(b"\x7fELF") {
+            let cure = "`rjcheck object` compares code objects, and `run --kernel` runs one";
+            return Err(Failure::new(format!("{name} is not UTF-8 text but an ELF file: {cure}")));
+        }
+        let (words, rest) = bytes.as_chunks();
+        let words: Vec<_> = words.iter().copied().map(u32::from_le_bytes).collect();
+        let is_named = path.extension().is_some_and(|extension| extension == "bin");
+        if is_named && !rest.is_empty() {
+            return Err(Failure::new(format!("{name}: its length is not a multiple of 4 bytes")));
+        } else if is_named || rest.is_empty() && bytes.contains(&0) && are_instructions(&words) {
+            let text = words.iter().map(|word| format!("{word:08x}\n")).collect();
+            return Ok(Source { name, text });
+        }
+        Source::of_text(name, &bytes)
+    }
+
+    /// Gives `assemble` the code: all of it, or one function of a compiler's file.
+    pub fn assembled<T>(
+        &self,
+        function: Option<&str>,
+        assemble: impl FnOnce(&str) -> Result<T, SyntaxError>,
+    ) -> Result<T, Failure> {
+        let code = function_text(&self.text, function).and_then(|text| assemble(&text));
+        code.map_err(|error| self.failure(&error))
+    }
+
+    fn bytes(path: &Path) -> Result<(String, Vec<u8>), Failure> {
         let from_stdin = path == Path::new("-");
         let name = if from_stdin { "standard input".into() } else { path.display().to_string() };
         let mut bytes = Vec::new();
@@ -37,10 +78,14 @@ impl Source {
                 MAX_BYTES >> 20
             )));
         }
+        Ok((name, bytes))
+    }
+
+    fn of_text(name: String, bytes: &[u8]) -> Result<Source, Failure> {
         if bytes.contains(&0) {
             return Err(Failure::new(format!("{name} is not UTF-8 text: it holds NUL bytes")));
         }
-        Ok(Source { name, text: String::from_utf8_lossy(&bytes).into_owned() })
+        Ok(Source { name, text: String::from_utf8_lossy(bytes).into_owned() })
     }
 
     /// `error`, with its line and column and the text there.

@@ -17,6 +17,9 @@ pub struct Args {
     b0: PathBuf,
     /// Their replacement, or - for standard input
     a0: PathBuf,
+    /// Take this function of each side, where they are a compiler's whole -S files
+    #[arg(long, value_name = "SYMBOL")]
+    function: Option<String>,
     /// State that need not match at the end: registers, ranges such as v20-v23, and `scratch`
     #[arg(long, value_name = "LIST")]
     dead: Vec<String>,
@@ -30,16 +33,12 @@ pub struct Args {
     pub check: CheckArgs,
 }
 
-fn read(path: &Path) -> Result<Fragment, Failure> {
-    let source = Source::read(path)?;
-    Fragment::parse(&source.text).map_err(|error| source.failure(&error))
-}
-
 pub fn check(args: &Args) -> Result<(Checker, Pair, Report), Failure> {
     if [&args.b0, &args.a0] == [Path::new("-"); 2] {
         return Err(Failure::new("only one side can come from standard input"));
     }
     let checker = Checker::new(args.check.options()?);
+    let read = |path| Source::read_code(path)?.assembled(args.function.as_deref(), Fragment::parse);
     let mut pair = Pair::new(read(&args.b0)?, read(&args.a0)?);
     if pair.b0.words().is_empty() {
         return Err(Failure::new(format!("{} holds no instruction", args.b0.display())));
@@ -65,6 +64,7 @@ pub fn run(args: &Args) -> Outcome {
         args.dead.iter().filter(|dead| !dead.is_empty()).map(|dead| format!("--dead={dead}")),
     );
     command.extend(pair.preconditions.iter().map(|precondition| format!("--set={precondition}")));
+    command.extend(args.function.iter().map(|name| format!("--function={name}")));
     command.extend(args.check.repeat());
     let preconditions: Vec<_> = pair.preconditions.iter().map(ToString::to_string).collect();
     let context = text::Context {

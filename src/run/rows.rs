@@ -30,6 +30,12 @@ pub struct Args {
     /// Take rows, stepping and MODE from a file of `rjcheck probe read`, and check its results
     #[arg(long, value_name = "FILE", conflicts_with_all = ["outs", "denorm32", "denorm16", "round32", "round16", "fp16_overflow", "vgprs", "scratch"])]
     pinned: Option<PathBuf>,
+    /// Take this function of a body that is a compiler's whole -S file
+    #[arg(long, value_name = "SYMBOL")]
+    function: Option<String>,
+    /// Read the rows as `run` prints its results: the first four of each line, and 0 for any that it lacks
+    #[arg(long, conflicts_with = "pinned")]
+    hex_rows: bool,
     /// How many of v10-v25 to print
     #[arg(long, value_name = "N", default_value_t = OUTPUTS as u8, value_parser = value_parser!(u8).range(1..=OUTPUTS as i64))]
     outs: u8,
@@ -116,7 +122,14 @@ fn job(args: &super::Args) -> Result<Job, Failure> {
     }
     let source = Source::read(path)?;
     if args.of_rows.pinned.is_none() {
-        let rows = oracle::parse_inputs(&source.text).map_err(|error| source.failure(&error))?;
+        let input = |row: Vec<u32>| std::array::from_fn(|at| row.get(at).copied().unwrap_or(0));
+        let rows = match args.of_rows.hex_rows {
+            true => {
+                oracle::parse_outputs(&source.text).map(|it| it.into_iter().map(input).collect())
+            }
+            false => oracle::parse_inputs(&source.text),
+        };
+        let rows = rows.map_err(|error| source.failure(&error))?;
         return Ok(Job { rows, resources, outs: args.of_rows.outs.into(), pinned: None });
     }
     let pinned = PinnedRows::from_json(&source.text).map_err(|error| failure(path, error))?;
@@ -165,8 +178,8 @@ fn differences(pinned: &PinnedRows, results: &[Output]) -> Vec<String> {
 }
 
 pub fn run(args: &super::Args, mut emulator: Emulator) -> Outcome {
-    let (job, source) = (job(args)?, Source::read(&args.body)?);
-    let body = assemble(&source.text).map_err(|error| source.failure(&error))?;
+    let (job, source) = (job(args)?, Source::read_code(&args.body)?);
+    let body = source.assembled(args.of_rows.function.as_deref(), assemble)?;
     let extra = args
         .of_rows
         .extra
@@ -200,7 +213,17 @@ pub fn run(args: &super::Args, mut emulator: Emulator) -> Outcome {
         }
     };
 
-    let summary = summary(&emulator, &statistics);
+    let mut summary = summary(&emulator, &statistics);
+    let unstored = harness.unstored(&emulator, &job.rows, &extra, &results);
+    if let [first, ..] = unstored[..] {
+        remark(format_args!(
+            "note: {} of {} rows, from row {first}, show 0 because nothing was stored for them: \
+             their lanes ended with EXEC off, or the body ended the wave",
+            unstored.len(),
+            job.rows.len()
+        ));
+    }
+    summary["unstored_rows"] = json!(unstored);
     let differences = job.pinned.as_ref().map(|pinned| differences(pinned, &results));
     match &differences {
         _ if args.json => {

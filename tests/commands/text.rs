@@ -155,3 +155,116 @@ fn the_files_of_the_gate() {
         &SAVINGS[..4],
     );
 }
+
+#[test]
+fn a_compilers_whole_file() {
+    let folder = with_code();
+    let run = |line: &str| on(folder.path(), line, "");
+    let compile = |source: &str, name: &str| {
+        let clang = "clang-22 -target amdgcn-amd-amdhsa -mcpu=gfx1250 -nogpulib -O2 -g -S";
+        let ran = on(folder.path(), &format!("{clang} -x c input -o {name}"), source);
+        assert_eq!(ran.status, 0, "{}", ran.err);
+    };
+    let kernel = |factor: u32| {
+        format!(
+            "__attribute__((amdgpu_kernel)) void Scale(__attribute__((address_space(1))) int *p, int n)
+            {{ *p = n * {factor}; }}\n"
+        )
+    };
+    compile(&kernel(1000), "one.s");
+    compile(&format!("int other(int a) {{ return a; }}\n{}", kernel(1000)), "two.s");
+    compile(&kernel(1001), "wrong.s");
+    for (line, status, part) in [
+        ("one.s one.s", 0, "PROVED"),
+        ("one.s wrong.s", 1, "  value "),
+        ("one.s two.s", 2, "--function: other, Scale"),
+        ("one.s two.s --function Scale", 0, "PROVED"),
+        ("two.s wrong.s --function Scale", 1, "--function=Scale"),
+        ("one.s two.s --function scale", 2, "did you mean `Scale`"),
+    ] {
+        let ran = run(&format!("rjcheck pair --model policy=hardware {line}"));
+        let said = ran.out + &ran.err;
+        assert!(ran.status == status && said.contains(part), "{line}: {said}");
+    }
+    let body = ".set N, 7\n.type f,@function\nf: /* a\nb */ v_mov_b32 v10, N\n.size f, 4\n.rodata\n.byte 1";
+    let ran = on(folder.path(), "echo 0 0 0 0 | rjcheck run input - --outs 1", body);
+    assert_eq!(ran.out, "00000007\n", "{}", ran.err);
+}
+
+#[test]
+fn bare_words_and_a_raw_binary() {
+    let (folder, line) = (with_code(), "rjcheck pair clean.s input");
+    let words = rjcheck_semantics::isa::assemble(CODE).unwrap().words;
+    let each = |show: fn(&u32) -> String| words.iter().map(show).collect::<String>().into_bytes();
+    let raw: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    for text in [each(|it| format!("{it:08X} ")), each(|it| format!("{it:#010x},\n")), raw.clone()]
+    {
+        let ran = on(folder.path(), line, text);
+        assert_eq!(ran.status, 0, "{}", ran.err);
+    }
+    let cut = on(folder.path(), "mv input x.bin; rjcheck pair clean.s x.bin", &raw[1..]);
+    assert!(cut.status == 2 && cut.err.contains("multiple of 4"), "{}", cut.err);
+}
+
+#[test]
+fn rjchecks_own_listings() {
+    let folder = with_code();
+    let setup = "t=$ROOT/tests/objects/twins/hip_scratch; rjcheck object $t/b0.hsaco $t/bad-ds-offset.hsaco";
+    let report = on(folder.path(), setup, "").out;
+    let between =
+        |from: &str, to: &str| &report[report.find(from).unwrap()..report.find(to).unwrap()];
+    fs::write(folder.path().join("b0.s"), between("  B0 ", "  A0 ")).unwrap();
+    let pair = |text: &str| on(folder.path(), "rjcheck pair b0.s input", text);
+    assert!(pair(between("  A0 ", "  given")).out.contains("  value "));
+    assert!(pair(&between("  A0 ", "  given").replace("offset:8", "")).out.starts_with("PROVED"));
+    assert!(pair(between("  B0 ", "  given")).err.contains("separate inputs"));
+    let scanned = on(
+        folder.path(),
+        "rjcheck scan $ROOT/tests/objects/twins/hip_scratch/b0.hsaco | grep -m1 ' illegal '",
+        "",
+    )
+    .out;
+    assert!(on(folder.path(), "rjcheck pair input input", scanned).out.contains("  illegal "));
+}
+
+#[test]
+fn names_that_are_defined_again_assemble_as_llvm_does() {
+    let text = ".set n, 1\n1: s_mov_b32 s0, n\ns_cbranch_scc0 1f\n.set n, n + 1\ns_cbranch_scc1 1b\n\
+        0: s_mov_b32 s1, n\n1:\ns_branch 0b\ns_add_u32 s2, s2, 1f - 1b + n\nn = 9\ns_mov_b32 s3, 0b11 + n\n1: s_branch 1b\n";
+    let folder = with_code();
+    let llvm = "llvm-mc-22 -triple amdgcn-amd-amdhsa -mcpu gfx1250 -filetype obj input -o o && \
+        llvm-objcopy-22 -O binary -j .text o raw";
+    let ran = on(folder.path(), llvm, text);
+    assert_eq!(ran.status, 0, "{}", ran.err);
+    let words = rjcheck_semantics::isa::assemble(text).unwrap().words;
+    let ours: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    assert_eq!(ours, fs::read(folder.path().join("raw")).unwrap());
+    for (text, cause) in [
+        ("s_branch 1b\n1:", "unknown label `1b`"),
+        ("a:\n.set a, 1", "already defined"),
+        (".macro m\n.endm", "through `llvm-mc"),
+        (".rept 2\n.type f,@function\nf: s_nop 0\n.size f, 4\n.endr\n.data", "through `llvm-mc"),
+    ] {
+        let ran = on(folder.path(), "rjcheck pair clean.s input", text);
+        assert!(ran.status == 2 && ran.err.contains(cause), "{text}: {}", ran.err);
+    }
+}
+
+#[test]
+fn run_reads_its_own_output_and_explains_zeros_and_overruns() {
+    let folder = with_code();
+    let run = |body: &str, rest: &str| {
+        on(
+            folder.path(),
+            &format!("printf '9 0 0 0\\n0 0 0 0\\n' | rjcheck run input - {rest}"),
+            body,
+        )
+    };
+    let double = "v_add_nc_u32 v10, v4, v4";
+    let twice = run(double, "--outs 1 | rjcheck run input - --hex-rows --outs 1");
+    assert_eq!((&*twice.out, &*twice.err), ("00000024\n00000000\n", ""));
+    assert!(run(double, "--outs 4 | rjcheck run input -").err.contains("--hex-rows"));
+    let off = run("v_mov_b32 v10, 1\ns_mov_b32 exec_lo, 1", "--json");
+    assert!(off.err.contains("EXEC off") && off.json()["unstored_rows"][0] == 1, "{}", off.err);
+    assert!(run("ds_load_b32 v10, v4 offset:8000", "").err.contains("--allow-lds-overrun"));
+}

@@ -96,6 +96,35 @@ impl Harness {
         rows: &[Input],
         extra: &[u8],
     ) -> Result<(Vec<Output>, Statistics), Fault> {
+        self.run_over(0, emulator, rows, extra)
+    }
+
+    /// The rows for which `run` stored no `results`. They look like rows of zeros, so if there is
+    /// such a row the code runs again over other bytes.
+    pub fn unstored(
+        &self,
+        emulator: &Emulator,
+        rows: &[Input],
+        extra: &[u8],
+        results: &[Output],
+    ) -> Vec<usize> {
+        let is_blank = |row: usize| results[row] == [0; OUTPUTS];
+        if !(0..rows.len()).any(is_blank) {
+            return Vec::new();
+        }
+        let again =
+            self.run_over(u8::MAX, emulator, rows, extra).map(|it| it.0).unwrap_or_default();
+        (0..again.len()).filter(|&row| is_blank(row) && again[row] == [u32::MAX; OUTPUTS]).collect()
+    }
+
+    /// As `run`, with the results' buffer full of `fill` at the start.
+    fn run_over(
+        &self,
+        fill: u8,
+        emulator: &Emulator,
+        rows: &[Input],
+        extra: &[u8],
+    ) -> Result<(Vec<Output>, Statistics), Fault> {
         let shift = u64::from(emulator.displacement) * 0x1_0001_0300;
         let [input, output, kernarg] = [0, 1, 2].map(|number| Memory::slot(number) + shift);
         let mut code = Code::default();
@@ -111,7 +140,7 @@ impl Harness {
             );
             let mut memory = Memory::default();
             memory.map("the rows", input, [&bytes, extra].concat(), true);
-            memory.map("the results", output, vec![0; size_of::<Output>() * items], true);
+            memory.map("the results", output, vec![fill; size_of::<Output>() * items], true);
             memory.map(
                 "the kernel arguments",
                 kernarg,

@@ -64,7 +64,7 @@ pub fn parse_inputs(text: &str) -> Result<Vec<Input>, SyntaxError> {
     let rows = parse(
         text,
         4..=4,
-        "a 32-bit number, in decimal without leading zeros or after 0x, 0o or 0b",
+        "a 32-bit number, in decimal without leading zeros or after 0x, 0o or 0b; --hex-rows reads the output of `run`",
         number,
     )?;
     Ok(rows.iter().map(|row| std::array::from_fn(|index| row[index])).collect())

@@ -33,6 +33,8 @@ mod row;
 mod table;
 mod waits;
 
+#[doc(hidden)]
+pub use asm::function_text;
 pub use asm::{Listing, SyntaxError, assemble, assemble_physical};
 pub use dpp::Dpp;
 pub use effects::{Access, AccessKind, Counter, Flow, Unit};

@@ -31,9 +31,23 @@ impl Number {
 /// Labels and `.set` names, as they are spelled in the text.
 #[derive(Default)]
 pub struct Symbols<'a> {
-    pub values: FxHashMap<&'a str, Number>,
+    /// Each definition, after the place in the text from which it holds.
+    pub values: FxHashMap<&'a str, Vec<(usize, Number)>>,
     /// The whole text has been read once.
     pub complete: bool,
+}
+
+impl Symbols<'_> {
+    /// The last definition of `name` before `position`, and the first one after.
+    fn around(&self, name: &str, position: usize) -> [Option<Number>; 2] {
+        let all = self.values.get(name).map_or(&[][..], Vec::as_slice);
+        let (before, after) = all.split_at(all.partition_point(|it| it.0 <= position));
+        [before.last(), after.first()].map(|definition| definition.map(|it| it.1))
+    }
+}
+
+pub fn is_numeral(word: &str) -> bool {
+    !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 const MAX_NESTING: u32 = 64;
@@ -243,6 +257,10 @@ impl<'a> Cursor<'a> {
             return self.symbol(&span);
         }
         let word = self.peek_word();
+        if word.strip_suffix(['b', 'f']).is_some_and(is_numeral) {
+            self.advance(word.len());
+            return self.symbol(&self.since(start));
+        }
         let (digits, radix) = match word.as_bytes() {
             [] => return Err(self.expected("an operand")),
             [b'0', b'x', ..] => (&word[2..], 16),
@@ -258,9 +276,17 @@ impl<'a> Cursor<'a> {
     fn symbol(&mut self, span: &Span) -> Result<Number> {
         let name = self.original(span);
         let built_in = || VERSIONS.iter().find(|version| version.0 == name);
-        let number = match (self.symbols.values.get(name), built_in()) {
+        // `1b` and `1f` are the nearest labels `1`, backward and forward.
+        let numeral = name.strip_suffix(['b', 'f', 'B', 'F']).filter(|it| is_numeral(it));
+        let [before, after] = self.symbols.around(numeral.unwrap_or(name), span.start);
+        let defined = match numeral {
+            Some(_) if name.ends_with(['b', 'B']) => before,
+            Some(_) => after,
+            None => before.or(after),
+        };
+        let number = match (defined, built_in()) {
             _ if name == "." => Number::address(self.address),
-            (Some(&number), _) => number,
+            (Some(number), _) => number,
             (_, Some(&(_, value))) => Number::plain(value.into()),
             _ if self.symbols.complete => {
                 return Err(unknown("label", name, span, self.symbols.values.keys().copied()));

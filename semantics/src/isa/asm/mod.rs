@@ -5,6 +5,7 @@ mod cursor;
 mod encode;
 mod error;
 mod examples;
+mod function;
 mod number;
 mod source;
 mod statement;
@@ -13,14 +14,16 @@ mod symbolic;
 use std::ops::Range;
 
 use banks::{Naming, Needs, Switcher};
-use cursor::{Cursor, Number, Symbols, within};
+use cursor::{Cursor, Number, Symbols, is_numeral, within};
 pub use error::SyntaxError;
 use error::{Result, Span, ensure, error, unknown};
+pub use function::function_text;
 use source::{Line, Source, hex_word};
 
 use super::effects::Flow;
 use super::form::Half;
 use super::instruction::{DecodeError, Instruction};
+use crate::model::Stepping;
 
 /// Assembled code.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -63,6 +66,10 @@ const HARMLESS: [&str; 16] = [
     ".amdhsa_code_object_version",
 ];
 
+/// Directives that only a whole assembler can expand.
+const EXPANDING: [&str; 8] =
+    [".macro", ".rept", ".irp", ".irpc", ".if", ".ifdef", ".ifndef", ".include"];
+
 /// The largest `.p2align`, which bounds how many words a line can make.
 const MAX_ALIGNMENT: u32 = 12;
 
@@ -89,6 +96,8 @@ struct Assembler<'a> {
     has_raw_words: bool,
     /// `source_words` or `target_words`, once the text has had such a line.
     report_side: Option<&'a str>,
+    /// The side that a listing of rjcheck's is marked with.
+    listed_side: Option<Stepping>,
 }
 
 /// What one statement stands for.
@@ -117,6 +126,7 @@ impl<'a> Assembler<'a> {
             switcher: Switcher::default(),
             has_raw_words: false,
             report_side: None,
+            listed_side: None,
         };
         for line in source.lines() {
             let (number, span) = (line.number, line.span.clone());
@@ -154,7 +164,7 @@ impl<'a> Assembler<'a> {
         let Some(statement) = self.labels(&line)? else { return Ok(()) };
         let mut cursor = self.cursor(&statement, self.listing.words.len());
         if let Some((name, value)) = assignment(&mut cursor)? {
-            return self.define(&name, value);
+            return self.define(&name, statement.end, value);
         }
         let output = self.statement(&mut cursor, &line)?;
         let uses_label = cursor.saw_label;
@@ -194,8 +204,17 @@ impl<'a> Assembler<'a> {
             } else if let Some((_, name)) = cursor.name().filter(|_| cursor.eat(":")) {
                 rest.start = cursor.position();
                 name
+            } else if let Some((name, _)) = code.split_once(':').filter(|it| is_numeral(it.0)) {
+                rest.start = start + name.len() + 1;
+                start..start + name.len()
             } else if code.starts_with("0x") && code.contains(" -> .text+") {
                 return Err(error(&(start..rest.end), ONLY_WORD_LINES));
+            } else if let Some((side, instruction)) = listed(code) {
+                let is_empty = instruction == "(nothing)";
+                let statement = rest.end - instruction.len()..rest.end;
+                let is_one_side = side.is_none_or(|it| *self.listed_side.get_or_insert(it) == it);
+                ensure(is_one_side, &(start..start + 2), "B0 and A0 belong in separate inputs")?;
+                return Ok((!is_empty).then_some(statement));
             } else {
                 return Ok(Some(rest));
             };
@@ -208,13 +227,18 @@ impl<'a> Assembler<'a> {
                 }
                 _ => self.switch(Needs::HOME),
             }
-            self.define(&name, Number::address(4 * self.listing.words.len() as i64))?;
+            self.define(&name, name.end, Number::address(4 * self.listing.words.len() as i64))?;
         }
     }
 
-    fn define(&mut self, name: &Span, value: Number) -> Result<()> {
-        let is_new = self.symbols.values.insert(&self.source.text[name.clone()], value).is_none();
-        ensure(is_new, name, "this name is already defined")
+    /// Only a `.set` name and a numeric label may be defined again.
+    fn define(&mut self, name: &Span, from: usize, value: Number) -> Result<()> {
+        let text = &self.source.text[name.clone()];
+        let definitions = self.symbols.values.entry(text).or_default();
+        let may_change = |earlier: Number| is_numeral(text) || !earlier.late && !value.late;
+        let is_free = definitions.last().is_none_or(|earlier| may_change(earlier.1));
+        definitions.push((from, value));
+        ensure(is_free, name, "this name is already defined")
     }
 
     /// The rest of a `source_words:` or `target_words:` line of a rocjitsu report.
@@ -236,6 +260,9 @@ impl<'a> Assembler<'a> {
     fn statement(&self, cursor: &mut Cursor, line: &Line) -> Result<Output> {
         if cursor.rest().starts_with('.') {
             return directive(cursor).map(Output::Words);
+        }
+        if let Some(words) = bare_words(cursor.rest()) {
+            return Ok(Output::Words(words));
         }
         let (written, needs) = encode::instruction(cursor, self.naming)?;
         let is_final = !cursor.saw_label || self.symbols.complete;
@@ -287,6 +314,32 @@ impl<'a> Assembler<'a> {
     }
 }
 
+fn is_text_section(name: &str) -> bool {
+    name.trim_start_matches('"').starts_with(".text")
+}
+
+/// The words of a line that has nothing else.
+fn bare_words(code: &str) -> Option<Vec<u32>> {
+    let words = code.split([' ', '\t', ',']).filter(|word| !word.is_empty());
+    let words = words.map(|word| hex_word(word.strip_prefix("0x").unwrap_or(word)));
+    words.collect::<Option<Vec<_>>>().filter(|words| !words.is_empty())
+}
+
+/// The side and the instruction of a line that `object`, `scan` or `corpus` lists: perhaps a side,
+/// an offset, perhaps a status, and then the text.
+fn listed(code: &str) -> Option<(Option<Stepping>, &str)> {
+    const STATUSES: [&str; 4] = ["illegal ", "hazard ", "note ", "undecided "];
+    let sides = [("b0 ", Stepping::B0), ("a0 ", Stepping::A0)];
+    let marked =
+        sides.iter().find_map(|&(mark, side)| Some((Some(side), code.strip_prefix(mark)?)));
+    let (side, rest) = marked.unwrap_or((None, code));
+    let (offset, rest) = rest.trim_ascii_start().strip_prefix("0x")?.split_once([' ', '\t'])?;
+    u64::from_str_radix(offset, 16).ok().filter(|_| bare_words(rest).is_none())?;
+    let rest = rest.trim_ascii_start();
+    let text = STATUSES.iter().find_map(|status| rest.strip_prefix(status)).unwrap_or(rest);
+    Some((side, text.trim_ascii_start()))
+}
+
 fn is_objdump_header(code: &str) -> bool {
     let file = code.strip_suffix("file format elf64-amdgpu");
     let section = code.strip_prefix("disassembly of section ");
@@ -333,10 +386,16 @@ fn directive(cursor: &mut Cursor) -> Result<Vec<u32>> {
             ensure(!cursor.saw_label, &span, "an alignment may not depend on a label")?;
             words.resize(((-cursor.address).rem_euclid(alignment) / 4) as usize, S_NOP);
         }
-        ".section" if cursor.rest().trim_start_matches('"').starts_with(".text") => {
+        ".section" if is_text_section(cursor.rest()) => {
             return Ok(words);
         }
         _ if HARMLESS.contains(&name) || name.starts_with(".cfi_") => return Ok(words),
+        _ if EXPANDING.contains(&name) => {
+            let cure = "llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx1250";
+            let message =
+                format!("unknown directive `{name}`: pass the file through `{cure}` first");
+            return Err(error(&span, message));
+        }
         "..." => {
             return Err(error(&span, "llvm-objdump left out zero words here: run it with `-z`"));
         }

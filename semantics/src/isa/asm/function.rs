@@ -1,0 +1,99 @@
+//! Finds one function in a compiler's whole `-S` file.
+
+use std::borrow::Cow;
+
+use super::error::{Result, Span, error, unknown};
+use super::source::Source;
+use super::{EXPANDING, is_text_section};
+
+/// Directives that open and close a block which is no code.
+const BLOCKS: [(&str, &str); 2] =
+    [(".amdhsa_kernel", ".end_amdhsa_kernel"), (".amdgpu_metadata", ".end_amdgpu_metadata")];
+const LISTED: usize = 20;
+
+/// A line as its first word, in lower case, and the first name after that.
+struct Head<'a> {
+    span: Span,
+    word: &'a str,
+    name: &'a str,
+    is_code: bool,
+}
+
+fn heads<'a>(source: &'a Source) -> Vec<Head<'a>> {
+    let (mut in_text, mut block_end) = (true, None);
+    let head = |span: Span| {
+        let code = source.code[span.clone()].trim_ascii();
+        let (word, rest) = code.split_once([' ', '\t']).unwrap_or((code, ""));
+        let rest = rest.trim_ascii_start();
+        let name = rest.split(',').next().unwrap_or_default().trim_ascii_end();
+        let start = span.start + source.code[span.clone()].trim_ascii_end().len() - rest.len();
+        block_end = block_end.or(BLOCKS.iter().find(|it| it.0 == word).map(|it| it.1));
+        match word {
+            ".section" => in_text = is_text_section(rest),
+            ".text" | ".data" | ".rodata" | ".bss" => in_text = word == ".text",
+            _ => {}
+        }
+        let is_code = in_text && block_end.is_none();
+        block_end.take_if(|end| *end == word);
+        Head { span, word, name: &source.text[start..start + name.len()], is_code }
+    };
+    source.lines().map(|line| line.span).map(head).collect()
+}
+
+/// `text` with all but one function blanked, so that places in it stay the same. Without a `name`,
+/// a plain list of instructions is kept whole, and a compiler's file must hold one function.
+pub fn function_text<'a>(text: &'a str, name: Option<&str>) -> Result<Cow<'a, str>> {
+    let source = Source::new(text)?;
+    let heads = heads(&source);
+    let is_function = |head: &&Head| {
+        head.word == ".type"
+            && source.code[head.span.clone()].trim_ascii_end().ends_with("@function")
+    };
+    let functions: Vec<_> = heads.iter().filter(is_function).collect();
+    let names = || functions.iter().map(|head| head.name);
+    let listed = || names().take(LISTED).collect::<Vec<_>>().join(", ");
+    let name = match (name, &functions[..]) {
+        (Some(name), _) => name,
+        (None, []) => return Ok(text.into()),
+        _ if heads.iter().all(|head| head.is_code) => return Ok(text.into()),
+        (None, [only]) => only.name,
+        (None, [_, second, ..]) => {
+            let message =
+                format!("choose one of the file's functions with --function: {}", listed());
+            return Err(error(&second.span, message));
+        }
+    };
+    let defines = |head: &Head, name: &str| {
+        let label = text[head.span.clone()].trim_ascii_start().strip_prefix(name);
+        head.is_code && label.is_some_and(|rest| rest.starts_with(':'))
+    };
+    let start = heads.iter().position(|head| defines(head, name));
+    let start = start.ok_or_else(|| unknown("function", name, &(0..0), names()))?;
+    let is_end = |head: &Head| {
+        (head.word, head.name) == (".size", name) || is_function(&head) && head.name != name
+    };
+    let end = heads[start..].iter().position(is_end).map_or(heads.len(), |length| start + length);
+    let mut kept = source.code.clone().into_bytes();
+    for (index, head) in heads.iter().enumerate() {
+        let span = head.span.clone();
+        // A compiler's own symbols, such as `gemm.num_vgpr`, use functions that are not known here.
+        let is_constant = matches!(head.word, ".set" | ".equ") && !head.name.contains('.')
+            || head.name.starts_with('=');
+        // What needs expanding stays, so that it is refused.
+        let is_needed = is_constant && index < start || EXPANDING.contains(&head.word);
+        if !(is_needed || head.is_code && (start..end).contains(&index)) {
+            kept[span].fill(b' ');
+            continue;
+        }
+        // A line comment may carry the words. Any other stays blank, since it may span lines.
+        let original = text[span.clone()].as_bytes();
+        let has_block = original.windows(2).any(|pair| pair == b"/*" || pair == b"*/");
+        let keeps_comment = !has_block && !head.word.is_empty();
+        for (byte, &original) in kept[span].iter_mut().zip(original) {
+            if keeps_comment || *byte != b' ' {
+                *byte = original;
+            }
+        }
+    }
+    Ok(String::from_utf8_lossy(&kept).into_owned().into())
+}
