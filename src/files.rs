@@ -12,7 +12,7 @@ pub struct SelectionArgs {
     /// Take only this one of a container's gfx1250 objects, counted from 0
     #[arg(long, value_name = "N")]
     pub code_object_index: Option<usize>,
-    /// Take only this kernel, with the functions that it calls
+    /// Take only this kernel, with the functions that it calls; a unique part of its symbol or C++ name will do
     #[arg(long, value_name = "NAME")]
     pub kernel: Option<String>,
 }

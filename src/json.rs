@@ -12,7 +12,7 @@ pub const SCHEMA: u32 = 1;
 /// Prints `object` with the schema's version added.
 pub fn print(mut object: Value) -> Result<(), Failure> {
     object["schema"] = SCHEMA.into();
-    outcome::print(format_args!("{object:#}\n"))
+    outcome::print(crate::terminal::visible_json(&format!("{object:#}\n")))
 }
 
 fn finding(finding: &Finding, context: &Context) -> Value {

@@ -1,5 +1,6 @@
 //! The `rjcheck` command: arguments, progress and reports. The checking is in the library crates.
 
+mod causes;
 mod completions;
 mod files;
 mod gate;
@@ -17,6 +18,7 @@ mod progress;
 mod rule;
 mod run;
 mod scan;
+mod terminal;
 mod text;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -53,6 +55,12 @@ fn main() -> ExitCode {
     let cli = Cli::try_parse().unwrap_or_else(|error| {
         if error.use_stderr() {
             outcome::print_error(&error.to_string());
+            // The parser would quote an argument as it is.
+            let mut arguments = std::env::args_os().map(|it| it.to_string_lossy().into_owned());
+            if arguments.any(|argument| terminal::visible(&argument) != argument) {
+                terminal::note(error.to_string().trim_end());
+                std::process::exit(error.exit_code());
+            }
         }
         error.exit()
     });

@@ -1,21 +1,18 @@
 //! `rjcheck object`.
 
+use crate::causes::{self, Causes, Example, Section};
 use crate::limits::LimitArgs;
 use crate::measured;
 use crate::options::CheckArgs;
 use crate::outcome::{Failure, Outcome, print, status};
 use crate::{files, json, text};
 use rjcheck_corpus::container;
+use rjcheck_corpus::gate::{Finding, Kind};
 use rjcheck_corpus::validation::{self, Selection, Validation};
 use rjcheck_equivalence::Verdict;
-use rjcheck_equivalence::program::{Excerpt, Remark, Report, Validator};
+use rjcheck_equivalence::program::{Remark, Report, Validator};
 use rjcheck_semantics::model::Model;
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
-
-/// More remarks, or more of a listing, than this is left to `--json`.
-const MAX_REMARKS: usize = 20;
-const MAX_LINES: usize = 24;
 
 /// Is this translated code object equivalent to its source?
 #[derive(clap::Args)]
@@ -32,6 +29,9 @@ pub struct Args {
     /// Write each failing region into this folder, as input for `rjcheck pair`
     #[arg(long, value_name = "DIR")]
     write_sites: Option<PathBuf>,
+    /// Show every finding and warning, and not one of each cause
+    #[arg(long)]
+    all: bool,
     #[command(flatten)]
     limits: LimitArgs,
     #[command(flatten)]
@@ -86,22 +86,23 @@ fn give_up(args: &Args, reason: &str) -> Result<(), Failure> {
 }
 
 fn heading(args: &Args, verdict: Verdict) -> String {
-    format!("{} {} against {}\n", text::verdict(verdict), args.a0.display(), args.b0.display())
+    let title = format!("{} against {}", args.a0.display(), args.b0.display());
+    format!("{} {}\n", text::verdict(verdict), crate::terminal::one_line(&title))
 }
 
-fn remarks(report: &Report) -> impl Iterator<Item = (String, &Remark)> {
-    let findings =
-        report.findings.iter().map(|finding| (finding.kind.to_string(), &finding.remark));
-    let undecided = report.undecided.iter().map(|remark| ("undecided".to_owned(), remark));
+fn remarks(report: &Report) -> impl Iterator<Item = (Section, Kind, &Remark)> {
+    let findings = report.findings.iter().map(|it| (Section::Failing, it.kind.into(), &it.remark));
+    let undecided = report.undecided.iter().map(|it| (Section::Failing, Kind::Undecided, it));
+    let warnings = report.warnings.iter().map(|it| (Kind::from(it.kind), &it.remark));
     findings
         .chain(undecided)
-        .chain(report.warnings.iter().map(|it| ("warning".to_owned(), &it.remark)))
+        .chain(warnings.map(|(kind, it)| (Section::of_warning(kind), kind, it)))
 }
 
 /// Writes a folder for each distinct failing region, and returns the commands that check them.
 fn write_sites(folder: &Path, report: &Report, shared: &[String]) -> std::io::Result<Vec<String>> {
     let mut sites: Vec<_> =
-        remarks(report).filter_map(|(_, remark)| remark.pair.as_ref()).collect();
+        remarks(report).filter_map(|(_, _, remark)| remark.pair.as_ref()).collect();
     sites.dedup();
     let write = |(number, site): (usize, _)| {
         let rjcheck_equivalence::program::PairInput { b0, a0, flags, .. } = site;
@@ -118,40 +119,28 @@ fn write_sites(folder: &Path, report: &Report, shared: &[String]) -> std::io::Re
     (1..).zip(sites.into_iter().cloned()).map(write).collect()
 }
 
-fn listing(excerpt: &Excerpt) -> Vec<String> {
-    let shown = excerpt.listing.iter().take(MAX_LINES);
-    let mut lines: Vec<_> =
-        shown.map(|line| format!("{}  {}", text::offset(line.offset), line.text)).collect();
-    match excerpt.listing.len() {
-        0 => lines.push(format!("{}  (nothing)", text::offset(excerpt.offset))),
-        all if all > MAX_LINES => lines.push(format!("and {} more", all - MAX_LINES)),
-        _ => {}
-    }
-    lines
-}
-
 fn describe(args: &Args, model: &Model, validation: &Validation, commands: &[String]) -> String {
     let (report, summary) = (&validation.report, &validation.report.summary);
-    let mut out = heading(args, report.verdict);
-    for (kind, remark) in remarks(report).take(MAX_REMARKS) {
-        out.push('\n');
-        let fact = remark.fact.map_or(String::new(), |fact| format!(" [{fact}]"));
-        text::block(&mut out, &kind, [format!("{}{fact}", remark.message)]);
-        let place = [&remark.kernel, &remark.object].into_iter().flatten().cloned();
-        text::block(&mut out, "in", [place.collect::<Vec<_>>().join(" of ")]);
-        text::block(&mut out, "B0", remark.b0.iter().flat_map(listing));
-        text::block(&mut out, "A0", remark.a0.iter().flat_map(listing));
-        if let Some(example) = &remark.counterexample {
-            text::witness(&mut out, example, "--json");
-            let note =
-                "this state agrees with all that is known here, but was not reached from the entry";
-            text::block(&mut out, "local", remark.local.then_some(note));
+    let (mut out, mut causes) = (heading(args, report.verdict), Causes::default());
+    for (section, kind, remark) in remarks(report) {
+        let (object, finding) =
+            (remark.object.clone().unwrap_or_default(), Finding::of(kind, remark));
+        if args.all {
+            out.push('\n');
+            let label = if section.is_warning() { "warning".to_owned() } else { kind.to_string() };
+            Example { object, finding, id: None }.describe(&mut out, &label);
+        } else {
+            causes.add(section, &object, &finding, None);
         }
     }
-    if let Some(more @ 1..) = remarks(report).count().checked_sub(MAX_REMARKS) {
-        let _ = writeln!(out, "\n  and {more} more, which --json lists");
-    }
+    let groups = causes.sorted();
+    causes::sections(&groups).for_each(|(section, run)| causes::describe(&mut out, section, run));
     out.push('\n');
+    let has_more = groups.iter().any(|it| it.0.section.is_warning() || it.1.occurrences > 1);
+    text::block(&mut out, "note", has_more.then_some("--all shows every finding and warning"));
+    let partial =
+        |name: &String| format!("{} was not fully compared", rjcheck_corpus::names::short(name));
+    text::block(&mut out, "partial", report.partly_compared.iter().map(partial));
     let objects =
         validation.objects.iter().map(|pair| format!("{}: {} to {}", pair.index, pair.b0, pair.a0));
     text::block(&mut out, "objects", objects);

@@ -1,11 +1,12 @@
 //! How a command ends: what it prints, and its exit status.
 
+use crate::{terminal, text};
 use rjcheck_equivalence::Verdict;
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-const BAD_INPUT: u8 = 2;
+pub const BAD_INPUT: u8 = 2;
 pub const UNDECIDED: u8 = 3;
 
 /// Bad usage or input, as the message to print.
@@ -40,7 +41,7 @@ pub fn status(verdict: Verdict) -> ExitCode {
 
 pub fn exit_code(outcome: Outcome) -> ExitCode {
     outcome.unwrap_or_else(|Failure(message)| {
-        let _ = writeln!(anstream::stderr(), "{message}");
+        terminal::note(&message);
         print_error(&message);
         ExitCode::from(BAD_INPUT)
     })
@@ -49,15 +50,19 @@ pub fn exit_code(outcome: Outcome) -> ExitCode {
 /// Under `--json`, prints the object that stands for exit status 2. The arguments may not have parsed.
 pub fn print_error(message: &str) {
     if std::env::args_os().take_while(|argument| argument != "--").any(|it| it == "--json") {
-        let plain = anstream::adapter::strip_str(message).to_string();
-        let error = plain.strip_prefix("error: ").unwrap_or(&plain).trim_end();
+        let error = message.strip_prefix("error: ").unwrap_or(message).trim_end();
         let _ = crate::json::print(serde_json::json!({ "error": error }));
     }
 }
 
-/// Prints to standard output, in colour only where that is wanted. A closed pipe is not an error.
+/// Prints to standard output, with control characters spelled out. Only a verdict at the start keeps
+/// its colour, where that is wanted. A closed pipe is not an error.
 pub fn print(text: impl Display) -> Result<(), Failure> {
-    match write!(anstream::stdout(), "{text}") {
+    let text = text.to_string();
+    let verdicts = [Verdict::Proved, Verdict::Undecided, Verdict::Refuted].map(text::verdict);
+    let opening = verdicts.into_iter().find(|it| text.starts_with(it)).unwrap_or_default();
+    let rest = terminal::visible(&text[opening.len()..]);
+    match write!(anstream::stdout(), "{opening}{rest}") {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Failure::new(format!("cannot write the report: {error}")))
         }

@@ -10,7 +10,7 @@ impl Bar {
         let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}% eta {eta}");
         Bar(ProgressBar::no_length()
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()))
-            .with_message(label))
+            .with_message(crate::terminal::one_line(&label)))
     }
 }
 

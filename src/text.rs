@@ -1,8 +1,10 @@
 //! Reports for people.
 
 use crate::measured;
+use crate::terminal::one_line;
 use anstyle::{AnsiColor, Style};
-use rjcheck_equivalence::{Counterexample, Report, Shown, TraceLine, Verdict};
+use rjcheck_corpus::gate::{Witness, Word};
+use rjcheck_equivalence::{Counterexample, Report, TraceLine, Verdict};
 use rjcheck_semantics::model::Model;
 use std::fmt::Write;
 
@@ -38,24 +40,24 @@ pub fn verdict(verdict: Verdict) -> String {
 
 /// Appends `lines`, with `label` beside the first.
 pub fn block(out: &mut String, label: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) {
+    let width = label.len().max(8);
     for (index, line) in lines.into_iter().enumerate() {
         let _ = writeln!(
             out,
-            "  {:<9}{}",
+            "  {:<width$} {}",
             if index == 0 { label } else { "" },
-            line.as_ref().trim_end()
+            one_line(line.as_ref().trim_end())
         );
     }
+}
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A distance from the start of `.text`.
 pub fn offset(bytes: i64) -> String {
     format!("{}{:#08x}", if bytes < 0 { "-" } else { "" }, bytes.unsigned_abs())
-}
-
-fn shown(word: &Shown) -> String {
-    let reading = word.reading.as_ref().map_or(String::new(), |reading| format!("  ({reading})"));
-    format!("{} = {:#010x}{reading}", word.place, word.bits)
 }
 
 /// The lines up to the one that goes wrong and a little past it, with runs of one instruction folded.
@@ -90,18 +92,18 @@ fn trace(lines: &[TraceLine]) -> Vec<String> {
 }
 
 /// The entry state of `example`, and both results. `where_else` says where a long state is whole.
-pub fn witness(out: &mut String, example: &Counterexample, where_else: &str) {
+pub fn witness(out: &mut String, example: &Witness, where_else: &str) {
     let rest = match example.given.len().saturating_sub(MAX_GIVEN) {
         0 => "(all else 0)".to_owned(),
         more => format!("({more} more, as in {where_else}; all else 0)"),
     };
-    block(out, "given", example.given.iter().take(MAX_GIVEN).map(shown).chain([rest]));
-    block(out, "B0 ends", example.b0.iter().map(shown));
-    block(out, "A0 ends", example.a0.iter().map(shown));
+    block(out, "given", example.given.iter().take(MAX_GIVEN).map(Word::to_string).chain([rest]));
+    block(out, "B0 ends", example.b0.iter().map(Word::to_string));
+    block(out, "A0 ends", example.a0.iter().map(Word::to_string));
 }
 
 fn counterexample(out: &mut String, example: &Counterexample, context: &Context) {
-    witness(out, example, "the command below");
+    witness(out, &example.into(), "the command below");
     block(out, "B0", trace(&example.b0_trace));
     block(out, "A0", trace(&example.a0_trace));
     block(out, "replay", [context.reproduce(example)]);

@@ -33,6 +33,8 @@ pub mod container;
 pub mod gate;
 pub mod launch;
 #[doc(hidden)]
+pub mod names;
+#[doc(hidden)]
 pub mod oracle;
 #[doc(hidden)]
 pub mod probe;

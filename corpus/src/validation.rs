@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::code_object::{CodeObject, Identity};
 use crate::container::{self, Entry};
+use crate::names::{self, Picker};
 
 /// Which part of the files to check. The default is all of them.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,7 @@ pub struct Selection {
     /// Counts the gfx1250 objects in a container. A translator writes a bare object, to which it
     /// does not apply.
     pub code_object_index: Option<usize>,
+    /// A symbol, or a part of a symbol or C++ name that only one kernel has.
     pub kernel: Option<String>,
 }
 
@@ -45,6 +47,9 @@ pub enum Error {
     Counts(usize, usize),
     #[error(transparent)]
     Mismatch(#[from] Mismatch),
+    /// More than one kernel has the selected name as a part.
+    #[error("{0}")]
+    Ambiguous(String),
 }
 
 /// Checks that the file `a0` does on A0 what the file `b0` does on B0. Each is a code object or any
@@ -70,6 +75,8 @@ pub fn validate(
         None if is_bare || olds.len() == news.len() => 0..olds.len(),
         None => return Err(Error::Counts(olds.len(), news.len())),
     };
+    let kernel = selection.kernel.as_ref().map(|part| pick(part, &olds[indices.clone()]));
+    let selection = &Selection { kernel: kernel.transpose()?, ..*selection };
     let mut outcome = Err(Error::Counts(olds.len(), news.len()));
     for index in indices {
         let new = &news[if is_bare { 0 } else { index }];
@@ -90,6 +97,19 @@ pub fn validate(
         }
     }
     outcome
+}
+
+fn pick(part: &str, entries: &[Entry]) -> Result<String, Error> {
+    let mut picker = Picker::new(part);
+    for entry in entries {
+        let bytes = entry.bytes().map_err(Error::B0)?;
+        let object = CodeObject::parse(&bytes).map_err(|error| Error::B0(error.into()))?;
+        picker.offer(object.image.kernels.iter().map(|kernel| &*kernel.name));
+    }
+    picker.pick().map(str::to_owned).map_err(|error| match error {
+        names::Error::Absent(mismatch) => mismatch.into(),
+        other => Error::Ambiguous(other.to_string()),
+    })
 }
 
 fn validate_one(

@@ -59,7 +59,7 @@ struct PolicyFiles {
     /// Pinned rewrite counts, by test program
     #[arg(long, value_name = "FILE", requires = "semantic_tests")]
     semantic_rewrites: Option<PathBuf>,
-    /// Relaxations for single sites or rules of single objects
+    /// Relaxations and accepted findings, for single sites or rules of single objects
     #[arg(long, value_name = "FILE")]
     waivers: Option<PathBuf>,
     /// An earlier run's verdicts or SHA-pair manifest
@@ -68,7 +68,7 @@ struct PolicyFiles {
     /// Do not check outputs that the baseline already has; exit 0 is then no proof of them
     #[arg(long, group = "baseline-use")]
     changed_only: bool,
-    /// Fail only on objects that are worse than in the baseline; exit 0 is then no proof
+    /// Fail only on findings and failures that the baseline lacks; exit 0 is then no proof
     #[arg(long, group = "baseline-use")]
     ratchet: bool,
 }
@@ -100,7 +100,7 @@ impl Check {
         Ok(Gate {
             corpus,
             source,
-            checker: self.resources.checker(self.checking.options()?)?,
+            checker: self.resources.checker(&self.checking)?,
             policy,
             waivers: waivers.unwrap_or_default(),
             against: baseline.map(|baseline| Against { baseline, changed_only, ratchet }),
@@ -110,11 +110,21 @@ impl Check {
     pub fn run(&self) -> Outcome {
         // If this run never finishes, `merge` must not find an earlier one's shard in its place.
         if self.shard != Shard::WHOLE {
-            self.reports.discard_verdicts()?;
+            self.reports.discard_verdicts(self.policy.baseline.as_deref())?;
         }
         let gate = self.gate()?;
         if gate.corpus.other_files > 0 {
             super::note(format_args!("files with no gfx1250 code: {}", gate.corpus.other_files));
+        }
+        for path in &gate.corpus.split_out {
+            super::note(format_args!("{}: its kernels are in a kpack archive", path.display()));
+        }
+        let skipping = gate.against.as_ref().filter(|against| against.changed_only);
+        if skipping.is_some_and(|against| !against.baseline.is_trusted_by(&gate.checker)) {
+            super::note(
+                "note: the baseline is by another build of rjcheck, solver or model, \
+                 so --changed-only checks everything",
+            );
         }
         let standing = self.reports.of(self.checking.json, |path| {
             let _reaper = super::reaper()?;

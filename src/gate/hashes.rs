@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use rjcheck_corpus::gate::{Comparison, Corpus, Digest, Error, Limits, Manifest, Provenance};
-use rjcheck_corpus::gate::{Result, Selection, Translator, Verdicts, write_whole};
+use rjcheck_corpus::gate::{Result, Selection, Status, Translator, Verdicts, write_whole};
 
 use super::progress::Progress;
 use super::report::markdown::{self, Statuses};
@@ -153,7 +153,7 @@ impl Finalize {
         let manifest = selection.finalize(&self.fragments, provenance)?;
         manifest.write(&self.output)?;
         let (pairs, excluded) = (manifest.pairs.len(), manifest.excluded_inputs.len());
-        let output = self.output.display();
+        let output = crate::terminal::one_line(&self.output.to_string_lossy());
         let _ = writeln!(stdout(), "wrote {pairs} pairs and {excluded} exclusions to {output}");
         Ok(ExitCode::SUCCESS)
     }
@@ -183,7 +183,7 @@ fn statuses(path: &Path) -> Result<Statuses> {
     for record in Verdicts::open(path)?.records()? {
         let record = record?;
         let is_relaxed = record.evidence.is_some_and(|evidence| !evidence.relaxations.is_empty());
-        let known = (record.status, is_relaxed);
+        let known = (if record.proved_before { Status::Proved } else { record.status }, is_relaxed);
         statuses.extend(record.output.map(|output| ((record.input, output), known)));
     }
     Ok(statuses)

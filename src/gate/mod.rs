@@ -6,16 +6,17 @@ mod progress;
 mod qualify;
 mod report;
 
-use std::fmt::Display;
-use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use rjcheck_corpus::code_object::Target;
 use rjcheck_corpus::gate::{Cache, Checker, Error, Limits, Reaper, Result};
 
 use crate::limits::{DEFAULT_TIME_LIMIT, parse_seconds, seconds};
-use crate::outcome::Outcome;
+use crate::options::CheckArgs;
+use crate::outcome::{Failure, Outcome};
+use crate::terminal::note;
 pub use qualify::Qualify;
 
 /// What `record-gfx1250-dbt-sha-pairs.py` exits with on any error.
@@ -66,15 +67,10 @@ impl Corpus {
             Self::Compare(compare) => compare.run(),
         };
         Ok(script.unwrap_or_else(|error| {
-            note(format_args!("error: {}", report::visible(&error.to_string())));
+            note(format_args!("error: {error}"));
             SCRIPT_ERROR.into()
         }))
     }
-}
-
-/// Writes a line to standard error. A closed log is no reason to lose the run.
-fn note(line: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{line}");
 }
 
 fn reaper() -> Result<Reaper> {
@@ -112,9 +108,15 @@ impl Resources {
         chosen.or(std::thread::available_parallelism().ok()).unwrap_or(NonZeroUsize::MIN)
     }
 
-    fn checker(&self, mut options: rjcheck_equivalence::Options) -> Result<Checker> {
+    fn checker(&self, checking: &CheckArgs) -> Result<Checker, Failure> {
+        let mut options = checking.options()?;
+        let strict_model = checking.model.applied_to(Target::Gfx1250Strict.default_model())?;
         (options.time_limit, options.memory_limit) = (Some(self.time_limit), self.limits().memory);
-        Checker::new(options, self.cache.as_deref().map(Cache::open).transpose()?)
+        Ok(Checker::new(
+            options,
+            strict_model,
+            self.cache.as_deref().map(Cache::open).transpose()?,
+        )?)
     }
 }
 

@@ -77,7 +77,7 @@ impl Qualify {
         }
         let command = self.translator.as_deref().unwrap_or_default();
         let translator = Translator::new(command, self.resources.limits())?;
-        let checker = self.resources.checker(self.checking.options()?)?;
+        let checker = self.resources.checker(&self.checking)?;
         let standing = self.reports.of(self.checking.json, |path| {
             let _reaper = super::reaper()?;
             let mut progress = Progress::new("checked", shapes.cases().count());

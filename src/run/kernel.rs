@@ -4,9 +4,11 @@ use super::{stopped, summary};
 use crate::files::{self, failure};
 use crate::json;
 use crate::outcome::{Failure, Outcome, print};
+use crate::terminal::one_line;
 use rjcheck_corpus::code_object::CodeObject;
 use rjcheck_corpus::launch::array::Layout;
 use rjcheck_corpus::launch::{self, Argument, Emulator, Launch};
+use rjcheck_corpus::names::{self, Picker};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -124,6 +126,10 @@ pub fn run(all: &super::Args, name: &str, emulator: &Emulator) -> Outcome {
         return Err(Failure::new(format!("--save: argument {index}, counted from 0, {problem}")));
     }
 
+    let mut picker = Picker::new(name);
+    picker.offer(object.image.kernels.iter().map(|kernel| &*kernel.name));
+    let name = picker.pick().map_err(|error| failure(&all.body, error))?;
+    let shown = one_line(&names::short(name));
     let mut launch = Launch::new(name);
     (launch.grid, launch.workgroup, launch.cluster) =
         (args.grid.unwrap_or([1; 3]), args.workgroup, args.cluster);
@@ -131,7 +137,7 @@ pub fn run(all: &super::Args, name: &str, emulator: &Emulator) -> Outcome {
     let statistics = match launch.run(&object, emulator, &mut arguments) {
         Ok(statistics) => statistics,
         Err(launch::Error::Fault(fault)) => {
-            return stopped(emulator, &fault, format!("{name} {fault}"));
+            return stopped(emulator, &fault, format!("{shown} {fault}"));
         }
         Err(error) => return Err(failure(&all.body, error)),
     };
@@ -147,7 +153,7 @@ pub fn run(all: &super::Args, name: &str, emulator: &Emulator) -> Outcome {
         json::print(summary)?;
     } else {
         print(format_args!(
-            "{name} ran {} instructions on the {} emulator\n",
+            "{shown} ran {} instructions on the {} emulator\n",
             statistics.instructions, emulator.stepping
         ))?;
     }

@@ -5,11 +5,11 @@ mod rows;
 
 use crate::options::ModelArgs;
 use crate::outcome::{Failure, Outcome, status};
+use crate::terminal::note as remark;
 use rjcheck_corpus::launch::{Cause, Emulator, Fault, Statistics};
 use rjcheck_equivalence::Verdict;
 use rjcheck_semantics::model::{Fact, Stepping};
 use serde_json::{Value, json};
-use std::io::Write;
 use std::path::PathBuf;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -79,10 +79,6 @@ pub fn run(args: &Args) -> Outcome {
     }
 }
 
-fn remark(text: impl std::fmt::Display) {
-    let _ = writeln!(anstream::stderr(), "{text}");
-}
-
 /// A fault of the code is bad input, but one that rjcheck cannot model is not.
 fn stopped(emulator: &Emulator, fault: &Fault, message: String) -> Outcome {
     if emulator.late.is_some() {
@@ -94,7 +90,9 @@ fn stopped(emulator: &Emulator, fault: &Fault, message: String) -> Outcome {
             return Ok(status(Verdict::Undecided));
         }
         Cause::StepLimit(_) => " (see --step-limit)",
-        Cause::OutOfRange { access, .. } if access.contains("of LDS") => " (see --lds)",
+        Cause::OutOfRange { access, .. } if access.contains("of LDS") => {
+            " (--lds allocates more; --allow-lds-overrun lets it read 0 or be dropped, as on hardware)"
+        }
         _ => "",
     };
     Err(Failure::new(message + hint))

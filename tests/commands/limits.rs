@@ -188,7 +188,7 @@ fn decompression_bombs() {
         (bomb(64 * GIB_BLOCKS, 1000), "does not unpack to the 1000 bytes"),
         (bomb(3 * GIB_BLOCKS, 3 << 30), "1000 times its size"),
         (bomb(GIB_BLOCKS / 8, 128 << 20).repeat(100), "1000 times its size"),
-        (padded.repeat(6), "over the limit of 16 GiB"),
+        (padded.repeat(22), "over the limit of 64 GiB"),
     ] {
         folder.refuses("scan input", file, cause);
     }

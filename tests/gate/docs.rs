@@ -47,6 +47,22 @@ crate::tests! {
         assert_has(world.read("report.html"), &["rjcheck corpus: passed"]);
     }
 
+    fn the_walkthrough_shows_what_the_commands_print() {
+        let blocks = PAGE.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+        let (commands, shown): (Vec<_>, Vec<_>) =
+            blocks.flat_map(str::lines).filter(|&line| line != "...").partition(|line| line.starts_with("$ "));
+        let script: Vec<_> = commands.iter().map(|line| &line[2..]).collect();
+        let mend = "sed -i 's/ offset:8//' sites/site-1/a0.s";
+        let script = [&script[..], &[mend, script[script.len() - 1]]].concat().join("\n");
+        let world = World::new();
+        let mut bash = world.command("bash");
+        let printed = finish(bash.current_dir(env!("CARGO_MANIFEST_DIR")).args(["-c", &script]), 0).stdout;
+        let mut rest = printed.lines();
+        for line in shown {
+            assert!(rest.any(|it| it == line), "{line}\nis not in\n{printed}");
+        }
+    }
+
     /// The first run has no baseline and fails on the miscompiled object. The second ratchets.
     fn the_workflow_runs() {
         let world = checkout(&["a", "b", "c", "offset", "refuse"]);

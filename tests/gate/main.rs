@@ -5,7 +5,10 @@
 mod check;
 mod docs;
 mod hashes;
+mod library;
 mod qualify;
+mod ratchet;
+mod reading;
 mod reports;
 mod scale;
 mod stand_in;
@@ -29,8 +32,16 @@ fn main() -> ExitCode {
     if stand_in::is_invoked() {
         return stand_in::main();
     }
-    let all =
-        [check::TESTS, docs::TESTS, hashes::TESTS, qualify::TESTS, reports::TESTS, scale::TESTS];
+    let all = [
+        check::TESTS,
+        docs::TESTS,
+        hashes::TESTS,
+        qualify::TESTS,
+        ratchet::TESTS,
+        reading::TESTS,
+        reports::TESTS,
+        scale::TESTS,
+    ];
     let trial = |(name, test): (&str, fn())| {
         Trial::test(name, move || {
             test();

@@ -110,7 +110,8 @@ crate::tests! {
         assert_eq!((&same["passed"], &same["verdict"]), (&json!(true), &json!("refuted")));
         let passed = |fault| ratchet(fault, if fault == "--fault refuse" { 3 } else { 1 }).objects();
         let passed = |fault| passed(fault).into_values().map(|o| o["passed"].clone()).collect::<Vec<_>>();
-        assert_eq!(passed("--fault overlap"), [false, true, false]);
+        assert_eq!(passed("--fault offset"), [false, true, false]);
+        assert_eq!(passed("--fault overlap"), [false; 3]);
         assert_eq!(passed("--fault refuse"), [false, false, true]);
         let unreadable = world.check("--fault garbage", "--baseline base --ratchet", 3).objects();
         assert_eq!(unreadable["offset"]["passed"], false);

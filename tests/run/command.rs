@@ -138,6 +138,6 @@ fn kernels_read_and_write_npy_and_raw_files() {
     transpose("--arg 32").says(2, &["i32:64"]);
     transpose("--arg u8:256").says(2, &["not a valid u8"]);
     transpose("--arg out.bin --save 0=x.npy").says(2, &["no type"]);
-    folder.rjcheck("run k.hsaco --kernel transpose").says(2, &["no kernel", "transpose32"]);
+    folder.rjcheck("run k.hsaco --kernel absent").says(2, &["no kernel", "transpose32"]);
     folder.rjcheck("run k.hsaco --kernel transpose32").says(2, &["workgroup size"]);
 }

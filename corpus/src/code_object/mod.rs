@@ -78,8 +78,8 @@ impl<'a> CodeObject<'a> {
     /// Parses a bare device ELF. For anything else, see [`crate::container`].
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
         let target = target_of(bytes)?;
-        if let Target::Other(name) = target {
-            return Err(Error::Processor(name));
+        if !target.is_supported() {
+            return Err(Error::Processor(target.to_string()));
         }
         let file = Elf::parse(bytes)?;
         extent::check(&file)?;

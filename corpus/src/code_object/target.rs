@@ -14,9 +14,12 @@ pub enum Target {
     Gfx1250,
     /// Native A0.
     Gfx1250Strict,
-    /// A processor that rjcheck does not model.
+    /// Another processor, or a family of them. Of these only `gfx12-5-generic` is supported.
     Other(String),
 }
+
+/// Code for the family that gfx1250 belongs to, which a gfx1250 runs as its own.
+const FAMILY: &str = "gfx12-5-generic";
 
 /// `EF_AMDGPU_MACH` values, for naming a foreign object.
 #[rustfmt::skip]
@@ -68,7 +71,7 @@ impl Target {
 
     /// Whether rjcheck can check code for this processor.
     pub fn is_supported(&self) -> bool {
-        !matches!(self, Self::Other(_))
+        !matches!(self, Self::Other(name) if name != FAMILY)
     }
 }
 
@@ -78,8 +81,8 @@ impl FromStr for Target {
 
     fn from_str(id: &str) -> Result<Self, Self::Err> {
         match Self::from_name(id) {
-            Self::Other(name) => Err(super::Error::Processor(name)),
-            target => Ok(target),
+            target if target.is_supported() => Ok(target),
+            other => Err(super::Error::Processor(other.to_string())),
         }
     }
 }
@@ -121,8 +124,8 @@ mod tests {
 
     #[test]
     fn another_processor_is_named() {
-        let error = "hip-amdgcn-amd-amdhsa--gfx12-5-generic".parse::<Target>().unwrap_err();
-        assert!(error.to_string().contains("gfx12-5-generic"), "{error}");
+        let error = "hip-amdgcn-amd-amdhsa--gfx12-generic".parse::<Target>().unwrap_err();
+        assert!(error.to_string().contains("gfx12-generic"), "{error}");
         assert_eq!(Target::from_flags(0x55a).to_string(), "gfx1251");
     }
 }

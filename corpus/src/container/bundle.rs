@@ -1,17 +1,19 @@
 //! Clang offload bundles, plain and compressed.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use md5::{Digest, Md5};
 
 use super::reader::Reader;
-use super::{Entry, Error, MAX_FILE_BYTES, MAX_UNPACKED_BYTES, Stored, unpack, within};
+use super::{Entry, Error, MAX_UNPACKED_BYTES, Stored};
+use super::{target_of_image, unpack, within};
 use crate::allowance::Allowance;
-use crate::code_object::{Target, target_of};
+use crate::code_object::Target;
 
-const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+pub(super) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED_MAGIC: &[u8] = b"CCOB";
+/// Only one bundle is held at a time, so this bounds time and not memory.
+const MAX_TOTAL_BYTES: u64 = 64 << 30;
 const COMPRESSED: &str = "compressed bundle";
 
 pub(super) fn is_bundle(bytes: &[u8]) -> bool {
@@ -29,53 +31,79 @@ struct Packed<'a> {
     is_delimited: bool,
 }
 
-enum Piece<'a> {
-    Read(Vec<Entry<'a>>),
-    Packed(Packed<'a>),
+/// `bytes` from the end of their zero padding, if anything follows it.
+pub(super) fn after_padding(bytes: &[u8]) -> Option<&[u8]> {
+    bytes.iter().position(|&byte| byte != 0).map(|start| &bytes[start..])
 }
 
-/// The device entries of a run of bundles with zero padding between them. Sizes are judged before
-/// anything is unpacked, as far as the headers allow.
-pub(super) fn entries(mut bytes: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
-    let (mut pieces, mut allowance, mut total) = (Vec::new(), Allowance::of(bytes), 0);
-    while let Some(start) = bytes.iter().position(|&byte| byte != 0) {
-        bytes = &bytes[start..];
-        let (piece, length) = if bytes.starts_with(COMPRESSED_MAGIC) {
-            let packed = Packed::parse(bytes)?;
-            within("the unpacked data", packed.size, MAX_UNPACKED_BYTES)?;
-            total += packed.size;
-            within("the unpacked data of all bundles", total, MAX_FILE_BYTES)?;
-            allowance.spend(packed.size)?;
-            let length = packed.header_length + packed.stream.len();
-            if packed.is_delimited {
-                (Piece::Packed(packed), length)
-            } else {
-                let (entries, unread) = packed.entries(&mut allowance)?;
-                (Piece::Read(entries), length - unread)
+/// Judges the sizes in a run of bundles before anything is unpacked, as far as the headers allow.
+/// `passed` hears of each bundle.
+pub(super) fn judge_sizes(mut bytes: &[u8], passed: &dyn Fn()) -> Result<(), Error> {
+    let (mut allowance, mut total) = (Allowance::of(bytes), 0);
+    while let Some(rest) = after_padding(bytes) {
+        let length = if rest.starts_with(COMPRESSED_MAGIC) {
+            let packed = Packed::parse(rest)?;
+            packed.charge(&mut allowance, &mut total)?;
+            if !packed.is_delimited {
+                break;
             }
+            packed.header_length + packed.stream.len()
         } else {
-            let (entries, length) = read(bytes, &mut allowance, |at| Stored::Plain(&bytes[at]))?;
-            (Piece::Read(entries), length)
+            read(rest, &mut allowance)?.1
         };
-        pieces.push(piece);
-        bytes = &bytes[length..];
+        passed();
+        bytes = &rest[length..];
     }
-    let mut entries = Vec::new();
-    for piece in pieces {
-        entries.extend(match piece {
-            Piece::Read(entries) => entries,
-            Piece::Packed(packed) => packed.entries(&mut allowance)?.0,
-        });
+    Ok(())
+}
+
+/// Reads bundles one after another, and holds only the latest unpacked.
+pub(super) struct Unpacker {
+    pub allowance: Allowance,
+    total: u64,
+    buffer: Vec<u8>,
+}
+
+impl Unpacker {
+    pub fn new(file: &[u8]) -> Self {
+        Self { allowance: Allowance::of(file), total: 0, buffer: Vec::new() }
     }
-    Ok(entries)
+
+    /// The entries that `keep` wants of the bundle that `bytes` starts with, and its length.
+    pub fn entries<'a>(
+        &mut self,
+        bytes: &'a [u8],
+        mut keep: impl FnMut(&Target) -> bool,
+    ) -> Result<(Vec<Entry<'a>>, usize), Error> {
+        let mut packed_length = None;
+        if bytes.starts_with(COMPRESSED_MAGIC) {
+            let packed = Packed::parse(bytes)?;
+            packed.charge(&mut self.allowance, &mut self.total)?;
+            packed_length = Some(packed.unpack_into(&mut self.buffer)?);
+        }
+        let plain = if packed_length.is_some() { &self.buffer } else { bytes };
+        let (rows, length) = read(plain, &mut self.allowance)?;
+        let entry = |Row { name, target, range }| {
+            let stored = match packed_length {
+                Some(_) => Stored::Unpacked(plain[range].into()),
+                None => Stored::Plain(&bytes[range]),
+            };
+            Entry { name, target, stored }
+        };
+        let entries = rows.into_iter().filter(|row| keep(&row.target)).map(entry).collect();
+        Ok((entries, packed_length.unwrap_or(length)))
+    }
+}
+
+/// A device entry in the table of a plain bundle.
+struct Row {
+    name: String,
+    target: Target,
+    range: Range<usize>,
 }
 
 /// The entries of the plain bundle that `bytes` starts with, and its length.
-fn read<'a>(
-    bytes: &[u8],
-    allowance: &mut Allowance,
-    store: impl Fn(Range<usize>) -> Stored<'a>,
-) -> Result<(Vec<Entry<'a>>, usize), Error> {
+fn read(bytes: &[u8], allowance: &mut Allowance) -> Result<(Vec<Row>, usize), Error> {
     let mut reader = Reader::new("offload bundle", bytes, 0);
     if reader.take("the magic", MAGIC.len() as u64)? != MAGIC {
         return Err(reader.corrupt("expected the start of a bundle"));
@@ -90,9 +118,8 @@ fn read<'a>(
         allowance.spend_on_entry(name.as_bytes(), size)?;
         end = end.max(range.end);
         if !range.is_empty() && !name.starts_with("host-") {
-            // The ELF header decides what runs; the id is all there is for bitcode.
-            let target = target_of(&bytes[range.clone()]).unwrap_or(Target::from_name(&name));
-            entries.push(Entry { name, target, stored: store(range) });
+            let target = target_of_image(&bytes[range.clone()], &name);
+            entries.push(Row { name, target, range });
         }
     }
     Ok((entries, end.max(reader.position as usize)))
@@ -121,20 +148,30 @@ impl<'a> Packed<'a> {
         Ok(Self { method, size, hash, stream, header_length, is_delimited })
     }
 
-    /// Its entries, and how many bytes of the stream are left.
-    fn entries(self, allowance: &mut Allowance) -> Result<(Vec<Entry<'a>>, usize), Error> {
-        let Self { method, size, mut stream, .. } = self;
+    /// `total` counts what the file's bundles unpack to.
+    fn charge(&self, allowance: &mut Allowance, total: &mut u64) -> Result<(), Error> {
+        within("the unpacked data", self.size, MAX_UNPACKED_BYTES)?;
+        *total += self.size;
+        within("the unpacked data of all bundles", *total, MAX_TOTAL_BYTES)?;
+        Ok(allowance.spend(self.size)?)
+    }
+
+    /// Returns how long it is in the file.
+    fn unpack_into(&self, bundle: &mut Vec<u8>) -> Result<usize, Error> {
+        let Self { method, size, mut stream, .. } = *self;
         let corrupt = |cause: String| Error::Corrupt { format: COMPRESSED, cause };
-        let bundle = Arc::new(match method {
-            0 => unpack(COMPRESSED, flate2::bufread::ZlibDecoder::new(&mut stream), size)?,
-            1 => unpack(COMPRESSED, zstd::Decoder::with_buffer(&mut stream)?.single_frame(), size)?,
+        match method {
+            0 => unpack(COMPRESSED, flate2::bufread::ZlibDecoder::new(&mut stream), size, bundle)?,
+            1 => {
+                let decoder = zstd::Decoder::with_buffer(&mut stream)?.single_frame();
+                unpack(COMPRESSED, decoder, size, bundle)?;
+            }
             _ => return Err(corrupt(format!("method {method} is neither zlib nor zstd"))),
-        });
+        }
         if Md5::digest(&**bundle)[..8] != *self.hash {
             return Err(corrupt("the unpacked data does not match its hash".into()));
         }
-        let (entries, _) =
-            read(&bundle, allowance, |range| Stored::Unpacked(bundle.clone(), range))?;
-        Ok((entries, stream.len()))
+        let unread = if self.is_delimited { 0 } else { stream.len() };
+        Ok(self.header_length + self.stream.len() - unread)
     }
 }

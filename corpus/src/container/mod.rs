@@ -1,22 +1,25 @@
-//! Files that hold code objects: bare ELFs, offload bundles, HIP host binaries and kpack archives.
+//! Files that hold code objects: bare ELFs, offload bundles, HIP host binaries, static libraries and
+//! kpack archives.
 
 mod bundle;
 mod kpack;
+mod objects;
+mod offloading;
 mod reader;
 
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
-use std::ops::{Deref, Range};
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use memmap2::Mmap;
-use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSection};
+use memmap2::{Mmap, UncheckedAdvice};
 
 use crate::allowance::Overdrawn;
 use crate::code_object::{self, Target};
+#[doc(hidden)]
+pub use objects::Objects;
 
 /// The largest file that is read.
 pub const MAX_FILE_BYTES: u64 = 16 << 30;
@@ -26,6 +29,13 @@ pub const MAX_UNPACKED_BYTES: u64 = 4 << 30;
 /// Enough for any magic number.
 const STREAM_PROBE_BYTES: u64 = 64;
 
+/// A file with such a name is meant to hold device code.
+const OBJECT_EXTENSIONS: [&str; 4] = ["hsaco", "co", "hipfb", "kpack"];
+const HOST_EXTENSIONS: [&str; 3] = ["so", "a", "o"];
+/// Code that the runtime compiles for whichever processor it finds.
+const PORTABLE: &str = "amdgcnspirv";
+const SPLIT_OUT: &str = "; its kernels were split out into a kpack archive";
+
 /// Why a file gives no code object.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -34,6 +44,8 @@ pub enum Error {
     Io(#[from] io::Error),
     #[error("not a code object, offload bundle, HIP binary or kpack archive")]
     Unrecognised,
+    #[error("is a Git LFS pointer; `git lfs pull` fetches its contents")]
+    LfsPointer,
     #[error("truncated or corrupt {format}: {cause}")]
     Corrupt { format: &'static str, cause: String },
     #[error("{what} is {size} bytes, over the limit of {} GiB", limit >> 30)]
@@ -59,7 +71,27 @@ impl From<Overdrawn> for Error {
 impl Error {
     /// Whether the file is sound but holds nothing for gfx1250, as most files in a folder do.
     pub fn is_irrelevant(&self) -> bool {
-        matches!(self, Self::Unrecognised | Self::NoDeviceCode(_) | Self::Processors(_))
+        use Error::*;
+        matches!(self, Unrecognised | LfsPointer | NoDeviceCode(_) | Processors(_))
+    }
+
+    /// Whether the file at `path` may stand for code that runs on gfx1250 and was not read.
+    #[doc(hidden)]
+    pub fn may_hide_code(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let is_host = name.split('.').skip(1).any(|part| HOST_EXTENSIONS.contains(&part));
+        match self {
+            Self::Unrecognised => is_named_as_object(path),
+            Self::LfsPointer => is_named_as_object(path) || is_host,
+            Self::Processors(names) => names.contains(PORTABLE),
+            other => !other.is_irrelevant(),
+        }
+    }
+
+    /// Whether the file is a host binary whose kernels are in a kpack archive.
+    #[doc(hidden)]
+    pub fn is_split_out(&self) -> bool {
+        matches!(self, Self::NoDeviceCode(SPLIT_OUT))
     }
 }
 
@@ -96,6 +128,30 @@ impl Contents {
         within("the stream", bytes.len() as u64, MAX_UNPACKED_BYTES)?;
         Ok(Self(Backing::Read(bytes)))
     }
+
+    /// As [`Contents::open`], for a file that nobody named: a pipe in its place could block for ever.
+    #[doc(hidden)]
+    pub fn open_regular(path: &Path) -> Result<Self, Error> {
+        match path.metadata()?.is_file() {
+            true => Self::open(path),
+            false => Err(io::Error::other("is not a regular file").into()),
+        }
+    }
+
+    /// The gfx1250 code objects, one at a time, so that memory does not grow with the file.
+    #[doc(hidden)]
+    pub fn objects(&self) -> Result<Objects<'_>, Error> {
+        Ok(Objects::all(self, Some(self))?.supported())
+    }
+
+    /// Lets go of the mapped pages that have been read.
+    fn release(&self) {
+        if let Backing::Mapped(map) = &self.0 {
+            // SAFETY: the map is read-only and backed by a file, so a page comes back as it was.
+            #[allow(unsafe_code)]
+            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
+    }
 }
 
 impl Deref for Contents {
@@ -121,7 +177,7 @@ pub struct Entry<'a> {
 #[derive(Clone, Debug)]
 enum Stored<'a> {
     Plain(&'a [u8]),
-    Unpacked(Arc<Vec<u8>>, Range<usize>),
+    Unpacked(Arc<[u8]>),
     Zstd { frame: &'a [u8], size: u64 },
 }
 
@@ -130,10 +186,11 @@ impl Entry<'_> {
     pub fn bytes(&self) -> Result<Cow<'_, [u8]>, Error> {
         Ok(match &self.stored {
             Stored::Plain(bytes) => Cow::Borrowed(bytes),
-            Stored::Unpacked(bundle, range) => Cow::Borrowed(&bundle[range.clone()]),
+            Stored::Unpacked(bytes) => Cow::Borrowed(bytes),
             Stored::Zstd { frame, size } => {
-                let decoder = zstd::Decoder::with_buffer(*frame)?;
-                Cow::Owned(unpack("kpack entry", decoder, *size)?)
+                let mut bytes = Vec::new();
+                unpack("kpack entry", zstd::Decoder::with_buffer(*frame)?, *size, &mut bytes)?;
+                Cow::Owned(bytes)
             }
         })
     }
@@ -141,45 +198,25 @@ impl Entry<'_> {
 
 /// Every device code object in a file, for any processor, in file order.
 pub fn entries(bytes: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
-    if bundle::is_bundle(bytes) {
-        return bundle::entries(bytes);
-    }
-    if bytes.starts_with(kpack::MAGIC) {
-        return kpack::entries(bytes);
-    }
-    // Anything but 64-bit little-endian ELF is neither device code nor a HIP host.
-    if !bytes.starts_with(b"\x7fELF\x02\x01") {
-        return Err(Error::Unrecognised);
-    }
-    match code_object::target_of(bytes) {
-        Ok(target) => Ok(vec![Entry { name: String::new(), target, stored: Stored::Plain(bytes) }]),
-        Err(code_object::Error::NotAmdgpu) => host_entries(bytes),
-        Err(error) => Err(error.into()),
-    }
+    Objects::all(bytes, None)?.collect()
 }
 
 /// The gfx1250 code objects in a file. An index selects among these.
 pub fn supported_entries(bytes: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
-    let (ours, others): (Vec<_>, Vec<_>) =
-        entries(bytes)?.into_iter().partition(|entry| entry.target.is_supported());
-    if !ours.is_empty() {
-        return Ok(ours);
-    }
-    let mut names: Vec<_> = others.iter().map(|entry| entry.target.to_string()).collect();
-    names.sort();
-    names.dedup();
-    Err(if names.is_empty() {
-        Error::NoDeviceCode("")
-    } else {
-        Error::Processors(names.join(", "))
-    })
+    Objects::all(bytes, None)?.supported().collect()
 }
 
-/// The gfx1250 code object with this index.
+/// The gfx1250 code object with this index. The bundles after it are not unpacked.
 pub fn select(bytes: &[u8], index: usize) -> Result<Entry<'_>, Error> {
-    let entries = supported_entries(bytes)?;
-    let count = entries.len();
-    entries.into_iter().nth(index).ok_or(Error::Index { index, count })
+    let mut count = 0;
+    for entry in Objects::all(bytes, None)?.supported() {
+        let entry = entry?;
+        if count == index {
+            return Ok(entry);
+        }
+        count += 1;
+    }
+    Err(Error::Index { index, count })
 }
 
 /// The regular files under a folder, in order of path. Symbolic links are not followed, since
@@ -195,17 +232,34 @@ pub fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn host_entries(bytes: &[u8]) -> Result<Vec<Entry<'_>>, Error> {
-    let corrupt = |error: object::Error| Error::Corrupt { format: "ELF", cause: error.to_string() };
-    let file = ElfFile64::<LittleEndian>::parse(bytes).map_err(corrupt)?;
-    let fat_binary = file.section_by_name(".hip_fatbin").map(|section| section.data());
-    match fat_binary.transpose().map_err(corrupt)? {
-        Some(bundles) if bundles.iter().any(|&byte| byte != 0) => bundle::entries(bundles),
-        _ if file.section_by_name(".rocm_kpack_ref").is_some() => {
-            Err(Error::NoDeviceCode("; its kernels were split out into a kpack archive"))
+/// Every path under a folder that may hold code, in order. Links are followed. What cannot be
+/// opened is listed too, so that its reader can say why.
+#[doc(hidden)]
+pub fn paths_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    std::fs::read_dir(folder)?;
+    let mut paths = Vec::new();
+    for entry in walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name() {
+        match entry {
+            Ok(entry) if entry.file_type().is_dir() => {}
+            Ok(entry) if entry.file_type().is_file() || is_named_as_object(entry.path()) => {
+                paths.push(entry.into_path());
+            }
+            Ok(_) => {}
+            // What a link to an ancestor leads to is listed already.
+            Err(error) if error.loop_ancestor().is_some() => {}
+            Err(error) => paths.push(error.path().map(Path::to_owned).ok_or(error)?),
         }
-        _ => Err(Error::NoDeviceCode("; it is a host ELF with no .hip_fatbin section")),
     }
+    Ok(paths)
+}
+
+pub(crate) fn is_named_as_object(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| OBJECT_EXTENSIONS.iter().any(|it| extension == *it))
+}
+
+/// The ELF header decides what runs; the id is all there is for bitcode.
+fn target_of_image(image: &[u8], id: &str) -> Target {
+    code_object::target_of(image).unwrap_or_else(|_| Target::from_name(id))
 }
 
 fn within(what: &'static str, size: u64, limit: u64) -> Result<(), Error> {
@@ -213,11 +267,16 @@ fn within(what: &'static str, size: u64, limit: u64) -> Result<(), Error> {
 }
 
 /// Reads a stream that claims to unpack to `size` bytes, and never more than that.
-fn unpack(format: &'static str, decoder: impl Read, size: u64) -> Result<Vec<u8>, Error> {
+fn unpack(
+    format: &'static str,
+    decoder: impl Read,
+    size: u64,
+    bytes: &mut Vec<u8>,
+) -> Result<(), Error> {
     within("the unpacked data", size, MAX_UNPACKED_BYTES)?;
-    let mut bytes = Vec::new();
-    let cause = match decoder.take(size + 1).read_to_end(&mut bytes) {
-        Ok(length) if length as u64 == size => return Ok(bytes),
+    bytes.clear();
+    let cause = match decoder.take(size + 1).read_to_end(bytes) {
+        Ok(length) if length as u64 == size => return Ok(()),
         Ok(_) => format!("it does not unpack to the {size} bytes that its header gives"),
         Err(error) => error.to_string(),
     };

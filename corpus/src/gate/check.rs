@@ -67,8 +67,13 @@ impl Gate {
             ("translator", translator),
         ];
         let (setup, inputs) =
-            (setup.map(|(name, value)| (name.into(), value)), self.corpus.inputs());
-        Verdicts::write(path, self.checker.header(shard, inputs.len(), setup.into()), |write| {
+            (setup.map(|(name, value)| (name.into(), value.into())), self.corpus.inputs());
+        let mut header = self.checker.header(shard, inputs.len(), setup.into());
+        if let Some(Against { baseline, .. }) = &self.against {
+            header.baseline = baseline.fingerprint;
+            header.departed = baseline.departed(&self.corpus)?;
+        }
+        Verdicts::write(path, header, |write| {
             let check = |input: Result<Input>| input.map(|input| self.check(&input, build));
             workers::in_order(shard.select(inputs), workers, check, |record| {
                 let record = record?;
@@ -89,17 +94,18 @@ impl Gate {
         let pin_holds = pin.is_none() || pin == found;
         if let (Some(pin), Some(found), false) = (pin, found, pin_holds) {
             let mismatch = format!("pinned to {pin} rewrites, found {found}");
-            match record.status.verdict() {
-                Verdict::Proved => record.breaches.push(mismatch),
+            match record.status.verdict() == Verdict::Proved || record.is_accepted() {
+                true => record.breaches.push(mismatch),
                 // Without a proof the count may be short, so it neither refutes nor bears out a pin.
-                _ => record.note = Some(mismatch),
+                false => record.note = Some(mismatch),
             }
         }
         let ratchet = self.against.as_ref().filter(|against| against.ratchet);
-        record.tolerated = !record.passes()
-            && record.breaches.is_empty()
-            && pin_holds
-            && ratchet.is_some_and(|against| against.baseline.tolerates(&record));
+        if let Some(against) =
+            ratchet.filter(|_| !record.passes() && record.breaches.is_empty() && pin_holds)
+        {
+            against.baseline.ratchet(&mut record, &self.checker);
+        }
         record
     }
 
@@ -122,7 +128,7 @@ impl Gate {
             Source::Translator { translator, .. } => {
                 self.corpus.translate(input, bytes, translator)
             }
-            Source::Folder(folder) => input.output_in(folder),
+            Source::Folder(folder) => self.corpus.output_in(input, folder),
         };
         let output = match output {
             Ok(output) => output,
@@ -172,19 +178,15 @@ impl Gate {
         let waivers = self.waivers.of(record.input);
         let is_declared = !waivers.is_empty() || self.policy.pins.contains_key(&record.input);
         let skipping = self.against.as_ref().filter(|against| against.changed_only && !is_declared);
-        if skipping.is_some_and(|against| against.baseline.accepts(&record, self.checker.options()))
-        {
-            return Ok(Record { status: Status::Unchanged, ..record });
+        if let Some(skipped) = skipping.and_then(|it| it.baseline.skip(&record, &self.checker)) {
+            return Ok(skipped);
         }
-        let mut evidence = check(Allow::default())?;
-        record.status = evidence.verdict.into();
-        if !waivers.is_empty() {
-            let ruling = waivers::apply(&waivers, &evidence, check)?;
-            record.breaches.extend(ruling.stale);
-            if let Some((proof, reasons)) = ruling.proof {
-                (record, evidence) = (record.with_note(Status::Waived, reasons), proof);
-            }
+        let ruling = waivers::apply(&waivers, check)?;
+        record.breaches.extend(ruling.stale);
+        record.status = ruling.evidence.verdict.into();
+        if ruling.relaxed_for.is_some() && record.status == Status::Proved {
+            record.status = Status::Waived;
         }
-        Ok(Record { evidence: Some(evidence), ..record })
+        Ok(Record { note: ruling.relaxed_for, evidence: Some(ruling.evidence), ..record })
     }
 }

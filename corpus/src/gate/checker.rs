@@ -10,10 +10,11 @@ use std::time::Instant;
 use rjcheck_equivalence::program::Validator;
 use rjcheck_equivalence::{Allow, Options, solver_version};
 use rjcheck_semantics::model::{Fact, Model};
+use serde_json::json;
 
-use super::verdicts::{Header, OPTIONS, Setup};
+use super::verdicts::{Header, Setup};
 use super::{Cache, Digest, Evidence, Result, Shard};
-use crate::code_object::CodeObject;
+use crate::code_object::{CodeObject, Target, target_of};
 
 /// A validator remembers every proof. It is replaced after this many objects, to bound memory.
 const OBJECTS_PER_VALIDATOR: usize = 1000;
@@ -39,29 +40,54 @@ impl<'a> Object<'a> {
     }
 }
 
+/// The entries of a setup that a proof depends on. The build stands for the revision of the model:
+/// a version number would let a build with a fault vouch for objects after the fix.
+const BUILD: &str = "checker";
+const SOLVER: &str = "solver";
+const OPTIONS: &str = "options";
+const MODELS: &str = "models";
+
+type Validators = HashMap<(Allow, Model), (Arc<Validator>, usize)>;
+
 pub struct Checker {
     options: Options,
+    /// For an output whose target is `gfx1250-strict`.
+    strict_model: Model,
     setup: Setup,
     cache: Option<Cache>,
-    /// By the relaxations that waivers add, each with the number of objects it has seen.
-    validators: Mutex<HashMap<Allow, (Arc<Validator>, usize)>>,
+    /// By the relaxations that waivers add and the model, each with the number of objects it has seen.
+    validators: Mutex<Validators>,
     reused: AtomicUsize,
     computed: AtomicUsize,
 }
 
 impl Checker {
-    pub fn new(options: Options, cache: Option<Cache>) -> Result<Self> {
-        // A version number would let a build with a fault vouch for objects after the fix.
+    pub fn new(options: Options, strict_model: Model, cache: Option<Cache>) -> Result<Self> {
         let build = Digest::of_file(Path::new("/proc/self/exe"))?;
-        let mut deciding = options.clone();
-        deciding.dump_smt = None;
+        let settings = |model: &Model| -> Vec<_> {
+            let chosen = Fact::all().filter(|&fact| model.reading(fact).is_some());
+            chosen.map(|fact| model.label(fact)).collect()
+        };
+        let deciding = json!({
+            MODELS: {
+                Target::Gfx1250.to_string(): settings(&options.model),
+                Target::Gfx1250Strict.to_string(): settings(&strict_model),
+            },
+            "allow": options.allow.names().collect::<Vec<_>>(),
+            "budget": options.budget.resources,
+            "solver_timeout_seconds": options.budget.time.as_secs(),
+            "samples": options.samples,
+            "time_limit_seconds": options.time_limit.map(|limit| limit.as_secs()),
+            "memory_limit_bytes": options.memory_limit,
+        });
         let setup = [
-            ("checker", format!("{} {build}", env!("CARGO_PKG_VERSION"))),
-            ("solver", solver_version().to_string()),
-            (OPTIONS, format!("{deciding:?}")),
+            (BUILD, json!(format!("{} {build}", env!("CARGO_PKG_VERSION")))),
+            (SOLVER, json!(solver_version().to_string())),
+            (OPTIONS, deciding),
         ];
         Ok(Self {
             options,
+            strict_model,
             setup: setup.map(|(name, value)| (name.to_owned(), value)).into(),
             cache,
             validators: Mutex::default(),
@@ -76,8 +102,16 @@ impl Checker {
         Header::new(shard, inputs, more, measured(&self.options.model))
     }
 
-    pub(super) fn options(&self) -> &str {
-        &self.setup[OPTIONS]
+    /// Whether a run with this setup had the same checker, solver and options.
+    pub(super) fn is_same_as(&self, setup: &Setup) -> bool {
+        self.setup.iter().all(|(name, value)| setup.get(name) == Some(value))
+    }
+
+    /// Whether a proof by a run with this setup is one by this checker. A budget has no part in that.
+    pub(super) fn trusts(&self, setup: &Setup) -> bool {
+        let is_same = |name| setup.get(name) == self.setup.get(name);
+        let models = |setup: &Setup| setup.get(OPTIONS)?.get(MODELS).cloned();
+        is_same(BUILD) && is_same(SOLVER) && models(setup) == models(&self.setup)
     }
 
     pub fn cache(&self) -> Option<&Cache> {
@@ -90,12 +124,8 @@ impl Checker {
     }
 
     fn key(&self, b0: Digest, a0: Digest, waived: Allow) -> Digest {
-        let texts = self
-            .setup
-            .values()
-            .map(String::as_str)
-            .chain(waived.names().map(|name| -> &str { name }));
-        Digest::of_parts([b0.as_ref(), a0.as_ref()].into_iter().chain(texts.map(str::as_bytes)))
+        let setup = json!([self.setup, waived.names().collect::<Vec<_>>()]).to_string();
+        Digest::of_parts([b0.as_ref(), a0.as_ref(), setup.as_bytes()])
     }
 
     pub(super) fn recall(&self, b0: Digest, a0: Digest, waived: Allow) -> Option<Evidence> {
@@ -109,7 +139,11 @@ impl Checker {
         if let Some(evidence) = self.recall(b0.digest, a0.digest, waived) {
             return Ok(evidence);
         }
-        let (validator, start) = (self.validator(waived), Instant::now());
+        let model = match target_of(a0.bytes) {
+            Ok(Target::Gfx1250Strict) => self.strict_model,
+            _ => self.options.model,
+        };
+        let (validator, start) = (self.validator(waived, model), Instant::now());
         let validate = || {
             let read = |bytes, side: &str| {
                 CodeObject::parse(bytes)
@@ -137,14 +171,14 @@ impl Checker {
         Ok(evidence)
     }
 
-    fn validator(&self, waived: Allow) -> Arc<Validator> {
+    fn validator(&self, waived: Allow, model: Model) -> Arc<Validator> {
         let fresh = || {
             let mut options = self.options.clone();
-            options.allow = options.allow | waived;
+            (options.allow, options.model) = (options.allow | waived, model);
             (Arc::new(Validator::new(options)), 0)
         };
         let mut validators = self.validators.lock().unwrap_or_else(PoisonError::into_inner);
-        let entry = validators.entry(waived).or_insert_with(fresh);
+        let entry = validators.entry((waived, model)).or_insert_with(fresh);
         if entry.1 == OBJECTS_PER_VALIDATOR {
             *entry = fresh();
         }

@@ -41,8 +41,17 @@ impl Sums {
         let digests = tempfile::tempfile().map_err(spill_error)?;
         let mut out = BufWriter::new(&digests);
         let (mut count, mut last, mut ascends) = (0, None, true);
-        for digest in read_lines(path, parse)? {
-            let digest = digest?;
+        let mut blank_lines = 0;
+        let line = |line: &str| match line.trim().is_empty() {
+            true if blank_lines < MAX_OBJECTS => {
+                blank_lines += 1;
+                Ok(None)
+            }
+            _ if blank_lines > 0 => Err("expected the end of the list after a blank line".into()),
+            _ => parse(line).map(Some),
+        };
+        for digest in read_lines(path, line)? {
+            let Some(digest) = digest? else { continue };
             out.write_all(digest.as_ref()).map_err(spill_error)?;
             ascends &= last.replace(digest) < Some(digest);
             count += 1;

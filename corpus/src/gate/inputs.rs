@@ -1,15 +1,12 @@
 //! The objects that a run covers: a packaged extraction, a folder, or the semantic tests.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::extraction::Sums;
+use super::store::{Held, Store};
 use super::{Digest, Error, Failure, Result, Translator};
-use crate::container::{self, Contents};
-
-/// A file with such a name is an input whatever it holds, so that a damaged one fails.
-const OBJECT_EXTENSIONS: [&str; 4] = ["hsaco", "co", "hipfb", "kpack"];
+use crate::container;
 
 /// One code object to translate.
 #[derive(Clone, Debug)]
@@ -42,27 +39,6 @@ impl Input {
         let index = self.index().map(|index| format!("#{index}")).unwrap_or_default();
         format!("{}{index}", self.path().display())
     }
-
-    /// This object's counterpart in a folder of outputs.
-    pub(super) fn output_in(&self, folder: &Path) -> Result<Vec<u8>, Failure> {
-        let nested = folder.join(self.path());
-        let flat = self.place.is_none().then(|| folder.join(format!("{}.hsaco", self.digest)));
-        let found = [Some(nested.clone()), flat].into_iter().flatten().find(|path| path.exists());
-        let path = found.ok_or(Failure::Absent(nested))?;
-        read(&path, self.index()).map_err(|error| std::io::Error::other(error).into())
-    }
-}
-
-/// A copy, not a map: the translator could change the file between hashing and checking.
-fn read(path: &Path, index: Option<usize>) -> Result<Vec<u8>> {
-    let read = || -> Result<Vec<u8>, container::Error> {
-        let contents = Contents::open(path)?;
-        match index {
-            Some(index) => Ok(container::select(&contents, index)?.bytes()?.into_owned()),
-            None => Ok(contents.to_vec()),
-        }
-    };
-    read().map_err(Error::at(path))
 }
 
 #[derive(Debug)]
@@ -76,8 +52,11 @@ enum Inputs {
 pub struct Corpus {
     root: PathBuf,
     inputs: Inputs,
+    store: Store,
     /// Files in a folder that hold no gfx1250 code.
     pub other_files: usize,
+    /// Those of them whose kernels were split out into a kpack archive.
+    pub split_out: Vec<PathBuf>,
 }
 
 impl Corpus {
@@ -91,23 +70,32 @@ impl Corpus {
             }
             return Ok(Self::new(root, Inputs::Packaged(sums)));
         }
-        let (mut inputs, mut other_files) = (Vec::new(), 0);
+        let (mut inputs, store) = (Vec::new(), Store::default());
+        let (mut other_files, mut split_out) = (0, Vec::new());
         for path in files_in(root)? {
-            let named = path.extension().is_some_and(|e| OBJECT_EXTENSIONS.iter().any(|o| e == *o));
-            match objects_in(root, &path) {
+            match objects_in(&store, root, &path) {
                 Ok(found) => inputs.extend(found),
-                Err(error) if error.is_irrelevant() && !named => other_files += 1,
-                Err(_) => inputs.push(damaged(root, path)),
+                // It is an input whatever it holds, so that it fails.
+                Err(error)
+                    if container::is_named_as_object(&path) || error.may_hide_code(&path) =>
+                {
+                    inputs.push(damaged(root, path));
+                }
+                Err(error) => {
+                    other_files += 1;
+                    split_out.extend(error.is_split_out().then_some(path));
+                }
             }
         }
         if inputs.is_empty() {
             return Err(Error::at(root)("holds no gfx1250 code object"));
         }
-        Ok(Self { other_files, ..Self::new(root, Inputs::Found(inputs)) })
+        Ok(Self { store, other_files, split_out, ..Self::new(root, Inputs::Found(inputs)) })
     }
 
     fn new(root: &Path, inputs: Inputs) -> Self {
-        Self { root: root.to_owned(), inputs, other_files: 0 }
+        let (root, store) = (root.to_owned(), Store::default());
+        Self { root, inputs, store, other_files: 0, split_out: Vec::new() }
     }
 
     /// The objects that a `SHA256SUMS` file lists, in order of digest.
@@ -117,7 +105,7 @@ impl Corpus {
 
     /// Code object 0 of each test's program, which is the one path that ends in `build/bin/NAME`.
     pub fn programs(root: &Path, tests: &[String]) -> Result<Self> {
-        let files = files_in(root)?;
+        let (files, store) = (files_in(root)?, Store::default());
         let program = |name: &String| {
             let end = Path::new("build/bin").join(name);
             let found: Vec<_> = files.iter().filter(|path| path.ends_with(&end)).collect();
@@ -125,10 +113,12 @@ impl Corpus {
                 let (end, count) = (end.display(), found.len());
                 return Err(Error::at(root)(format!("expected one {end}, found {count}")));
             };
-            let first = objects_in(root, path).ok().and_then(|inputs| inputs.into_iter().next());
+            let first =
+                objects_in(&store, root, path).ok().and_then(|inputs| inputs.into_iter().next());
             Ok(first.unwrap_or_else(|| damaged(root, path.clone())))
         };
-        Ok(Self::new(root, Inputs::Found(tests.iter().map(program).collect::<Result<_>>()?)))
+        let inputs = Inputs::Found(tests.iter().map(program).collect::<Result<_>>()?);
+        Ok(Self { store, ..Self::new(root, inputs) })
     }
 
     pub fn inputs(&self) -> impl ExactSizeIterator<Item = Result<Input>> {
@@ -144,11 +134,15 @@ impl Corpus {
 
     /// The least of these digests that no input has.
     pub(super) fn lacks(&self, digests: impl Iterator<Item = Digest>) -> Result<Option<Digest>> {
+        Ok(self.absent(digests)?.pop_first())
+    }
+
+    pub(super) fn absent(&self, digests: impl Iterator<Item = Digest>) -> Result<BTreeSet<Digest>> {
         let mut absent: BTreeSet<_> = digests.collect();
         for input in self.inputs() {
             absent.remove(&input?.digest);
         }
-        Ok(absent.pop_first())
+        Ok(absent)
     }
 
     /// Covers every input's name and contents.
@@ -163,7 +157,7 @@ impl Corpus {
     /// An input's bytes, checked against its digest.
     pub(super) fn load(&self, input: &Input) -> Result<Vec<u8>> {
         let path = self.root.join(input.path());
-        let bytes = read(&path, input.index())?;
+        let bytes = self.store.read(&path, input.index())?;
         match Digest::of(&bytes) {
             digest if digest == input.digest => Ok(bytes),
             digest => Err(Error::at(&path)(format!(
@@ -171,6 +165,15 @@ impl Corpus {
                 input.digest
             ))),
         }
+    }
+
+    /// An input's counterpart in a folder of outputs.
+    pub(super) fn output_in(&self, input: &Input, folder: &Path) -> Result<Vec<u8>, Failure> {
+        let nested = folder.join(input.path());
+        let flat = input.place.is_none().then(|| folder.join(format!("{}.hsaco", input.digest)));
+        let found = [Some(nested.clone()), flat].into_iter().flatten().find(|path| path.exists());
+        let path = found.ok_or(Failure::Absent(nested))?;
+        self.store.read(&path, input.index()).map_err(|error| std::io::Error::other(error).into())
     }
 
     pub(super) fn translate(
@@ -188,35 +191,24 @@ impl Corpus {
 
 /// The files under `root`, relative to it. Links count, since to skip one would pass it unchecked.
 fn files_in(root: &Path) -> Result<Vec<PathBuf>> {
-    fs::read_dir(root).map_err(Error::at(root))?;
-    let mut files = Vec::new();
-    for entry in walkdir::WalkDir::new(root).follow_links(true).sort_by_file_name() {
-        let path = match &entry {
-            Ok(entry) if entry.file_type().is_file() => Some(entry.path()),
-            Ok(_) => None,
-            // What a link to an ancestor leads to is listed already.
-            Err(error) if error.loop_ancestor().is_some() => None,
-            Err(error) => Some(error.path().ok_or_else(|| Error::at(root)(error))?),
-        };
-        files.extend(path.and_then(|path| path.strip_prefix(root).ok()).map(Path::to_owned));
-    }
-    Ok(files)
+    let paths = container::paths_under(root).map_err(Error::at(root))?;
+    Ok(paths.iter().filter_map(|path| path.strip_prefix(root).ok()).map(Path::to_owned).collect())
 }
 
-fn objects_in(root: &Path, path: &Path) -> Result<Vec<Input>, container::Error> {
-    let contents = Contents::open(&root.join(path))?;
-    let entries = container::supported_entries(&contents)?;
-    let input = |(index, entry): (usize, &container::Entry)| {
-        let bytes = entry.bytes()?;
-        let is_whole_file = std::ptr::eq(&*bytes, &*contents);
-        let place = Place { path: path.to_owned(), index: (!is_whole_file).then_some(index) };
-        Ok(Input { digest: Digest::of(&bytes), place: Some(Box::new(place)) })
+fn objects_in(store: &Store, root: &Path, path: &Path) -> Result<Vec<Input>, container::Error> {
+    let input = |index, digest| Input {
+        digest,
+        place: Some(Box::new(Place { path: path.to_owned(), index })),
     };
-    entries.iter().enumerate().map(input).collect()
+    Ok(match store.list(&root.join(path))? {
+        Held::Itself(digest) => vec![input(None, digest)],
+        Held::Inside(digests) => (0..).zip(digests).map(|(at, it)| input(Some(at), it)).collect(),
+    })
 }
 
 /// An input that fails with its own reason when its turn comes.
 fn damaged(root: &Path, path: PathBuf) -> Input {
-    let digest = Digest::of_file(&root.join(&path)).unwrap_or(Digest::of(&[]));
+    let file = Some(root.join(&path)).filter(|file| file.is_file());
+    let digest = file.and_then(|file| Digest::of_file(&file).ok()).unwrap_or(Digest::of(&[]));
     Input { digest, place: Some(Box::new(Place { path, index: None })) }
 }

@@ -3,10 +3,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rjcheck_equivalence::{Grid, Verdict};
+use rjcheck_equivalence::Verdict;
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
+use super::{Digest, Finding};
 
 /// Declares an enum whose variants are stored and shown under their names.
 macro_rules! named {
@@ -54,21 +54,22 @@ named! {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Finding {
-    pub kind: Kind,
-    pub message: String,
-    pub kernel: Option<String>,
-    /// The bundled rule that covers the B0 form.
-    pub rule: Option<String>,
-    /// The fact of the model that is broken, or that made a rewrite necessary.
-    pub fact: Option<String>,
-    /// From the start of `.text`.
-    pub b0_offset: Option<i64>,
-    pub a0_offset: Option<i64>,
-    pub b0_listing: Vec<String>,
-    pub a0_listing: Vec<String>,
-    pub grids: Vec<Grid>,
+/// How many kernels got each verdict.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Kernels {
+    pub total: usize,
+    pub proved: usize,
+    pub refuted: usize,
+    pub undecided: usize,
+}
+
+impl std::ops::AddAssign for Kernels {
+    fn add_assign(&mut self, other: Self) {
+        self.total = self.total.saturating_add(other.total);
+        self.proved = self.proved.saturating_add(other.proved);
+        self.refuted = self.refuted.saturating_add(other.refuted);
+        self.undecided = self.undecided.saturating_add(other.undecided);
+    }
 }
 
 /// What the checker said of a pair.
@@ -79,6 +80,25 @@ pub struct Evidence {
     pub relaxations: Vec<String>,
     pub findings: Vec<Finding>,
     pub rewrites: u64,
+    /// They never change the verdict.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Finding>,
+    /// The kernels and functions with code that the comparison did not reach.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub partly_compared: Vec<String>,
+    #[serde(default)]
+    pub kernels: Kernels,
+}
+
+impl Evidence {
+    pub(super) fn unwaived(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.waiver.is_none())
+    }
+
+    /// Whether waivers accept all that stands in the way of a proof.
+    pub(super) fn is_accepted(&self) -> bool {
+        !self.findings.is_empty() && self.unwaived().next().is_none()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -94,6 +114,13 @@ pub struct Record {
     /// The declarations that this object contradicts: pins, expected failures and waivers.
     pub breaches: Vec<String>,
     pub evidence: Option<Evidence>,
+    /// It is `unchanged`, and an earlier run of the same checker proved this output.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub proved_before: bool,
+    /// It fails the ratchet with the baseline's own output, which another checker or other options
+    /// judged there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub checker_changed: bool,
 }
 
 impl From<Verdict> for Status {
@@ -129,6 +156,8 @@ impl Record {
             note: None,
             breaches: Vec::new(),
             evidence: None,
+            proved_before: false,
+            checker_changed: false,
         }
     }
 
@@ -140,12 +169,28 @@ impl Record {
         self.evidence.as_ref().map_or(&[], |evidence| &evidence.findings)
     }
 
+    pub fn warnings(&self) -> &[Finding] {
+        self.evidence.as_ref().map_or(&[], |evidence| &evidence.warnings)
+    }
+
+    pub fn partly_compared(&self) -> &[String] {
+        self.evidence.as_ref().map_or(&[], |evidence| &evidence.partly_compared)
+    }
+
+    /// Whether it is refuted only by findings that waivers accept.
+    pub fn is_accepted(&self) -> bool {
+        self.evidence.as_ref().is_some_and(Evidence::is_accepted)
+    }
+
     /// How this object counts at the gate: `Proved` passes.
     pub fn standing(&self) -> Verdict {
         if !self.breaches.is_empty() {
             Verdict::Refuted
-        } else if self.tolerated || self.status == Status::Unchanged {
+        } else if self.tolerated || self.status == Status::Unchanged || self.is_accepted() {
             Verdict::Proved
+        } else if self.findings().iter().any(|finding| !finding.counts()) {
+            let counting = self.findings().iter().filter(|finding| finding.counts());
+            counting.map(Finding::verdict).fold(Verdict::Undecided, Verdict::max)
         } else {
             self.status.verdict()
         }
@@ -163,6 +208,12 @@ pub struct Summary {
     pub statuses: BTreeMap<Status, usize>,
     pub failing: usize,
     pub tolerated: usize,
+    /// Objects that pass because waivers accept their findings.
+    pub accepted: usize,
+    pub checker_changed: usize,
+    pub kernels: Kernels,
+    /// Kernels and functions.
+    pub partly_compared: usize,
     pub rewrites: u64,
     #[serde(skip)]
     pub assumptions: BTreeSet<String>,
@@ -178,8 +229,12 @@ impl Summary {
         *self.statuses.entry(record.status).or_default() += 1;
         self.failing += usize::from(!record.passes());
         self.tolerated += usize::from(record.tolerated);
+        self.accepted += usize::from(record.passes() && record.is_accepted());
+        self.checker_changed += usize::from(record.checker_changed);
+        self.partly_compared += record.partly_compared().len();
         self.worst = self.worst.max(Some(record.standing()));
         if let Some(evidence) = &record.evidence {
+            self.kernels += evidence.kernels;
             self.rewrites = self.rewrites.saturating_add(evidence.rewrites);
             self.assumptions.extend(evidence.assumptions.iter().cloned());
             self.relaxations.extend(evidence.relaxations.iter().cloned());

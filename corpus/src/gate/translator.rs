@@ -34,6 +34,9 @@ pub enum Failure {
     Flood,
     #[error("the translator wrote an empty output")]
     Empty,
+    /// To read a pipe or a device could take for ever.
+    #[error("the translator left an output that is not a regular file")]
+    Irregular,
     #[error("there is no output {}", .0.display())]
     Absent(PathBuf),
     #[error("cannot get the translation: {0}")]
@@ -141,8 +144,11 @@ impl Translator {
             (None, signal) => return Err(Failure::Signal { signal, stderr: ends(&stderr)? }),
         }
         // It may have finished, or replaced the file, between two samples.
-        if fs::metadata(output.path())?.len() > self.limits.output() {
+        let metadata = fs::metadata(output.path())?;
+        if metadata.len() > self.limits.output() {
             return Err(Failure::Flood);
+        } else if !metadata.is_file() {
+            return Err(Failure::Irregular);
         }
         Some(fs::read(output.path())?).filter(|bytes| !bytes.is_empty()).ok_or(Failure::Empty)
     }

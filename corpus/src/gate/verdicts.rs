@@ -10,8 +10,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{Version1, parse_json, read_lines};
-use super::{Error, Measured, Record, Result, Summary, write_whole};
+use super::files::{parse_json, read_lines};
+use super::{Digest, Error, Measured, Record, Result, Summary, Verdict, write_whole};
 
 /// Part `I` of `N`, counted from 1: every Nth input, starting at the Ith.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,28 +63,73 @@ impl From<Shard> for String {
 }
 
 /// Everything but the shard that decides a run's records, by name.
-pub(crate) type Setup = BTreeMap<String, String>;
+pub(crate) type Setup = BTreeMap<String, serde_json::Value>;
+
+/// Version 1 has no warnings, witnesses or kernel counts, and gives the options as one text.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+struct Version(u64);
+
+impl Version {
+    const LATEST: Self = Self(2);
+}
+
+impl TryFrom<serde_json::Value> for Version {
+    type Error = String;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, String> {
+        let known = value.as_u64().filter(|version| (1..=Self::LATEST.0).contains(version));
+        known.map(Self).ok_or_else(|| format!("expected version 1 or 2, found {value}"))
+    }
+}
+
+/// An object that the baseline has and the corpus does not.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Departed {
+    /// A manifest has none.
+    pub name: Option<String>,
+    pub input: Digest,
+}
+
+/// Tells a file by its place and its contents, and shows neither.
+pub(super) fn fingerprint(path: &Path) -> Option<Digest> {
+    let path = path.canonicalize().ok().filter(|path| path.is_file())?;
+    let contents = Digest::of_file(&path).ok()?;
+    Some(Digest::of_parts([path.as_os_str().as_encoded_bytes(), contents.as_ref()]))
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(expecting = "the header of a verdicts file")]
 pub(crate) struct Header {
-    rjcheck_verdicts: Version1,
+    rjcheck_verdicts: Version,
     shard: Shard,
     /// Over all shards.
     inputs: usize,
     setup: Setup,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     measured: Measured,
+    /// The fingerprint of the baseline, which only a run that passes may replace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) baseline: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) departed: Vec<Departed>,
 }
 
 /// The entry of a setup that a qualification lacks.
 pub(super) const CORPUS: &str = "corpus";
-/// The entry of a setup that gives the model, the relaxations and the budget.
-pub(super) const OPTIONS: &str = "options";
 
 impl Header {
     pub fn new(shard: Shard, inputs: usize, setup: Setup, measured: Measured) -> Self {
-        Self { rjcheck_verdicts: Version1, shard, inputs, setup, measured }
+        let (baseline, departed) = (None, Vec::new());
+        Self {
+            rjcheck_verdicts: Version::LATEST,
+            shard,
+            inputs,
+            setup,
+            measured,
+            baseline,
+            departed,
+        }
     }
 
     fn require(&self, records: usize) -> Result<(), String> {
@@ -116,15 +161,22 @@ fn require_regular(path: &Path) -> Result<()> {
 }
 
 impl Verdicts {
-    /// Writes the records that `fill` gives. The file appears only if all of that succeeds.
+    /// Writes the records that `fill` gives. The file appears only if all of that succeeds. A run that
+    /// fails does not replace its own baseline, and goes to `PATH.failed` instead.
     pub(crate) fn write(
         path: &Path,
         header: Header,
         fill: impl FnOnce(&mut dyn FnMut(&Record) -> io::Result<()>) -> io::Result<()>,
     ) -> Result<Self> {
         require_regular(path)?;
+        let is_baseline = header.baseline.is_some_and(|it| fingerprint(path) == Some(it));
+        let mut written = path.to_owned();
+        if is_baseline {
+            written = path.canonicalize().map_err(Error::at(path))?;
+            written.as_mut_os_string().push(".failed");
+        }
         let mut summary = Summary::default();
-        write_whole(path, |out| {
+        write_whole(&written, |out| {
             write_line(out, &header)?;
             fill(&mut |record| {
                 summary.add(record);
@@ -132,7 +184,11 @@ impl Verdicts {
             })?;
             header.require(summary.objects).map_err(io::Error::other)
         })?;
-        Ok(Self { path: path.to_owned(), header, summary })
+        if is_baseline && summary.standing() == Verdict::Proved {
+            std::fs::rename(&written, written.with_extension("")).map_err(Error::at(path))?;
+            written = path.to_owned();
+        }
+        Ok(Self { path: written, header, summary })
     }
 
     /// Whether a file starts as a verdicts file of any version does.
@@ -169,8 +225,16 @@ impl Verdicts {
         &self.header.measured
     }
 
-    pub(super) fn options(&self) -> Option<&String> {
-        self.header.setup.get(OPTIONS)
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn departed(&self) -> &[Departed] {
+        &self.header.departed
+    }
+
+    pub(super) fn setup(&self) -> &Setup {
+        &self.header.setup
     }
 
     pub fn records(&self) -> Result<impl Iterator<Item = Result<Record>>> {

@@ -1,4 +1,5 @@
-//! Waivers: leave to prove one site or rule of one object under one relaxation.
+//! Waivers: leave to prove one site or rule of one object under one relaxation, or to pass with a
+//! hazard or layout finding there.
 
 use std::path::Path;
 
@@ -6,7 +7,7 @@ use rjcheck_equivalence::Allow;
 use serde::Deserialize;
 
 use super::files::{Text, Version1, read_json};
-use super::{Corpus, Digest, Error, Evidence, Finding, Result, Verdict};
+use super::{Corpus, Digest, Error, Evidence, Finding, Id, Kind, Result, Verdict};
 
 /// A byte offset into `.text`, written as reports write it.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -45,7 +46,10 @@ pub(super) struct Waiver {
     object: Digest,
     site: Option<Offset>,
     rule: Option<Text>,
-    relaxation: Relaxation,
+    id: Option<Id>,
+    relaxation: Option<Relaxation>,
+    /// The kind of finding that it accepts, in place of a relaxation.
+    kind: Option<Kind>,
     reason: Text,
 }
 
@@ -53,6 +57,8 @@ impl Waiver {
     fn covers(&self, finding: &Finding) -> bool {
         let names = [&finding.rule, &finding.fact];
         self.site.is_none_or(|site| finding.b0_offset == Some(site.0))
+            && self.id.is_none_or(|id| finding.id(self.object) == id)
+            && self.kind.is_none_or(|kind| finding.kind == kind)
             && self
                 .rule
                 .as_ref()
@@ -62,7 +68,13 @@ impl Waiver {
     fn describe(&self) -> String {
         let site = self.site.map(|site| format!(" at {:#x}", site.0)).unwrap_or_default();
         let rule = self.rule.as_ref().map(|rule| format!(" for {rule}")).unwrap_or_default();
-        format!("{}{rule}{site} ({})", String::from_iter(self.relaxation.0.names()), self.reason)
+        let id = self.id.map(|id| format!(" {id}")).unwrap_or_default();
+        let what = self.kind.map_or_else(|| self.allows().names().collect(), |it| it.to_string());
+        format!("{what}{id}{rule}{site} ({})", self.reason)
+    }
+
+    fn allows(&self) -> Allow {
+        self.relaxation.map(|relaxation| relaxation.0).unwrap_or_default()
     }
 
     pub fn stale(&self) -> String {
@@ -85,8 +97,12 @@ impl Waivers {
         let waivers = read_json::<File>(path)?.waivers;
         let absent = corpus.lacks(waivers.iter().map(|waiver| waiver.object))?;
         for (index, waiver) in waivers.iter().enumerate() {
-            let fault = if waiver.site.is_none() && waiver.rule.is_none() {
-                ": expected a `site` or a `rule`"
+            let fault = if waiver.site.is_none() && waiver.rule.is_none() && waiver.id.is_none() {
+                ": expected a `site`, a `rule` or an `id`"
+            } else if waiver.relaxation.is_some() == waiver.kind.is_some() {
+                ": expected either a `relaxation` or a `kind`"
+            } else if !matches!(waiver.kind, None | Some(Kind::Hazard | Kind::Layout)) {
+                ".kind: expected hazard or layout"
             } else if absent == Some(waiver.object) {
                 ".object: stale; expected the digest of an input, but it is absent from the corpus"
             } else {
@@ -104,22 +120,51 @@ impl Waivers {
 
 /// What an object's waivers come to.
 pub(super) struct Ruling {
-    /// The proof under the relaxations, if the waivers suffice, and their reasons.
-    pub proof: Option<(Evidence, String)>,
+    /// Under the relaxations if they suffice, and else strict. Accepted findings are marked.
+    pub evidence: Evidence,
+    /// The waivers whose relaxations it took.
+    pub relaxed_for: Option<String>,
     pub stale: Vec<String>,
 }
 
 fn granted<'a>(waivers: impl Iterator<Item = &'a Waiver>) -> Allow {
-    waivers.fold(Allow::default(), |allow, waiver| allow | waiver.relaxation.0)
+    waivers.fold(Allow::default(), |allow, waiver| allow | waiver.allows())
+}
+
+/// Checks an object with its waivers.
+pub(super) fn apply<E>(
+    waivers: &[&Waiver],
+    mut check: impl FnMut(Allow) -> Result<Evidence, E>,
+) -> Result<Ruling, E> {
+    let (accepting, relaxing): (Vec<&Waiver>, Vec<_>) =
+        waivers.iter().partition(|waiver| waiver.kind.is_some());
+    let mut check = |allowed| {
+        let mut evidence = check(allowed)?;
+        for finding in &mut evidence.findings {
+            let waiver = accepting.iter().find(|waiver| waiver.covers(finding));
+            finding.waiver = waiver.map(|waiver| waiver.reason.0.clone());
+        }
+        Ok(evidence)
+    };
+    let strict = check(Allow::default())?;
+    let unused =
+        accepting.iter().filter(|it| !strict.findings.iter().any(|found| it.covers(found)));
+    let stale = unused.map(|waiver| waiver.stale()).collect();
+    let mut ruling = Ruling { evidence: strict, relaxed_for: None, stale };
+    if !relaxing.is_empty() {
+        relax(&relaxing, &mut ruling, check)?;
+    }
+    Ok(ruling)
 }
 
 /// Relaxations apply to a whole object. To keep a waiver narrow, each finding of the strict check
 /// must go away under just the relaxations that cover it, and the object must prove under all.
-pub(super) fn apply<E>(
+fn relax<E>(
     waivers: &[&Waiver],
-    strict: &Evidence,
+    ruling: &mut Ruling,
     mut check: impl FnMut(Allow) -> Result<Evidence, E>,
-) -> Result<Ruling, E> {
+) -> Result<(), E> {
+    let strict = &ruling.evidence;
     let mut results = vec![(Allow::default(), strict.clone())];
     let mut under = |allowed: Allow| -> Result<Evidence, E> {
         if let Some((_, evidence)) = results.iter().find(|(known, _)| *known == allowed) {
@@ -130,54 +175,45 @@ pub(super) fn apply<E>(
         Ok(evidence)
     };
     let mut needed = vec![false; waivers.len()];
-    let mut suffice = !strict.findings.is_empty();
-    for finding in &strict.findings {
+    let mut suffice = strict.unwaived().next().is_some();
+    for finding in strict.unwaived() {
         let mut remains = |allowed: Allow| -> Result<bool, E> {
             let place = |finding: &Finding| (finding.kernel.clone(), finding.b0_offset);
             // A finding at a new place may be this one, moved.
             let is_new = |other: &Finding| strict.findings.iter().all(|f| place(f) != place(other));
-            let left = under(allowed)?.findings;
-            Ok(left.iter().any(|other| place(other) == place(finding) || is_new(other)))
+            let left = under(allowed)?;
+            Ok(left.unwaived().any(|other| place(other) == place(finding) || is_new(other)))
         };
         let covering = || waivers.iter().copied().filter(|waiver| waiver.covers(finding));
         suffice &= !remains(granted(covering()))?;
         for (waiver, needed) in waivers.iter().zip(&mut needed).filter(|(w, _)| w.covers(finding)) {
-            let others = covering().filter(|other| other.relaxation.0 != waiver.relaxation.0);
+            let others = covering().filter(|other| other.allows() != waiver.allows());
             *needed |= remains(granted(others))?;
         }
     }
     let stale = waivers.iter().zip(needed).filter(|(_, needed)| !needed);
-    let mut ruling =
-        Ruling { proof: None, stale: stale.map(|(waiver, _)| waiver.stale()).collect() };
+    ruling.stale.extend(stale.map(|(waiver, _)| waiver.stale()));
     if suffice {
         let evidence = under(granted(waivers.iter().copied()))?;
         let reasons: Vec<_> = waivers.iter().map(|waiver| waiver.describe()).collect();
         // A site that the strict check never reached would get a relaxation that nobody granted.
         let saw_every_site = evidence.rewrites == strict.rewrites;
-        ruling.proof = (evidence.verdict == Verdict::Proved && saw_every_site)
-            .then(|| (evidence, reasons.join("; ")));
+        if (evidence.verdict == Verdict::Proved || evidence.is_accepted()) && saw_every_site {
+            (ruling.evidence, ruling.relaxed_for) = (evidence, Some(reasons.join("; ")));
+        }
     }
-    Ok(ruling)
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::gate::Kind;
     use serde_json::json;
 
     fn evidence(offsets: &[i64]) -> Evidence {
         let finding = |&offset: &i64| Finding {
-            kind: Kind::Value,
-            message: String::new(),
-            kernel: None,
-            rule: None,
-            fact: None,
             b0_offset: Some(offset),
-            a0_offset: None,
-            b0_listing: Vec::new(),
-            a0_listing: Vec::new(),
-            grids: Vec::new(),
+            ..Finding::new(Kind::Value, String::new())
         };
         Evidence {
             verdict: if offsets.is_empty() { Verdict::Proved } else { Verdict::Refuted },
@@ -185,6 +221,9 @@ mod tests {
             relaxations: Vec::new(),
             findings: offsets.iter().map(finding).collect(),
             rewrites: 2,
+            warnings: Vec::new(),
+            partly_compared: Vec::new(),
+            kernels: Default::default(),
         }
     }
 
@@ -198,13 +237,14 @@ mod tests {
         for (left, is_waived) in [(&[64][..], true), (&[12, 64], false)] {
             let check = |allow: Allow| -> Result<Evidence, ()> {
                 Ok(evidence(match allow {
-                    _ if allow == first.relaxation.0 => left,
-                    _ if allow == second.relaxation.0 => &[8],
+                    _ if allow == first.allows() => left,
+                    _ if allow == second.allows() => &[8],
+                    _ if allow == Allow::default() => &[8, 64],
                     _ => &[],
                 }))
             };
-            let ruling = apply(&[&first, &second], &evidence(&[8, 64]), check).unwrap();
-            assert_eq!(ruling.proof.is_some(), is_waived);
+            let ruling = apply(&[&first, &second], check).unwrap();
+            assert_eq!(ruling.relaxed_for.is_some(), is_waived);
         }
     }
 }

@@ -20,6 +20,8 @@ pub struct Report {
     pub warnings: Vec<Finding>,
     /// What could be neither proved nor refuted.
     pub undecided: Vec<Remark>,
+    /// The kernels and functions with code that the comparison did not reach. It may hold any fault.
+    pub partly_compared: Vec<String>,
     pub summary: Summary,
 }
 
@@ -113,6 +115,7 @@ impl Report {
         self.findings.extend(other.findings);
         self.warnings.extend(other.warnings);
         self.undecided.extend(other.undecided);
+        self.partly_compared.extend(other.partly_compared);
         self.summary.kernels.add(other.summary.kernels);
         self.summary.sites.add(other.summary.sites);
         self.summary.instructions += other.summary.instructions;

@@ -48,6 +48,8 @@ pub struct Outcome {
     pub proof: Option<Proof>,
     pub log: Log,
     pub counts: Counts,
+    /// The names of the entry points with B0 code that the walk did not reach.
+    pub partly_compared: Vec<String>,
     pub escaped: AddressPairs,
     /// The B0 labels that its jumps through pointers may reach.
     pub labels: BTreeSet<u64>,
@@ -91,8 +93,19 @@ impl Objects<'_> {
     pub fn check(&self, unit: Unit, around: &Surroundings) -> Outcome {
         self.try_check(unit, around).unwrap_or_else(|exceeded| {
             let log = Log { undecided: vec![Remark::new(exceeded.to_string())], ..Log::default() };
-            Outcome { log, ..Outcome::default() }
+            Outcome { log, partly_compared: self.names(unit), ..Outcome::default() }
         })
+    }
+
+    /// The names of a unit's entry points, in order of B0 address.
+    fn names(&self, unit: Unit) -> Vec<String> {
+        match unit {
+            Unit::Kernel(kernels) => vec![kernels[0].name.clone()],
+            Unit::Functions(entries) => {
+                let olds = BTreeSet::from_iter(entries.iter().map(|pair| pair.0));
+                function_names(self.images[0], self.envelopes[0], &Vec::from_iter(olds))
+            }
+        }
     }
 
     fn try_check(&self, unit: Unit, around: &Surroundings) -> Result<Outcome, Exceeded> {
@@ -117,22 +130,17 @@ impl Objects<'_> {
         };
         let (old, new) = rayon::join(|| graph(0, Stepping::B0), || graph(1, Stepping::A0));
         let (old, new) = (old?, new?);
-        let (resources, names, entries) = match unit {
-            Unit::Kernel(kernels) => (
-                kernels.map(Resources::of),
-                vec![kernels[0].name.clone()],
-                vec![(old.roots[0], new.roots[0])],
-            ),
+        let names = self.names(unit);
+        let (resources, entries) = match unit {
+            Unit::Kernel(kernels) => {
+                (kernels.map(Resources::of), vec![(old.roots[0], new.roots[0])])
+            }
             Unit::Functions(entries) => {
                 let root = |side: usize, at| {
                     [&old, &new][side].roots[functions[side].partition_point(|&it| it < at)]
                 };
                 let entries = entries.iter().map(|pair| (root(0, pair.0), root(1, pair.1)));
-                (
-                    [Resources::UNKNOWN; 2],
-                    function_names(images[0], envelopes[0], &functions[0]),
-                    entries.collect(),
-                )
+                ([Resources::UNKNOWN; 2], entries.collect())
             }
         };
         let (b0, a0) =
@@ -143,7 +151,7 @@ impl Objects<'_> {
             Outcome { has_open_call, has_open_jump: old.has_open_jump, ..Outcome::default() };
         if let Some(remark) = dispatcher(a0) {
             outcome.log.add(remark.doubts());
-            return Ok(outcome);
+            return Ok(Outcome { partly_compared: names, ..outcome });
         }
         let mut interface = around.interface;
         if let Unit::Functions(_) = unit {
@@ -161,6 +169,9 @@ impl Objects<'_> {
         let start = (&entries[..], around.pointers.clone());
         let (walk, proof) =
             check::check(&case, &mut analyses, &mut Widening, start, &mut outcome.log);
+        if proof.is_none() {
+            outcome.partly_compared = partly_compared(&case, &walk);
+        }
         outcome.proof = proof;
         outcome.counts = explain(&case, &mut analyses, &walk, envelopes, &mut outcome.log);
         for id in old.ids().filter(|_| has_open_call || old.has_open_jump) {
@@ -182,6 +193,17 @@ impl Objects<'_> {
         outcome.sections = sections_reached(b0);
         Ok(outcome)
     }
+}
+
+fn partly_compared(case: &Case, walk: &check::walk::Walk) -> Vec<String> {
+    let graph = case.b0.graph;
+    let mut is_reached = vec![false; graph.nodes.len()];
+    for (position, _) in (0..).zip(&walk.strides) {
+        walk.nodes(case, position, 0).for_each(|id| is_reached[id.index()] = true);
+    }
+    let missed = graph.ids().filter(|id| !is_reached[id.index()]);
+    let roots: BTreeSet<_> = missed.map(|id| graph.frame(id).root).collect();
+    roots.into_iter().filter_map(|root| case.names.get(root).cloned()).collect()
 }
 
 /// The sections that a graph takes an address in, and those that pointers there lead to.

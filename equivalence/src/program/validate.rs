@@ -138,6 +138,7 @@ impl Validator {
         let mut verdict = judge(account(&mut whole, items).is_some(), &mut whole);
         let (mut summary, mut log) = (Summary::default(), Log::default());
         let (mut obligations, mut rewrites) = (FxHashSet::default(), FxHashSet::default());
+        let mut partly_compared = Vec::new();
         // What belongs to no kernel is still easier to act on with the only one named.
         log.absorb(
             whole,
@@ -162,13 +163,23 @@ impl Validator {
             summary.sites.add(outcome.counts.sites);
             obligations.extend(outcome.counts.obligations);
             rewrites.extend(outcome.counts.rewrites);
+            partly_compared.extend(outcome.partly_compared);
             log.absorb(outcome.log, kernels.map(|it| it[0].name.as_str()));
         }
         (summary.obligations, summary.rewrites) = (obligations.len(), rewrites.len());
         let Log { findings, warnings, undecided, assumptions } = log;
         let assumptions = assumptions.iter().map(|fact| model.label(fact)).collect();
         let relaxations = self.prover.allow.names().collect();
-        Ok(Report { verdict, assumptions, relaxations, findings, warnings, undecided, summary })
+        Ok(Report {
+            verdict,
+            assumptions,
+            relaxations,
+            findings,
+            warnings,
+            undecided,
+            partly_compared,
+            summary,
+        })
     }
 }
 

@@ -3,15 +3,15 @@
 use std::io::{self, Write};
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use rjcheck_corpus::gate::Grid;
+use rjcheck_corpus::gate::{Grid, Witness};
 
-use super::causes::{self, Example};
 use super::{Run, counted, one_line, place, visible};
+use crate::causes::{self, Cause, Example, Group, Section};
 
 const LONGEST_SIDE: u16 = 32;
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
-    let groups = causes::of(run)?;
+    let groups = super::causes::of(run)?;
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -26,27 +26,14 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
             body {
                 h1.passes[run.passed()] { (run.title()) }
                 p { (run.totals()) }
+                @for notice in run.notices() { p.notice { (notice) } }
                 @for (word, names) in run.premises() {
                     p.quiet { (word) @for name in names { " " code { (name) } } }
                 }
-                @if !groups.is_empty() { h2 { "Causes" } }
-                @for (index, (cause, group)) in groups.iter().enumerate() {
-                    details open[index == 0] {
-                        summary {
-                            span.kind.passes[cause.passes] { (cause.kind) } " " (cause.title) " "
-                            span.quiet {
-                                (counted(group.occurrences, "time")) " in "
-                                (counted(group.objects, "object"))
-                                @if cause.passes { ", not failing" }
-                            }
-                        }
-                        @for shown in &group.examples { (example(shown)) }
-                        @if group.objects > group.examples.len() {
-                            p.quiet {
-                                (counted(group.objects - group.examples.len(), "more object"))
-                                " in the JSON and JUnit reports."
-                            }
-                        }
+                @for (section, run) in causes::sections(&groups) {
+                    h2 { (section.heading()) }
+                    @for (index, (cause, group)) in run.iter().enumerate() {
+                        (details(cause, group, index == 0 && section == Section::Failing))
                     }
                 }
             }
@@ -55,25 +42,62 @@ pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}", page.into_string())
 }
 
-fn example(example: &Example) -> Markup {
+fn details(cause: &Cause, group: &Group, is_open: bool) -> Markup {
+    html! {
+        details open[is_open] {
+            summary {
+                span.kind.passes[cause.section != Section::Failing] { (cause.label) } " "
+                (cause.title) " " span.quiet { (group.extent()) }
+            }
+            @for shown in &group.examples { (example(shown)) }
+            @if group.objects > group.examples.len() {
+                p.quiet {
+                    (counted(group.objects - group.examples.len(), "more object"))
+                    " in the JSON report."
+                }
+            }
+        }
+    }
+}
+
+fn example(Example { object, finding, id }: &Example) -> Markup {
+    let witness = finding.counterexample.as_ref();
+    let sides = [
+        ("B0", &finding.b0_listing, witness.and_then(|it| it.b0.as_ref())),
+        ("A0", &finding.a0_listing, witness.and_then(|it| it.a0.as_ref())),
+    ];
     html! {
         article {
-            h3 { (one_line(&example.object)) }
-            @if let Some(finding) = &example.finding { p.quiet { (place(finding)) } }
-            pre.message { (visible(&example.message)) }
-            @if let Some(finding) = &example.finding {
-                @if !(finding.b0_listing.is_empty() && finding.a0_listing.is_empty()) {
-                    div.sides {
-                        @for (side, lines) in [("B0", &finding.b0_listing), ("A0", &finding.a0_listing)] {
-                            figure {
-                                figcaption { (side) }
-                                pre { @if lines.is_empty() { "(no instruction)" } (visible(&lines.join("\n"))) }
+            h3 { (one_line(object)) }
+            p.quiet title=[finding.kernel.as_deref().map(one_line)] {
+                (place(finding)) @if let Some(id) = id { " " code { "id " (id) } }
+            }
+            pre.message { (visible(&finding.message)) }
+            @if let Some(reason) = &finding.waiver { p { "Waiver: " (visible(reason)) } }
+            @if let Some(witness) = witness { (given(witness, finding.local)) }
+            @if sides.iter().any(|side| !side.1.is_empty()) {
+                div.sides {
+                    @for (side, lines, result) in sides {
+                        figure {
+                            figcaption { (side) }
+                            pre { @if lines.is_empty() { "(no instruction)" } (visible(&lines.join("\n"))) }
+                            @if let Some(result) = result {
+                                pre.result { "ends with " (one_line(&result.to_string())) }
                             }
                         }
                     }
                 }
-                @for drawn in &finding.grids { (grid(drawn)) }
             }
+            @for drawn in &finding.grids { (grid(drawn)) }
+        }
+    }
+}
+
+fn given(witness: &Witness, is_local: bool) -> Markup {
+    html! {
+        figure.given {
+            figcaption { "Given" @if is_local { " (" (causes::LOCAL) ")" } }
+            pre { @for word in &witness.given { (one_line(&word.to_string())) "\n" } "(all else 0)" }
         }
     }
 }

@@ -6,11 +6,12 @@ use std::io::{self, Write};
 
 use rjcheck_corpus::gate::{Comparison, Digest, Manifest, Pair, Status};
 
-use super::{Run, causes, counted, listings, one_line, place, visible};
+use super::{Run, causes, counted, one_line, place, visible};
+use crate::causes::Section;
 
 /// GitHub rejects a comment of more than 65,536 characters.
 const BUDGET: usize = 60_000;
-const EXAMPLE_LINES: usize = 40;
+const EXAMPLE_LINES: usize = 80;
 
 /// A run of backticks longer than any in `text`.
 fn fence(text: &str, least: usize) -> String {
@@ -29,21 +30,28 @@ pub(super) fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
         let names: Vec<_> = names.iter().map(|name| code(name)).collect();
         page += &format!("\n{word} {}.\n", names.join(", "));
     }
-    let mut left_out = 0;
+    for notice in run.notices() {
+        page += &format!("\n{0}text\n{notice}\n{0}\n", fence(&notice, 3));
+    }
+    let (mut left_out, mut last) = (0, None);
     for (cause, group) in causes::of(run)? {
-        let passes = if cause.passes { ", not failing" } else { "" };
-        let objects = counted(group.objects, "object");
-        let mut section =
-            format!("\n### {}: {} ({objects}{passes})\n\n", cause.kind, code(&cause.title));
-        for example in &group.examples {
-            let place = example.finding.as_ref().map(place).filter(|place| !place.is_empty());
-            let place = place.map(|place| format!(": {}", code(&place))).unwrap_or_default();
-            section += &format!("- {}{place}\n", code(&example.object));
+        let mut section = String::new();
+        if last.replace(cause.section) != Some(cause.section) {
+            section += &format!("\n### {}\n", cause.section.heading());
         }
-        if let Some(first) = group.examples.first() {
-            let lines = first.message.lines().map(str::to_owned);
-            let lines = lines.chain(first.finding.iter().flat_map(listings)).take(EXAMPLE_LINES);
-            let text = visible(&lines.collect::<Vec<_>>().join("\n"));
+        section += &format!("\n**{}** {}: {}\n", cause.label, code(&cause.title), group.extent());
+        if !cause.section.is_warning() {
+            section += "\n";
+            for example in &group.examples {
+                let place = Some(place(&example.finding)).filter(|place| !place.is_empty());
+                let place = place.map(|place| format!(": {}", code(&place))).unwrap_or_default();
+                section += &format!("- {}{place}\n", code(&example.object));
+            }
+        }
+        if matches!(cause.section, Section::Failing | Section::Waived | Section::Declared) {
+            let mut text = String::new();
+            group.examples[0].describe(&mut text, &cause.label);
+            let text = visible(&text.lines().take(EXAMPLE_LINES).collect::<Vec<_>>().join("\n"));
             section += &format!("\n{0}text\n{text}\n{0}\n", fence(&text, 3));
         }
         if page.len() + section.len() <= BUDGET { page += &section } else { left_out += 1 }

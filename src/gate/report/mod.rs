@@ -8,12 +8,17 @@ pub mod markdown;
 mod text;
 
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use rjcheck_corpus::gate::{Error, Finding, Measured, Record, Result, Scratch, Shard, Status};
+use rjcheck_corpus::gate::{
+    Error, Finding, Kernels, Measured, Record, Result, Scratch, Shard, Status,
+};
 use rjcheck_corpus::gate::{Verdict, Verdicts, write_whole};
+use rjcheck_corpus::names;
 
 use crate::measured;
+use crate::terminal::{note, one_line, visible};
+use crate::text::counted;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reports")]
@@ -49,21 +54,33 @@ type Format = fn(&Run, &mut dyn Write) -> io::Result<()>;
 
 impl Reports {
     /// Removes the verdicts file of an earlier run, if there is one.
-    pub fn discard_verdicts(&self) -> Result<()> {
-        let mut earlier = self.verdicts.iter().filter(|path| path.is_file());
-        earlier.try_for_each(|path| {
-            path.canonicalize().and_then(std::fs::remove_file).map_err(Error::at(path))
-        })
+    pub fn discard_verdicts(&self, baseline: Option<&Path>) -> Result<()> {
+        let Some(path) = self.verdicts.as_ref().filter(|path| path.is_file()) else {
+            return Ok(());
+        };
+        let file = path.canonicalize().map_err(Error::at(path))?;
+        if baseline.and_then(|baseline| baseline.canonicalize().ok()).as_ref() == Some(&file) {
+            return Err(Error::at(path)(
+                "is the baseline, which one shard's verdicts cannot replace",
+            ));
+        }
+        std::fs::remove_file(file).map_err(Error::at(path))
     }
 
     /// Has `produce` write a verdicts file, reports on it, and says how the gate ends.
     pub fn of(
         &self,
         json: bool,
-        produce: impl FnOnce(&std::path::Path) -> Result<Verdicts>,
+        produce: impl FnOnce(&Path) -> Result<Verdicts>,
     ) -> Result<Verdict> {
         let scratch = Scratch::new(".jsonl").map_err(Error::at(&std::env::temp_dir()))?;
         let verdicts = produce(self.verdicts.as_deref().unwrap_or(scratch.path()))?;
+        if let Some(path) = self.verdicts.as_ref().filter(|&path| path != verdicts.path()) {
+            let (kept, written) = (path.display(), verdicts.path().display());
+            note(format_args!(
+                "note: the baseline {kept} is kept; this run's verdicts are in {written}"
+            ));
+        }
         let subject = if verdicts.is_of_corpus() { Subject::Corpus } else { Subject::Shapes };
         let run = Run { subject, verdicts };
         let files: [(_, Format); 3] = [
@@ -119,8 +136,20 @@ impl Run {
         if summary.tolerated > 0 {
             line += &format!(", {} unproved as in the baseline", summary.tolerated);
         }
+        if summary.accepted > 0 {
+            line += &format!(", {} with waived findings", summary.accepted);
+        }
         if !self.passed() && summary.failing == 0 {
             line += ", but nothing was proved";
+        }
+        let Kernels { total, proved, refuted, undecided } = summary.kernels;
+        if total > 0 && self.subject == Subject::Corpus {
+            let kernels = counted(total, "kernel");
+            line +=
+                &format!(". {kernels}: {proved} proved, {undecided} undecided, {refuted} refuted");
+        }
+        if summary.partly_compared > 0 {
+            line += &format!("; {} not fully compared", summary.partly_compared);
         }
         line += &format!(". Verdict: {}.", summary.verdict());
         let by_baseline =
@@ -131,6 +160,32 @@ impl Run {
             line += " Nothing was rewritten: the proof takes A0 to run this form as B0 does.";
         }
         line
+    }
+
+    /// What has changed since the baseline, apart from the outputs.
+    fn notices(&self) -> Vec<String> {
+        const NAMED: usize = 20;
+        let mut notices = Vec::new();
+        if let count @ 1.. = self.verdicts.summary.checker_changed {
+            notices.push(format!(
+                "The checker changed and the output did not, for {} of the failing objects: the \
+                 baseline is by another build of rjcheck or had other options. The translator's \
+                 change is not the cause. Make the baseline again with this rjcheck.",
+                count
+            ));
+        }
+        if let departed @ [_, ..] = self.verdicts.departed() {
+            let names = departed.iter().take(NAMED);
+            let names: Vec<_> =
+                names.map(|it| it.name.clone().unwrap_or_else(|| it.input.to_string())).collect();
+            notices.push(one_line(&format!(
+                "{} of the baseline left the corpus: {}{}",
+                counted(departed.len(), "object"),
+                names.join(", "),
+                if departed.len() > NAMED { ", and more that --json lists." } else { "." },
+            )));
+        }
+        notices
     }
 
     /// The run's assumptions that a model file has measured.
@@ -155,35 +210,10 @@ impl Run {
     }
 }
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Spells out characters that would steer a terminal, reorder text or break XML. Line ends and
-/// tabs stay.
-pub fn visible(text: &str) -> String {
-    let steers = |c: char| {
-        c.is_control() && !matches!(c, '\n' | '\t')
-            || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-    };
-    text.chars().fold(String::new(), |mut shown, c| {
-        if steers(c) {
-            shown.extend(c.escape_unicode())
-        } else {
-            shown.push(c)
-        }
-        shown
-    })
-}
-
-fn one_line(text: &str) -> String {
-    visible(text).replace('\n', "\\n")
-}
-
 /// Where a finding is, as far as that is known.
 fn place(finding: &Finding) -> String {
     let parts = [
-        finding.kernel.as_ref().map(|kernel| format!("kernel {}", one_line(kernel))),
+        finding.kernel.as_ref().map(|kernel| format!("kernel {}", one_line(&names::short(kernel)))),
         finding.b0_offset.map(|offset| format!("B0 .text+{offset:#x}")),
         finding.a0_offset.map(|offset| format!("A0 .text+{offset:#x}")),
         finding.rule.as_ref().map(|rule| format!("rule {}", one_line(rule))),
@@ -202,8 +232,11 @@ fn listings(finding: &Finding) -> impl Iterator<Item = String> {
 fn details(record: &Record) -> Vec<String> {
     const FINDINGS_SHOWN: usize = 5;
     let mut lines: Vec<_> = record.breaches.iter().chain(&record.note).cloned().collect();
-    for finding in record.findings().iter().take(FINDINGS_SHOWN) {
+    let mut findings = Vec::from_iter(record.findings());
+    findings.sort_by_key(|finding| (!finding.counts(), finding.kind));
+    for finding in findings.into_iter().take(FINDINGS_SHOWN) {
         lines.push(format!("{}: {}", finding.kind, finding.message));
+        lines.extend(finding.waiver.iter().map(|reason| format!("  waiver: {reason}")));
         let place = Some(place(finding)).filter(|place| !place.is_empty());
         lines.extend(place.into_iter().chain(listings(finding)).map(|line| format!("  {line}")));
     }

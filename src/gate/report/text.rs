@@ -3,23 +3,29 @@
 use std::io::{self, Write};
 
 use super::{Run, Subject, details, one_line};
-
-/// Later failures get one line each.
-const DETAILED: usize = 20;
+use crate::causes;
 
 pub fn write(run: &Run, out: &mut dyn Write) -> io::Result<()> {
-    let mut failing = 0;
     run.each(|record| {
         if record.passes() && run.subject == Subject::Corpus {
             return Ok(());
         }
-        failing += usize::from(!record.passes());
-        let breach = if record.breaches.is_empty() { "" } else { " (against the policy)" };
-        writeln!(out, "{:9} {}{breach}", record.status, one_line(&record.name))?;
-        let shown = record.passes() || failing <= DETAILED;
+        let remark = match () {
+            _ if !record.breaches.is_empty() => " (against the policy)",
+            _ if record.checker_changed => " (the same output as in the baseline)",
+            _ => "",
+        };
+        writeln!(out, "{:9} {}{remark}", record.status, one_line(&record.name))?;
         // The bar keeps a translator's line from passing for a CI system's command.
-        details(&record).iter().filter(|_| shown).try_for_each(|line| writeln!(out, "  | {line}"))
+        let lines = if record.passes() { details(&record) } else { Vec::new() };
+        lines.iter().try_for_each(|line| writeln!(out, "  | {line}"))
     })?;
+    let (groups, mut text) = (super::causes::of(run)?, String::new());
+    causes::sections(&groups).for_each(|(section, run)| causes::describe(&mut text, section, run));
+    if !text.is_empty() {
+        writeln!(out, "{text}")?;
+    }
     run.premises().try_for_each(|(word, names)| writeln!(out, "{word} {}.", names.join(", ")))?;
+    run.notices().iter().try_for_each(|notice| writeln!(out, "{notice}"))?;
     writeln!(out, "{}\n{}", run.totals(), run.title())
 }
