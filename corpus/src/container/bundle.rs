@@ -6,7 +6,7 @@ use md5::{Digest, Md5};
 
 use super::reader::Reader;
 use super::{Entry, Error, MAX_UNPACKED_BYTES, Stored};
-use super::{target_of_image, unpack, within};
+use super::{target_of_image, unpack, unpack_frame, within};
 use crate::allowance::Allowance;
 use crate::code_object::Target;
 
@@ -162,10 +162,7 @@ impl<'a> Packed<'a> {
         let corrupt = |cause: String| Error::Corrupt { format: COMPRESSED, cause };
         match method {
             0 => unpack(COMPRESSED, flate2::bufread::ZlibDecoder::new(&mut stream), size, bundle)?,
-            1 => {
-                let decoder = zstd::Decoder::with_buffer(&mut stream)?.single_frame();
-                unpack(COMPRESSED, decoder, size, bundle)?;
-            }
+            1 => stream = &stream[unpack_frame(COMPRESSED, stream, size, bundle)?..],
             _ => return Err(corrupt(format!("method {method} is neither zlib nor zstd"))),
         }
         if Md5::digest(&**bundle)[..8] != *self.hash {

@@ -282,3 +282,26 @@ fn unpack(
     };
     Err(Error::Corrupt { format, cause })
 }
+
+/// As [`unpack`], for the zstd frame that `stream` starts with, whose length it returns. This needs
+/// no window beside the result, which in a large bundle is as large again.
+fn unpack_frame(
+    format: &'static str,
+    stream: &[u8],
+    size: u64,
+    bytes: &mut Vec<u8>,
+) -> Result<usize, Error> {
+    use zstd::zstd_safe::{decompress, find_frame_compressed_size, get_error_name};
+    within("the unpacked data", size, MAX_UNPACKED_BYTES)?;
+    bytes.clear();
+    bytes.try_reserve_exact(size as usize).map_err(io::Error::other)?;
+    let lengths = find_frame_compressed_size(stream)
+        .and_then(|length| Ok((length, decompress(bytes, &stream[..length])?)));
+    let detail = match lengths {
+        Ok((length, unpacked)) if unpacked as u64 == size => return Ok(length),
+        Ok(_) => String::new(),
+        Err(code) => format!(" ({})", get_error_name(code)),
+    };
+    let cause = format!("it does not unpack to the {size} bytes that its header gives{detail}");
+    Err(Error::Corrupt { format, cause })
+}
