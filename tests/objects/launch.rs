@@ -261,7 +261,6 @@ fn exported_functions_are_listed() {
         function("weak", ".weak weak"),
         function("hidden", ".globl hidden\n.hidden hidden"),
         function("local", ""),
-        function("__cxa_pure_virtual", ".weak __cxa_pure_virtual"),
         ".globl alias\n.set alias, k\n.fill 96".to_owned(),
     ];
     let source = edited(&[(".fill 96", &functions.concat())]);
@@ -273,7 +272,7 @@ fn exported_functions_are_listed() {
     let image = CodeObject::parse(&relocatable).unwrap().image;
     let symbols = CodeObject::envelope(&relocatable).unwrap().symbols;
     let names: Vec<_> = symbols.iter().map(|symbol| &symbol.name).collect();
-    assert_eq!(names, ["alias", "k", "open", "weak", "hidden", "local", "__cxa_pure_virtual"]);
+    assert_eq!(names, ["alias", "k", "open", "weak", "hidden", "local"]);
     assert_eq!((symbols[1].address, symbols[1].size), (image.kernels[0].entry(), 28));
     assert_eq!(symbols[2].address, image.functions["open"]);
 }
@@ -287,7 +286,6 @@ fn warnings(b0: &[u8], a0: &[u8]) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "the report has no warnings yet"]
 fn what_no_wave_can_see_is_a_warning() {
     let [b0, a0] = pair(&[], &[]);
     assert_eq!(warnings(&b0, &a0), [""; 0]);

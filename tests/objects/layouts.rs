@@ -42,13 +42,16 @@ files!(
     data_prefetch,
     divergence,
     float_mode,
+    functions,
     hand_written,
+    jump_tables,
     long_branches,
     multicast,
     spills,
     stored_pointers,
     trampolines,
-    waits
+    waits,
+    widening
 );
 
 #[test]

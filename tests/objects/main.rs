@@ -1,10 +1,14 @@
 //! `rjcheck object` and `rjcheck scan`, on right and wrong translations of whole code objects.
 
 mod bit_flips;
+mod calls;
+mod cases;
 mod command;
 mod compiled;
+mod hazards;
 mod launch;
 mod layouts;
+mod relaxed;
 mod rules;
 mod shadow;
 mod toolchain;

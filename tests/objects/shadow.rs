@@ -9,8 +9,8 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rjcheck_equivalence::program::Image;
-use rjcheck_semantics::hazard::Waits;
 use rjcheck_semantics::hwreg::banks_after;
+use rjcheck_semantics::isa::Waits;
 use rjcheck_semantics::isa::{AccessKind, Banks, Counter, Flow, Instruction, Register};
 
 const MOST_EFFECTS: usize = 160;
@@ -101,7 +101,7 @@ pub fn trace(image: &Image, entry: u64, seed: u64, spoil: Option<(u64, Register)
         let idle = ["s_wait_", "s_nop", "v_nop", "s_delay_alu", "s_sleep", "s_set_vgpr_msb"];
         match instruction.flow() {
             Flow::Next if idle.iter().any(|prefix| name.starts_with(prefix)) => {
-                wave.wait(Waits::of(&instruction))
+                wave.wait(instruction.waits())
             }
             Flow::Next => drop(wave.apply(&instruction)),
             Flow::Jump(by) => pc = pc.wrapping_add_signed(by),

@@ -9,11 +9,6 @@ use rjcheck_equivalence::program::{Image, Referent, Relocation, Section};
 
 use super::{Elf, Error, Export, exports, is_program, relocation};
 
-/// The C++ ABI's fillers for vtable slots that no valid program calls. HIP gives every object weak
-/// copies, which translators drop unless a vtable points to them, and then they are checked as
-/// pointers.
-const VTABLE_TRAPS: [&str; 2] = ["__cxa_pure_virtual", "__cxa_deleted_virtual"];
-
 pub(super) fn load<'a>(file: &Elf<'a>) -> Result<(Image<'a>, Vec<Export>), Error> {
     let mut image = Image::default();
     for section in file.sections() {
@@ -35,11 +30,7 @@ pub(super) fn load<'a>(file: &Elf<'a>) -> Result<(Image<'a>, Vec<Export>), Error
     }
     // Only the dynamic table exports a function. A translator may leave the other's stale.
     let data = file.symbols().filter(|symbol| symbol.kind() != SymbolKind::Text);
-    let is_trap = |name: &str| VTABLE_TRAPS.contains(&name);
-    let exported = file.dynamic_symbols();
-    let exported =
-        exported.filter(|symbol| !(symbol.is_weak() && symbol.name().is_ok_and(is_trap)));
-    let symbols = exported.chain(data);
+    let symbols = file.dynamic_symbols().chain(data);
     Ok((image, exports(symbols, |symbol| Some(symbol.address()))?))
 }
 

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
+use rjcheck_semantics::model::Fact;
 use rustc_hash::FxHashSet;
 
 use super::check::account;
 use super::check::data::{AddressPairs, DataMap};
 use super::check::prover::Prover;
-use super::flow::Interface;
+use super::flow::{Interface, only_aborts};
 use super::image::{Image, Kernel, Referent, Section};
 use super::launch::{self, Account, Envelope, Resources};
 use super::limits::Limits;
@@ -78,7 +79,7 @@ impl Validator {
         let kernels = kernel_pairs(b0, a0, kernel)?;
         let (pointers, faults) = data.compare(&[]);
         let mut whole = Log::default();
-        let (exports, mut items) = exports(b0, a0, kernel.is_none());
+        let (exports, mut items) = exports(b0, a0, kernel.is_none(), &mut whole);
         let mut units = Units::new(objects, kernels.clone(), pointers, exports);
         let mut is_complete = kernel.is_none();
         units.settle(is_complete);
@@ -345,15 +346,31 @@ fn kernel_pairs<'a>(
 }
 
 /// The functions that other objects can call, and with `are_needed`, a fault for each that A0 lacks.
-fn exports(b0: &Image, a0: &Image, are_needed: bool) -> (AddressPairs, Vec<Result<(), Unmet>>) {
-    let pairs =
-        b0.functions.iter().filter_map(|(name, &old)| Some((old, *a0.functions.get(name)?)));
-    let missing =
-        b0.functions.keys().filter(|&name| are_needed && !a0.functions.contains_key(name));
-    let faults = missing.map(|name| {
-        Err(Remark::new(format!("function {name} is missing")).refutes(FindingKind::Layout))
-    });
-    (pairs.collect(), faults.collect())
+fn exports(
+    b0: &Image,
+    a0: &Image,
+    are_needed: bool,
+    log: &mut Log,
+) -> (AddressPairs, Vec<Result<(), Unmet>>) {
+    let (mut pairs, mut faults) = (AddressPairs::new(), Vec::new());
+    for (name, &old) in &b0.functions {
+        let new = a0.functions.get(name).copied();
+        // HIP puts such functions in every object, and translators drop them unless a vtable has them.
+        if only_aborts(b0, old) && !new.is_some_and(|new| only_aborts(a0, new)) {
+            log.assumptions.insert(Fact::NoAbortCall);
+            log.warn(
+                FindingKind::Layout,
+                Remark::new(format!("function {name}, which only aborts, was not carried over")),
+            );
+        } else if let Some(new) = new {
+            pairs.insert((old, new));
+        } else if are_needed {
+            faults.push(Err(
+                Remark::new(format!("function {name} is missing")).refutes(FindingKind::Layout)
+            ));
+        }
+    }
+    (pairs, faults)
 }
 
 /// Pointers can be compared, so those that were equal must stay equal, and no others.

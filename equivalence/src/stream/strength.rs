@@ -13,6 +13,7 @@ use rjcheck_semantics::isa::{
     AluCounter, Counter, Flow, Instruction, MemoryKind, Op, Segment, Waits,
 };
 use rjcheck_semantics::model::{Alternative, Fact, Model};
+use std::cmp::Reverse;
 
 /// The fields of `s_wait_alu` that hand-written code waits on, although few rules call for them.
 const UNEXPLAINED: [AluCounter; 5] = {
@@ -44,10 +45,10 @@ pub(crate) fn is_observed(instruction: &Instruction) -> bool {
 enum Progress {
     Aged(u8),
     /// Completed before the step at this position.
-    Done(std::cmp::Reverse<usize>),
+    Done(Reverse<usize>),
 }
 
-const LONG_DONE: Progress = Progress::Done(std::cmp::Reverse(0));
+const LONG_DONE: Progress = Progress::Done(Reverse(0));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Class {
@@ -69,6 +70,7 @@ struct Token {
 /// The accesses that A0 may have pending at one point of both programs.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Strength {
+    /// In order of class and age.
     tokens: Vec<Token>,
     /// B0 may be in scheduling mode 2.
     is_expert: bool,
@@ -91,7 +93,8 @@ impl Effect {
         self.counts.iter().flatten().any(|it| it.0 == counter)
     }
 
-    /// The age of an access afterwards, unless it is complete.
+    /// The age of an access afterwards, unless it is complete. It is so before a wait, and after
+    /// the instruction that would have made its counter overflow.
     #[inline]
     fn on(&self, class: Class, age: u8) -> Option<u8> {
         if self.waits.is_some_and(|it| it.counter(class.counter).is_some_and(|count| count <= age))
@@ -109,7 +112,7 @@ fn progress(effects: &[Effect], first: usize, class: Class, mut age: u8) -> Prog
     for (position, effect) in effects.iter().enumerate().skip(first) {
         match effect.on(class, age) {
             Some(older) => age = older,
-            None => return Progress::Done(std::cmp::Reverse(position)),
+            None => return Progress::Done(Reverse(position + usize::from(effect.waits.is_none()))),
         }
     }
     Progress::Aged(age)
@@ -182,7 +185,7 @@ impl Strength {
                 // Later waits were written for B0's counter, so on another one nothing covers it.
                 let b0 = match olds[link.b0].counts_on(counter) {
                     true => progress(&olds, link.b0 + 1, class, 0),
-                    false => Progress::Done(std::cmp::Reverse(link.b0 + 1)),
+                    false => Progress::Done(Reverse(link.b0 + 1)),
                 };
                 coming.push((link.a0, Token { class, age: 0, b0, site }));
             }
@@ -219,6 +222,26 @@ impl Strength {
         }
     }
 
+    /// Whether each access is as old on A0 as on B0, or older.
+    pub fn keeps_up(&self) -> bool {
+        self.tokens.iter().all(|token| token.b0 <= Progress::Aged(token.age))
+    }
+
+    /// As [`Strength::advance`] over one instruction that both sides run, while A0 [keeps up](Strength::keeps_up).
+    pub fn advance_alike(&mut self, step: &Step) {
+        self.is_expert |= Field::set_by(step.instruction).is_some_and(|it| it.id == SCHED_MODE);
+        let effect = Effect::of(step);
+        self.tokens.retain_mut(|token| {
+            let Progress::Aged(b0) = token.b0 else { return true };
+            let older = effect.on(token.class, token.age).zip(effect.on(token.class, b0));
+            older.map(|(a0, b0)| (token.age, token.b0) = (a0, Progress::Aged(b0))).is_some()
+        });
+        for (counter, queue) in effect.counts.into_iter().flatten() {
+            let class = Class { counter, queue, writes: writes_shared_memory(step.instruction) };
+            self.add(Token { class, age: 0, b0: Progress::Aged(0), site: step.site });
+        }
+    }
+
     /// In scheduling mode 2 hardware resolves less, and the sources do not say how much less.
     fn compare_alu_waits(
         &mut self,
@@ -246,10 +269,10 @@ impl Strength {
 
     /// Returns whether `token` adds anything.
     fn add(&mut self, token: Token) -> bool {
-        match self.tokens.iter_mut().find(|it| (it.class, it.age) == (token.class, token.age)) {
-            Some(same) if same.b0 >= token.b0 => return false,
-            Some(same) => *same = token,
-            None => self.tokens.push(token),
+        match self.tokens.binary_search_by_key(&(token.class, token.age), |it| (it.class, it.age)) {
+            Ok(same) if self.tokens[same].b0 >= token.b0 => return false,
+            Ok(same) => self.tokens[same] = token,
+            Err(place) => self.tokens.insert(place, token),
         }
         true
     }
@@ -258,11 +281,29 @@ impl Strength {
         self.tokens.clear();
     }
 
-    /// Merges in another path. Returns whether anything changed.
-    pub fn join(&mut self, other: &Strength) -> bool {
-        let changed = other.is_expert && !self.is_expert;
+    /// Merges in another path, and returns whether anything changed. With `widens`, a new access
+    /// may have any greater age too: a loop that never waits would otherwise take a turn for each.
+    pub fn join(&mut self, other: &Strength, widens: bool) -> bool {
+        let mut is_changed = other.is_expert && !self.is_expert;
         self.is_expert |= other.is_expert;
-        other.tokens.iter().fold(changed, |changed, &token| self.add(token) || changed)
+        for &token in &other.tokens {
+            if !self.add(token) {
+                continue;
+            }
+            is_changed = true;
+            if let Progress::Aged(b0) = token.b0
+                && widens
+            {
+                for more in 1..COUNTER_LIMIT - token.age.max(b0) {
+                    self.add(Token {
+                        age: token.age + more,
+                        b0: Progress::Aged(b0 + more),
+                        ..token
+                    });
+                }
+            }
+        }
+        is_changed
     }
 
     /// Code that was written for B0 comes next, at `site`: each of its waits must complete as much.

@@ -288,8 +288,10 @@ impl Accesses {
         if issue.reads.is_empty() && issue.writes.is_empty() {
             return;
         }
+        // LLVM reads STATE_PRIV, which holds SCC, without waiting for a barrier's answer.
+        let is_exempt = issue.op == Op::S_GETREG_B32 && !issue.rules.model.keeps_policy();
         for access in &self.list {
-            if !access.is_complete() {
+            if !access.is_complete() && !(is_exempt && access.barrier.is_some()) {
                 let early = issue.touches(&access.results);
                 issue.breaks_on(observed, Fact::LoadPending, access.site, early);
             }
@@ -320,7 +322,7 @@ impl Accesses {
             Some(Segment::Flat) => Some(Port::Flat),
             _ => (issue.unit == Unit::Vmem).then_some(Port::Vmem),
         };
-        let port = port.filter(|_| issue.settings.is_expert && !issue.reads.vgprs().is_empty());
+        let port = port.filter(|_| issue.settings.is_expert);
         if completion[0].is_none() && translation.is_none() && port.is_none() {
             return;
         }
@@ -356,7 +358,9 @@ impl Accesses {
             completion: completion.map(|kind| Some(Pending { kind: kind?, later: 0 })),
             translation: translation.map(|kind| Pending { kind, later: 0 }),
             followers: [None; 2],
-            reading: port.map(|kind| Pending { kind, later: 0 }),
+            reading: port
+                .filter(|_| !issue.reads.vgprs().is_empty())
+                .map(|kind| Pending { kind, later: 0 }),
             barrier: barrier.flatten(),
         };
         if access.matters() {

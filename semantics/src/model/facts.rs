@@ -223,6 +223,10 @@ facts! {
         "what a function saves in private memory comes back intact, and code outside the object keeps the calling convention";
     NoRunOff "no-run-off" Premise Inferred "compilers end a path that cannot be taken with nothing"
         "B0 never takes a path that runs off the end of its code";
+    NoAbortCall "no-abort-call" Premise Inferred "the C++ ABI's fillers for vtable slots"
+        "outside code does not call an exported function that does nothing but abort";
+    BufferType "buffer-type" Premise Inferred "chosen for objects"
+        "the resource of a buffer load has the type of a buffer, so the load writes its destination";
 }
 
 const _: () = assert!(ROWS.len() <= 128, "`Facts` holds one bit for each");

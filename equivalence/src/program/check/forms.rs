@@ -1,7 +1,7 @@
 //! Whether A0 can run each of its instructions, changed or not.
 
 use rjcheck_semantics::forms;
-use rjcheck_semantics::isa::Unit;
+use rjcheck_semantics::isa::{MemoryKind, Segment, Unit};
 use rjcheck_semantics::model::Fact;
 use rustc_hash::FxHashSet;
 
@@ -53,6 +53,13 @@ pub fn check(
                 None => Err(remark.refutes(FindingKind::Illegal)),
             };
         };
+        // Liveness takes such a load to end the life of what its destination held.
+        if instruction
+            .memory()
+            .is_some_and(|it| (it.segment, it.kind) == (Segment::Buffer, MemoryKind::Load))
+        {
+            assume(Fact::BufferType);
+        }
         if a0[id].banks.is_none() && instruction.unit() == Unit::Matrix {
             return Err(about(
                 None,

@@ -1,5 +1,7 @@
 //! The rules on the instruction stream, with the walk to say what each A0 instruction stands for.
 
+use std::collections::BTreeMap;
+
 use rjcheck_semantics::hazard::Site;
 use rjcheck_semantics::model::Fact;
 use rustc_hash::FxHashSet;
@@ -11,6 +13,9 @@ use crate::FindingKind;
 use crate::program::flow::{Node, NodeId};
 use crate::program::report::{Log, Remark};
 use crate::stream::{self, Judgement, Severity};
+
+/// How many places are shown for one rule that B0 breaks too. `scan --notes` lists them all.
+const MOST_WARNINGS: usize = 8;
 
 /// The B0 instructions that an A0 one copies, or else those in whose place it stands.
 fn originals(case: &Case, walk: &Walk, id: NodeId) -> Vec<NodeId> {
@@ -71,6 +76,7 @@ pub fn report(
         .complaints
         .sort_by_key(|it| (it.consumer, it.fact, std::cmp::Reverse(it.severity), it.producer));
     let (mut items, mut reported, mut is_whole) = (Vec::new(), FxHashSet::default(), true);
+    let mut warnings = BTreeMap::new();
     for complaint in judgement.complaints {
         let mut nodes: Vec<_> = [complaint.producer, complaint.consumer]
             .iter()
@@ -91,6 +97,13 @@ pub fn report(
         if !reported.insert((complaint.fact, complaint.severity == Severity::Fault, place)) {
             continue;
         }
+        if complaint.severity == Severity::Inherited {
+            let count = warnings.entry(complaint.fact).or_insert(0);
+            *count += 1;
+            if *count > MOST_WARNINGS {
+                continue;
+            }
+        }
         let message = complaint.message(case.model, |site| case.a0.name(site));
         let remark = about(case, walk, &nodes, Some(complaint.fact), message);
         match complaint.severity {
@@ -98,6 +111,14 @@ pub fn report(
             Severity::Doubt => items.push(Err(remark.doubts())),
             Severity::Fault => items.push(Err(remark.refutes(FindingKind::Hazard))),
         }
+    }
+    for (fact, count) in warnings.into_iter().filter(|entry| entry.1 > MOST_WARNINGS) {
+        let message = format!(
+            "{} more places break this rule, as on B0: {}",
+            count - MOST_WARNINGS,
+            case.model.statement(fact)
+        );
+        log.warn(FindingKind::Hazard, Remark { fact: Some(fact.name()), ..Remark::new(message) });
     }
     account(log, items).filter(|_| is_whole)
 }

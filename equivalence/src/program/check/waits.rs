@@ -14,6 +14,9 @@ use crate::program::report::Log;
 use crate::stream::{Code, Judgement, Link, Step, Strength, is_observed};
 use crate::worklist::Worklist;
 
+/// After this many changes at one place, accesses there are taken to have any age.
+const PATIENCE: u8 = 6;
+
 /// Where a state is kept: before the glue of a stride, or after it.
 type Place = (Position, bool);
 
@@ -24,7 +27,8 @@ struct Follower<'a> {
     is_met: Vec<bool>,
     /// The strides that come after each transfer.
     next: FxHashMap<Position, Vec<Position>>,
-    states: FxHashMap<Place, Strength>,
+    /// Each with how often it has changed.
+    states: FxHashMap<Place, (Strength, u8)>,
     stale: Worklist<(NodeId, Place)>,
     judgement: Judgement,
 }
@@ -103,8 +107,12 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
 impl<'a> Follower<'a> {
     fn flow_into(&mut self, place: Place, state: &Strength) {
         let is_changed = match self.states.get_mut(&place) {
-            Some(stored) => stored.join(state),
-            None => self.states.insert(place, state.clone()).is_none(),
+            Some((stored, changes)) => {
+                let is_changed = stored.join(state, *changes >= PATIENCE);
+                *changes = changes.saturating_add(is_changed.into());
+                is_changed
+            }
+            None => self.states.insert(place, (state.clone(), 0)).is_none(),
         };
         if is_changed {
             self.stale.push((self.walk.stride(place.0).at.0, place));
@@ -114,7 +122,7 @@ impl<'a> Follower<'a> {
     /// Runs from `place` to the next one. Gives `None` if a region's paths are not known.
     fn follow(&mut self, (first, mut is_past_glue): Place) -> Option<()> {
         let (b0, a0, walk) = (self.case.b0.graph, self.case.a0.graph, self.walk);
-        let mut state = self.states[&(first, is_past_glue)].clone();
+        let mut state = self.states[&(first, is_past_glue)].0.clone();
         // The glue of each side that has not been followed yet.
         let [mut olds, mut news] = [Vec::new(), Vec::new()];
         for (position, stride) in (first..).zip(&walk.strides[first as usize..]) {
@@ -123,7 +131,7 @@ impl<'a> Follower<'a> {
                 olds.extend(steps(b0, glue(b0, stride.from.0, b)));
                 news.extend(steps(a0, glue(a0, stride.from.1, a)));
                 if self.is_met[position as usize] {
-                    state.advance([&olds, &news], &[], Site(a.0), &mut self.judgement);
+                    self.advance(&mut state, [&olds, &news], None, a);
                     self.flow_into((position, true), &state);
                     return Some(());
                 }
@@ -143,7 +151,7 @@ impl<'a> Follower<'a> {
                 for route in certificate.routes() {
                     let mut state = state.clone();
                     self.take_route(&mut state, &bridge.spans, before.clone(), route)?;
-                    _ = after.get_or_insert_with(|| state.clone()).join(&state);
+                    _ = after.get_or_insert_with(|| state.clone()).join(&state, false);
                 }
                 state = after?;
                 continue;
@@ -161,7 +169,7 @@ impl<'a> Follower<'a> {
                 news.extend(steps(a0, [a].into_iter()));
             }
             if !olds.is_empty() || !news.is_empty() {
-                state.advance([&olds, &news], link.as_slice(), Site(a.0), &mut self.judgement);
+                self.advance(&mut state, [&olds, &news], link, a);
                 olds.clear();
                 news.clear();
             }
@@ -181,6 +189,25 @@ impl<'a> Follower<'a> {
             break;
         }
         Some(())
+    }
+
+    fn advance(
+        &mut self,
+        state: &mut Strength,
+        [olds, news]: [&[Step]; 2],
+        link: Option<Link>,
+        end: NodeId,
+    ) {
+        let is_alike =
+            olds.iter().map(|it| it.instruction).eq(news.iter().map(|it| it.instruction));
+        // A hint that counts is linked to nothing.
+        let is_linked =
+            news.iter().filter(|it| is_observed(it.instruction)).count() == link.iter().count();
+        if is_alike && is_linked && state.keeps_up() {
+            news.iter().for_each(|step| state.advance_alike(step));
+        } else {
+            state.advance([olds, news], link.as_slice(), Site(end.0), &mut self.judgement);
+        }
     }
 
     fn take_route(

@@ -82,6 +82,20 @@ pub fn explore(setting: Setting, root: Root) -> Result<Graph, Exceeded> {
     if needs_numbers { Explorer::new(setting, true).search(root) } else { Ok(graph) }
 }
 
+fn aborts(instruction: &Instruction) -> bool {
+    instruction.op() == Op::S_TRAP && instruction.modifier(Modifier::Simm16) == ABORT_TRAP
+}
+
+/// Whether the code at `address` does nothing but wait and then abort.
+pub fn only_aborts(image: &Image, mut address: u64) -> bool {
+    loop {
+        match fetch(image, address) {
+            Ok(wait) if wait.is_only_timing() => address += 4 * wait.words().len() as u64,
+            other => return other.is_ok_and(|instruction| aborts(&instruction)),
+        }
+    }
+}
+
 fn fetch(image: &Image, address: u64) -> Result<Instruction, Kind> {
     let in_code = address.is_multiple_of(4) && image.is_code(address);
     let bytes = image.bytes_at(address).filter(|_| in_code).unwrap_or_default();
@@ -255,11 +269,7 @@ impl<'a> Explorer<'a> {
         }
         match instruction.flow() {
             Flow::End => Kind::End,
-            _ if instruction.op() == Op::S_TRAP
-                && instruction.modifier(Modifier::Simm16) == ABORT_TRAP =>
-            {
-                Kind::End
-            }
+            _ if aborts(instruction) => Kind::End,
             Flow::Next => {
                 let (kind, banks) = self.work(id, instruction, state);
                 next.push(self.node(Point { banks, ..after }));

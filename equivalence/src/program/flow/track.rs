@@ -362,7 +362,7 @@ impl<'a> Tracker<'a> {
                     }
                     _ if is_unlisted => (AddressUse::Unlisted, Some(0)),
                     _ if is_data => (AddressUse::Stored, pcs.next()),
-                    _ if !places.open && pcs.clone().count() > 1 => {
+                    _ if is_test && !places.open && pcs.clone().count() > 1 => {
                         (AddressUse::Dispatch, members.next())
                     }
                     // Functions keep their identities, but nothing says that a PC does.

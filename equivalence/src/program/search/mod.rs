@@ -33,6 +33,8 @@ pub struct Widening;
 struct Searcher<'a, 'r> {
     case: &'r Case<'a>,
     analyses: &'r mut Analyses<'a>,
+    /// Some earlier region has no certificate.
+    has_failed: bool,
 }
 
 /// A region, and how many strides before the difference it starts.
@@ -86,7 +88,7 @@ impl Search for Widening {
                 "too many sites failed; the rest of the kernel was not compared".to_owned(),
             );
         }
-        let mut searcher = Searcher { case, analyses };
+        let mut searcher = Searcher { case, analyses, has_failed: run.failures > 0 };
         let failed = match searcher.single(at, 0, Context::M0) {
             Ok(proved) => return propose(0, proved),
             Err(failed) => failed,
@@ -111,6 +113,11 @@ impl Searcher<'_, '_> {
         may_solve: bool,
     ) -> Bridge {
         Bridge::new(self.case, self.analyses, spans, Trial { context, effort, may_solve })
+    }
+
+    /// After a failure, z3 is spent only on what samples could have refuted, and did not.
+    fn is_worth_solving(&self, bridge: &Bridge) -> bool {
+        !self.has_failed || matches!(*bridge.answer, Answer::Undecided { is_sampled: true, .. })
     }
 
     /// The region before may have ended too soon. A restore of a dead register is not needed there,
@@ -172,16 +179,20 @@ impl Searcher<'_, '_> {
         for (back, spans) in wider {
             let bridge = self.bridge(spans, Context::All, Effort::Brief, false);
             let is_proved = bridge.certificate().is_some();
-            left.extend((is_proved || is_open(&bridge)).then_some((back, bridge)));
+            left.extend(
+                (is_proved || is_open(&bridge) && self.is_worth_solving(&bridge))
+                    .then_some((back, bridge)),
+            );
             if is_proved || self.case.limits.check(0).is_err() {
                 break;
             }
         }
         let is_plainly_wrong = matches!(*local.answer, Answer::Refuted(_));
-        let local = if is_open(&local) {
-            self.bridge(local.spans.clone(), Context::All, Effort::Full, true)
-        } else {
-            local
+        // Once the verdict is lost, further sites are not worth z3's whole budget.
+        let effort = if run.failures == 0 { Effort::Full } else { Effort::Brief };
+        let local = match is_open(&local) && self.is_worth_solving(&local) {
+            true => self.bridge(local.spans.clone(), Context::All, effort, true),
+            false => local,
         };
         if local.certificate().is_some() {
             return propose(0, local);

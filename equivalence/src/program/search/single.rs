@@ -94,7 +94,8 @@ impl Searcher<'_, '_> {
                         }
                         None => {
                             first.get_or_insert_with(|| Box::new(bridge.spans.clone()));
-                            open.extend(is_open(&bridge).then_some(bridge));
+                            let is_left = is_open(&bridge) && self.is_worth_solving(&bridge);
+                            open.extend(is_left.then_some(bridge));
                         }
                     }
                 }
