@@ -18,7 +18,7 @@ fn source(count: usize, callees: impl Fn(usize) -> Vec<usize>) -> String {
         format!(
             "f{number}: s_wait_idle\nscratch_store_b32 off, v40, s32\ns_wait_xcnt 0\ns_add_co_i32 s32, s32, 16
              v_writelane_b32 v40, s30, 0\nv_writelane_b32 v40, s31, 1\nload_two 4, 2\nv_xor3_b32 v2, v2, v4, v5\n{step}
-             s_cbranch_execz 1f\n{calls}1: v_readlane_b32 s30, v40, 0\nv_readlane_b32 s31, v40, 1
+             s_sub_co_u32 s40, s40, 1\ns_cbranch_scc1 1f\n{calls}1: v_readlane_b32 s30, v40, 0\nv_readlane_b32 s31, v40, 1
              s_add_co_i32 s32, s32, -16\nscratch_load_b32 v40, off, s32\ns_wait_loadcnt 0\ns_set_pc_i64 s[30:31]\n"
         )
     };

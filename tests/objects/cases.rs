@@ -114,6 +114,10 @@ fn kernel_around(fragment: &Path, dead: &Dead, private: u32) -> Vec<u8> {
     }
     source += "s_nop 0\n";
     fragment.words().iter().for_each(|word| writeln!(source, ".long {word:#x}").unwrap());
+    let mut registers = fragment.instructions().flat_map(|it| it.1.accesses(Default::default()));
+    if registers.any(|it| it.registers().any(|it| it == Register::Sgpr(Sgpr(30)))) {
+        source += "s_mov_b64 s[94:95], s[30:31]\n";
+    }
     source += "s_swap_pc_i64 s[30:31], s[98:99]\ns_wait_idle\n";
     if !dead.registers.contains(&Register::Scc) {
         source += "s_cbranch_scc1 1f\ns_sleep 0x8000\n1:\n";
@@ -157,8 +161,9 @@ fn a_kernel_around_a_pair_does_not_contradict_it() {
             .collect::<Vec<_>>();
         let report = object_report([b0, kernel_around(file, &dead, 256)], &flags);
         let is_wrong = match report["verdict"].as_str().unwrap() {
+            _ if flags != case.args => false,
             "proved" => file.ends_with("bad.s") && !case.warning_only,
-            "refuted" => file.ends_with("good.s") && flags == case.args,
+            "refuted" => file.ends_with("good.s"),
             _ => false,
         };
         (

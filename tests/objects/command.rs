@@ -103,7 +103,7 @@ fn scan_reports_forms_hazards_and_policy() {
     for (kernel, kind, fact, policy) in [
         ("e5m3_round_trip", "illegal", "e5m3", false),
         ("fp4_32x16", "illegal", "wmma-m32", false),
-        ("block16_scales", "hazard", "wmma-done", false),
+        ("block16_scales", "hazard", "wmma-done", true),
         ("half_result", "hazard", "setreg-lead", true),
     ] {
         let matches = |f: &Value| {

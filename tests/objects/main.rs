@@ -39,11 +39,15 @@ fn check(b0: &[u8], a0: &[u8]) -> Report {
     check_with(&VALIDATOR, b0, a0)
 }
 
-/// Says how a report falls short of `expected`: `proved`, `undecided`, or a kind of finding.
+/// Says how a report falls short of `expected`: `proved`, `undecided`, a kind of finding, or
+/// `warning` for a proof with a warning about some instruction.
 fn shortfall(name: &str, report: &Report, expected: &str) -> Option<String> {
     let has_kind = report.findings.iter().any(|finding| finding.kind.to_string() == expected);
     let met = match report.verdict {
         Verdict::Refuted => has_kind,
+        Verdict::Proved if expected == "warning" => {
+            report.warnings.iter().any(|it| it.remark.a0.is_some())
+        }
         verdict => verdict.to_string() == expected,
     };
     let findings =

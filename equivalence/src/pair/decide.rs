@@ -14,6 +14,7 @@ use bumpalo::Bump;
 use rayon::prelude::*;
 use rjcheck_semantics::isa::Unit;
 use rjcheck_semantics::model::Fact;
+use rjcheck_semantics::world::Condition;
 
 /// Most wrong rewrites fail on one of the first few samples, which are not worth other threads.
 const FIRST_SAMPLES: u64 = 4;
@@ -79,7 +80,11 @@ impl Checker {
         if !open.is_empty() {
             let emulator = Emulator::new(problem);
             self.sample(&emulator, &paths, &open, &mut decision);
-            self.solve(&emulator, &terms, &paths, &open, &mut decision);
+            if self.options.budget.resources > 0 {
+                self.solve(&emulator, &terms, &paths, &open, &mut decision);
+            } else if decision.witnesses.is_empty() {
+                decision.report.doubt("z3 ran out of its budget".into());
+            }
         }
         if decision.shows(Aim::Value)
             && paths
@@ -131,6 +136,12 @@ impl Checker {
                 report.assumptions |= side.wave.assumptions;
                 report.lacks_semantics |=
                     !side.stops.is_empty() || !side.log.approximate.is_empty();
+                let needs_alignment = |it: &(_, _, _)| it.1 == Condition::Legal(Fact::Ds2Align);
+                if !problem.model.keeps_policy()
+                    && side.log.requirements.iter().any(needs_alignment)
+                {
+                    report.assumptions.insert(Fact::Ds2Aligned);
+                }
                 if !side.log.accesses.is_empty() || !side.log.events.is_empty() {
                     report.assumptions.insert(Fact::SchedulingMode);
                 }

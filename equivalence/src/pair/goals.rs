@@ -7,8 +7,8 @@ use super::prove::{Claim, Prover};
 use super::run::Run;
 use super::{Aim, Problem};
 use crate::solver::leaves;
-use crate::term::{Head, Symbolic, Term, Terms};
-use rjcheck_semantics::model::Stepping;
+use crate::term::{Head, Symbolic, Term, TermMap, Terms, rewrite};
+use rjcheck_semantics::model::{Fact, Stepping};
 use rjcheck_semantics::word::{Bit, Op, Word};
 use rjcheck_semantics::world::{Condition, Route, Space};
 use rustc_hash::FxHashSet;
@@ -29,7 +29,10 @@ pub type Goal<'a> = (Failure, Claim<'a>);
 
 pub fn goals<'a>(problem: &Problem, path: &Path<'a>, prover: &mut Prover<'a, '_>) -> Vec<Goal<'a>> {
     let sides = &path.sides;
-    let mut goals: Vec<_> = [&sides.b0, &sides.a0].into_iter().flat_map(requirements).collect();
+    let mut goals: Vec<_> = [&sides.b0, &sides.a0]
+        .into_iter()
+        .flat_map(|run| requirements(problem, prover.terms, run))
+        .collect();
     let mut claims = Vec::new();
     if sides.unmatched_event.is_some() {
         claims.push(Bit::from(false).into());
@@ -66,6 +69,8 @@ pub fn goals<'a>(problem: &Problem, path: &Path<'a>, prover: &mut Prover<'a, '_>
 
 /// The conditions that a side's instructions need, up to the first one that could not be run.
 fn requirements<'a, 'r>(
+    problem: &'r Problem,
+    terms: &'a Terms<'a>,
     run: &'r Run<Symbolic<'a>, Term<'a>>,
 ) -> impl Iterator<Item = Goal<'a>> + 'r {
     let known = run.stops.first().map_or(usize::MAX, |stop| stop.0);
@@ -74,9 +79,16 @@ fn requirements<'a, 'r>(
         .requirements
         .iter()
         .filter(move |&&(step, _, holds)| step < known && holds != Term::Const(1));
-    open.filter_map(|&(step, condition, holds)| {
-        let step = &run.steps[step];
+    open.filter_map(move |&(position, condition, holds)| {
+        let step = &run.steps[position];
         let failure = match condition {
+            // A compiler for A0 knows alignments from the source, which the code does not show.
+            Condition::Legal(Fact::Ds2Align)
+                if !problem.model.keeps_policy()
+                    && !fails_if_active(terms, run, position, holds) =>
+            {
+                return None;
+            }
             Condition::Legal(fact) => Failure::Finding(Aim::Legal(fact)),
             Condition::FullExec if step.stepping == Stepping::B0 => return None,
             Condition::FullExec => {
@@ -88,6 +100,20 @@ fn requirements<'a, 'r>(
         };
         Some((failure, Bit(holds).into()))
     })
+}
+
+/// Whether the terms alone show that `holds` is 0 in each lane that takes part in an access.
+fn fails_if_active<'a>(
+    terms: &'a Terms<'a>,
+    run: &Run<Symbolic<'a>, Term<'a>>,
+    step: usize,
+    holds: Term<'a>,
+) -> bool {
+    let lanes =
+        run.log.accesses.iter().filter(|access| access.step == step).map(|access| access.lanes.0);
+    let active = lanes.map(|lanes| terms.lane_bit(lanes, terms.lane()));
+    let mut given: TermMap = active.map(|bit| (bit, Term::Const(1))).collect();
+    rewrite(holds, &mut given, |_| true, |node, args| terms.make(node.head, args)) == Term::Const(0)
 }
 
 /// A read of global memory that B0 does not make could fault, and a plain read is no stand-in for

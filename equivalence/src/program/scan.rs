@@ -221,7 +221,17 @@ pub fn scan(image: &Image, model: &Model, kernel: Option<&str>) -> Result<Scan, 
 
 fn survey(image: &Image, model: &Model, root: Root, labels: &BTreeSet<u64>) -> Survey {
     let limits = Limits::from_now(&Options::default());
-    match explore(Setting { image, model, stepping: Stepping::A0, labels, limits }, root) {
+    match explore(
+        Setting {
+            image,
+            model,
+            stepping: Stepping::A0,
+            labels,
+            copies: &Default::default(),
+            limits,
+        },
+        root,
+    ) {
         Ok(graph) => inspect(Side { image, graph: &graph }, model),
         Err(exceeded) => {
             let item = Item::new(0, String::new(), Status::Undecided, None, exceeded.to_string());

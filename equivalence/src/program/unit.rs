@@ -11,13 +11,13 @@ use super::check::registers::{self, Growth};
 use super::check::{self, Analyses, Case, Proof, addresses};
 use super::explain::{Counts, explain};
 use super::flow::{
-    AddressUse, Facts, Footprint, Interface, Kind, Liveness, Root, Setting, Side, explore,
+    AddressUse, Copies, Facts, Footprint, Interface, Kind, Liveness, Root, Setting, Side, explore,
 };
 use super::image::{Image, Kernel, Referent};
 use super::launch::{Envelope, Resources};
 use super::limits::{Exceeded, Limits};
 use super::report::{Log, Remark};
-use super::search::Widening;
+use super::search::{self, Widening};
 
 /// What stays the same for all units of two objects.
 #[derive(Clone, Copy)]
@@ -59,6 +59,8 @@ pub struct Outcome {
     pub interface: Interface,
     pub growths: Vec<Growth>,
     pub jump_tables: Vec<Range<u64>>,
+    /// It adds to a code address what may come from a jump table that was not recognised.
+    pub loses_addresses: bool,
     /// The addresses of the B0 sections that it can reach.
     pub sections: BTreeSet<u64>,
 }
@@ -91,10 +93,22 @@ pub fn function_names(image: &Image, envelope: &Envelope, entries: &[u64]) -> Ve
 
 impl Objects<'_> {
     pub fn check(&self, unit: Unit, around: &Surroundings) -> Outcome {
-        self.try_check(unit, around).unwrap_or_else(|exceeded| {
-            let log = Log { undecided: vec![Remark::new(exceeded.to_string())], ..Log::default() };
-            Outcome { log, partly_compared: self.names(unit), ..Outcome::default() }
-        })
+        let mut copies = Copies::new();
+        loop {
+            match self.try_check(unit, around, &copies) {
+                Ok((outcome, more)) if outcome.proof.is_some() || more.len() <= copies.len() => {
+                    return outcome;
+                }
+                Ok((_, more)) => copies = more,
+                Err(exceeded) => {
+                    let log = Log {
+                        undecided: vec![Remark::new(exceeded.to_string())],
+                        ..Log::default()
+                    };
+                    return Outcome { log, partly_compared: self.names(unit), ..Outcome::default() };
+                }
+            }
+        }
     }
 
     /// The names of a unit's entry points, in order of B0 address.
@@ -108,7 +122,13 @@ impl Objects<'_> {
         }
     }
 
-    fn try_check(&self, unit: Unit, around: &Surroundings) -> Result<Outcome, Exceeded> {
+    /// Also gives the copies of B0 functions that would match those which A0 has.
+    fn try_check(
+        &self,
+        unit: Unit,
+        around: &Surroundings,
+        copies: &Copies,
+    ) -> Result<(Outcome, Copies), Exceeded> {
         let Objects { images, envelopes, data, prover, limits } = *self;
         let model = &prover.options().model;
         let of_side = |pairs: &AddressPairs, side: usize| {
@@ -122,11 +142,15 @@ impl Objects<'_> {
             !labels(around.pointers.iter().map(|pair| pair.0), envelopes[0]).is_empty();
         let graph = |side: usize, stepping| {
             let labels = if has_labels { of_side(&around.pointers, side) } else { BTreeSet::new() };
+            let copies = if side == 0 { copies } else { &Copies::new() };
             let root = match unit {
                 Unit::Kernel(kernels) => Root::Kernel(kernels[side]),
                 Unit::Functions(_) => Root::Functions(&functions[side]),
             };
-            explore(Setting { image: images[side], model, stepping, labels: &labels, limits }, root)
+            explore(
+                Setting { image: images[side], model, stepping, labels: &labels, copies, limits },
+                root,
+            )
         };
         let (old, new) = rayon::join(|| graph(0, Stepping::B0), || graph(1, Stepping::A0));
         let (old, new) = (old?, new?);
@@ -151,7 +175,7 @@ impl Objects<'_> {
             Outcome { has_open_call, has_open_jump: old.has_open_jump, ..Outcome::default() };
         if let Some(remark) = dispatcher(a0) {
             outcome.log.add(remark.doubts());
-            return Ok(Outcome { partly_compared: names, ..outcome });
+            return Ok((Outcome { partly_compared: names, ..outcome }, Copies::new()));
         }
         let mut interface = around.interface;
         if let Unit::Functions(_) = unit {
@@ -190,8 +214,18 @@ impl Objects<'_> {
         }
         outcome.escaped = addresses::escaped(&case, &walk);
         outcome.jump_tables = addresses::jump_tables(&case, &mut analyses);
+        outcome.loses_addresses = old.nodes.iter().any(|node| node.kind == Kind::Lost)
+            || old
+                .notes
+                .values()
+                .any(|notes| notes.misuse.is_some_and(|it| it.kind == AddressUse::Offset));
         outcome.sections = sections_reached(b0);
-        Ok(outcome)
+        let copies = if outcome.proof.is_none() {
+            search::copies(&case, &walk, &entries)
+        } else {
+            Copies::new()
+        };
+        Ok((outcome, copies))
     }
 }
 

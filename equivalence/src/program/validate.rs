@@ -131,7 +131,14 @@ impl Validator {
         let is_in = |outcome: &Outcome, address| {
             b0.section_at(address).is_some_and(|it| outcome.sections.contains(&it.address))
         };
-        let fault = |message: &String| Err(Remark::new(message).refutes(FindingKind::Layout));
+        let may_be_table = outcomes.iter().any(|it| it.1.loses_addresses);
+        let fault = |message: &String| match may_be_table {
+            true => {
+                Err(Remark::new(format!("{message}, but it may hold distances between code"))
+                    .doubts())
+            }
+            false => Err(Remark::new(message).refutes(FindingKind::Layout)),
+        };
         let unowned =
             faults.iter().filter(|fault| !outcomes.iter().any(|it| is_in(&it.1, fault.0)));
         items.extend(unowned.map(|it| fault(&it.1)));

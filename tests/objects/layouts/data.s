@@ -1,7 +1,7 @@
 ; Code grows by pages, which moves .data and .bss. Addresses, prefetches and a table follow.
 ; fault stale_literal: layout
 ; fault next_element: layout
-; fault stale_code_prefetch: layout
+; fault stale_code_prefetch: warning
 ; fault table_swapped: value
 ; fault constant_changed: layout
 

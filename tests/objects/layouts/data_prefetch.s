@@ -1,5 +1,5 @@
 ; A prefetch of constants below the code, by its distance from the instruction.
-; fault stale_distance: layout
+; fault stale_distance: warning
 
 kernel prefetch
   v_lshlrev_b32 v1, 2, v0

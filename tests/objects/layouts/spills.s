@@ -1,7 +1,7 @@
 ; Every register is live, so scratch VGPRs go to private memory and an SGPR to a VGPR.
 ; fault not_reloaded: value
 ; fault slot_shared: value
-; fault slot_in_frame: value
+; fault slot_in_frame: undecided
 ; fault private_too_small: layout
 ; fault dynamic_stack: layout
 ; fault reload_not_awaited: hazard

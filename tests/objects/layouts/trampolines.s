@@ -20,12 +20,12 @@ kernel sites
   address_of 40, .Lwidened
   s_set_pc_i64 s[40:41]
 .Lagain:
-  global_store_b32 v1, v2, s[0:1] offset:64
+  global_atomic_add_u32 v1, v2, s[0:1] offset:64
 .else
   v_add_nc_u32 v1, 64, v1
   ds_load_2addr_b32 v[2:3], v1 offset1:1
   s_wait_dscnt 0
-  global_store_b32 v1, v2, s[0:1] offset:64
+  global_atomic_add_u32 v1, v2, s[0:1] offset:64
 .endif
 .Lback:
   either "", "s_mov_b32 vcc_lo, s42"
@@ -40,7 +40,7 @@ descriptor sites
   unless neighbours_swapped, "v_add_nc_u32 v1, 64, v1"
   load_two 2, 1
   unless neighbours_swapped, "", "v_add_nc_u32 v1, 64, v1"
-  global_store_b32 v1, v2, s[0:1] offset:64
+  global_atomic_add_u32 v1, v2, s[0:1] offset:64
   ; The far return borrows VCC.
   unless vcc_not_restored, "s_mov_b32 s42, vcc_lo"
   s_get_pc_i64 vcc

@@ -6,7 +6,7 @@
 ; fault one_path_skips: hazard
 ; fault scope_narrowed: value
 ; fault barrier_dropped: value
-; fault sleeps_for_ever: value
+; fault sleeps_for_ever: undecided
 
 kernel fences
   s_load_b32 s4, s[0:1], 0

@@ -23,7 +23,14 @@ pub fn check(
     for (&id, notes) in &b0.notes {
         match notes.misuse {
             Some(_) if notes.entries.is_some() && is_unread(case, analyses, id) => {}
-            Some(misuse) => items.push(judge(case, walk, id, misuse)),
+            Some(misuse) => {
+                let item = judge(case, walk, id, misuse);
+                // What is stored differs, and does so because the code moved.
+                if let (AddressUse::Stored, Err(Unmet::Refuted(_, remark))) = (misuse.kind, &item) {
+                    items.push(Err(Unmet::Refuted(FindingKind::Value, remark.clone())));
+                }
+                items.push(item);
+            }
             None => {}
         }
     }

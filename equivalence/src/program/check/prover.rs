@@ -11,10 +11,14 @@ use rustc_hash::FxHashMap;
 use super::obligation::Obligation;
 use crate::pair::Route;
 use crate::program::limits::Limits;
-use crate::{Allow, Budget, Checker, Dead, Finding, Options, Pair, Precondition, Verdict};
+use crate::{
+    Allow, Budget, Checker, Dead, Finding, FindingKind, Options, Pair, Precondition, Verdict,
+};
 
 /// The share of z3's budget that a region gets which is only a guess.
-const BRIEF_SHARE: u32 = 20;
+const BRIEF_SHARE: u32 = 40;
+/// A region of more instructions is emulated a few times before its terms are built.
+const LONG: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ObligationId(usize);
@@ -128,13 +132,20 @@ impl Prover {
     }
 
     fn decide(&self, obligation: &Obligation, effort: Effort, limits: Limits) -> Answer {
-        let report =
-            match self.checkers[effort as usize].check_briefly(&self.pair(obligation, limits)) {
-                Ok(report) => report,
-                Err(error) => {
-                    return Answer::Undecided { reason: error.to_string(), is_sampled: false };
-                }
-            };
+        let (checker, pair) = (&self.checkers[effort as usize], self.pair(obligation, limits));
+        let is_long = effort == Effort::Samples && obligation.b0.len() > LONG;
+        let replayed = is_long
+            .then(|| checker.replay(&pair, &checker.tell_apart(&pair, 0..8)?).ok())
+            .flatten();
+        let report = match replayed
+            .filter(|it| it.has(FindingKind::Value))
+            .map_or_else(|| checker.check_briefly(&pair), Ok)
+        {
+            Ok(report) => report,
+            Err(error) => {
+                return Answer::Undecided { reason: error.to_string(), is_sampled: false };
+            }
+        };
         match report.verdict() {
             Verdict::Proved => {
                 let mut assumptions = Facts::default();

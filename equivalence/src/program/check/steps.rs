@@ -45,6 +45,7 @@ pub fn in_step(b: &Node, a: &Node) -> bool {
     match (b.kind, a.kind) {
         (Kind::Work, Kind::Work) => is_copy(b, a),
         (Kind::RunsOff, Kind::End | Kind::RunsOff) => true,
+        (Kind::Lost, _) | (_, Kind::Lost) => has_same_words(b, a),
         (old, new) if old != new => false,
         (Kind::Branch, _) => is_inverted(b, a).is_some(),
         (Kind::Call, _) => same(Slot::Dst),

@@ -324,7 +324,9 @@ impl Walk {
         let (b0, a0, position) = (case.b0.graph, case.a0.graph, self.strides.len() as Position - 1);
         let (olds, news, from) = (b0.successors(b), a0.successors(a), Arrival::From(position));
         let doubt = |reason: &str| Err(case.remark(at, reason).doubts());
-        if matches!(b0[b].kind, Kind::Call | Kind::ComputedCall) {
+        if [b0[b].kind, a0[a].kind].contains(&Kind::Lost) {
+            return doubt("the targets of this transfer could not be found");
+        } else if matches!(b0[b].kind, Kind::Call | Kind::ComputedCall) {
             let (olds, news) = (b0.resumes(b), a0.resumes(a));
             let is_only = olds.len() == 1 && news.len() == 1;
             let sites = olds.iter().flat_map(|&old| news.iter().map(move |&new| (old, new)));
@@ -415,7 +417,7 @@ impl Walk {
                 (Action::Transfer, Kind::Call | Kind::ComputedCall) => {
                     has_many_sites |= b0.resumes(b).len().max(a0.resumes(a).len()) > 1;
                 }
-                (Action::Transfer, Kind::TableJump) => {
+                (Action::Transfer, Kind::TableJump) if a0[a].kind == Kind::TableJump => {
                     unmet.extend(self.same_selector(case, at).err())
                 }
                 _ => {}

@@ -32,6 +32,12 @@ fn end_of(graph: &Graph, id: NodeId) -> Option<Kind> {
     graph.skip_glue(span.exit, |_| ()).map(|id| graph[id].kind)
 }
 
+/// Whether the callee of `call` has a return to it.
+fn returns(graph: &Graph, call: NodeId) -> bool {
+    let frame = graph[graph.next(call)].frame;
+    graph.nodes.iter().any(|node| node.frame == frame && node.kind == Kind::Return)
+}
+
 struct Witness<'a> {
     case: &'a Case<'a>,
     walk: &'a Walk,
@@ -85,6 +91,12 @@ impl Witness<'_> {
                 && !matches!(end_of(b0, b), Some(Kind::RunsOff | Kind::Undecoded)) =>
             {
                 "A0 runs out of its code, where B0 does not"
+            }
+            None if [b0[b].kind, a0[a].kind] == [Kind::Call; 2]
+                && returns(b0, b)
+                && !returns(a0, a) =>
+            {
+                "A0 leaves the return address where the callee does not look for it"
             }
             None if ends(a0, a) && has_effect(b0, b) => "A0 ends here, and B0 goes on",
             None if ends(b0, b) && has_effect(a0, a) => "B0 ends here, and A0 goes on",

@@ -1,29 +1,17 @@
 //! The findings for regions that did not prove.
 
-use std::collections::BTreeSet;
-
 use rjcheck_semantics::isa::Register;
 use rjcheck_semantics::model::Fact;
 
 use super::input::pair_input;
 use crate::program::check::prover::Answer;
-use crate::program::check::region::{Bridge, inputs};
+use crate::program::check::region::Bridge;
 use crate::program::check::walk::Walk;
 use crate::program::check::{Analyses, Case};
-use crate::program::flow::{Kind, Lanes};
+use crate::program::flow::Kind;
 use crate::program::report::{Log, Remark, Tally};
-use crate::program::search::needs_rewrite;
+use crate::program::search::{needs_rewrite, private_inputs};
 use crate::{FindingKind, Verdict};
-
-/// The registers that A0 reads at the start of a region although B0 has no use for them.
-fn private_inputs(case: &Case, analyses: &mut Analyses, bridge: &Bridge) -> BTreeSet<Register> {
-    let live = analyses.liveness.before(bridge.spans[0].start);
-    let mut inputs =
-        &inputs(case.a0.graph, &bridge.spans[1]) - &inputs(case.b0.graph, &bridge.spans[0]);
-    inputs
-        .retain(|&register| !live.observes(register, Lanes::ACTIVE, &mut analyses.liveness.masks));
-    inputs
-}
 
 /// For each failed region, a register in which A0 may pass a value to or from another region. The
 /// prover saw only one half of that.
@@ -34,7 +22,7 @@ fn carried(
     failed: &[&Bridge],
 ) -> Vec<Option<Register>> {
     let inputs: Vec<_> =
-        failed.iter().map(|bridge| private_inputs(case, analyses, bridge)).collect();
+        failed.iter().map(|bridge| private_inputs(case, analyses, &bridge.spans)).collect();
     let is_own = |bridge: &Bridge, register: &Register| {
         bridge.spans[1].writes.contains_key(register)
             && !bridge.spans[0].writes.contains_key(register)

@@ -27,11 +27,14 @@ struct Summary {
     exits: BTreeMap<Option<Banks>, State>,
 }
 
+/// An address, and the name of a copy.
+type Callee = (u64, Option<u64>);
+
 #[derive(Default)]
 pub struct Calls {
     /// By frame.
     summaries: Vec<Summary>,
-    frames: FxHashMap<(u64, Option<Banks>, Option<Sgpr>), FrameId>,
+    frames: FxHashMap<(Callee, Option<Banks>, Option<Sgpr>), FrameId>,
     /// The state at each call.
     states: FxHashMap<NodeId, State>,
 }
@@ -40,7 +43,7 @@ impl Explorer<'_> {
     /// Starts at a kernel, which has a `mode`, or else at a function.
     pub fn add_root(&mut self, address: u64, mode: Option<Known>) {
         let (banks, link) = (Some(Banks(0)), mode.is_none().then_some(LINK));
-        let frame = self.frame(address, banks, link, self.graph.roots.len());
+        let frame = self.frame((address, None), banks, link, self.graph.roots.len());
         self.graph.frames[frame.0 as usize].is_root = link.is_some();
         let mut state = State::new(mode.unwrap_or(Known::ANY), link.is_none());
         if let Some(link) = link {
@@ -54,13 +57,13 @@ impl Explorer<'_> {
 
     fn frame(
         &mut self,
-        entry: u64,
+        callee @ (entry, copy): Callee,
         banks: Option<Banks>,
         link: Option<Sgpr>,
         root: usize,
     ) -> FrameId {
-        *self.calls.frames.entry((entry, banks, link)).or_insert_with(|| {
-            self.graph.frames.push(Frame { entry, root, is_root: false });
+        *self.calls.frames.entry((callee, banks, link)).or_insert_with(|| {
+            self.graph.frames.push(Frame { entry, copy, root, is_root: false });
             self.calls.summaries.push(Summary { link, ..Summary::default() });
             FrameId(self.graph.frames.len() as u32 - 1)
         })
@@ -118,7 +121,9 @@ impl Explorer<'_> {
         self.graph.nodes[id.index()].kind = Kind::Call;
         let entered = self.entered(state, link);
         for &address in &callees.members {
-            let frame = self.frame(address, after.banks, Some(link), self.graph.frame(id).root);
+            let Frame { copy, root, .. } = *self.graph.frame(id);
+            let copy = self.setting.copies.get(&(copy, self.graph[id].address, address)).copied();
+            let frame = self.frame((address, copy), after.banks, Some(link), root);
             let entry = self.node(Point { address, frame, ..after });
             next.push(entry);
             self.flow_into(entry, &entered);

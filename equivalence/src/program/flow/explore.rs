@@ -1,6 +1,6 @@
 //! Finds the reachable code of a kernel or of some functions, resolving computed transfers on the way.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rjcheck_semantics::bits::Known;
 use rjcheck_semantics::hwreg;
@@ -32,6 +32,10 @@ pub enum Root<'a> {
     Functions(&'a [u64]),
 }
 
+/// Which calls get a copy of their callee to themselves. It maps the name of the caller's copy, the
+/// call's address and the callee's to the name of the callee's copy. Any choice gives a right graph.
+pub type Copies = BTreeMap<(Option<u64>, u64, u64), u64>;
+
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
     pub image: &'a Image<'a>,
@@ -39,6 +43,7 @@ pub struct Setting<'a> {
     pub stepping: Stepping,
     /// The code addresses that are in memory, unless all of them start functions.
     pub labels: &'a BTreeSet<u64>,
+    pub copies: &'a Copies,
     pub limits: Limits,
 }
 

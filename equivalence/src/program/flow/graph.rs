@@ -32,6 +32,8 @@ pub struct FrameId(pub u32);
 #[derive(Clone, Debug)]
 pub struct Frame {
     pub entry: u64,
+    /// The name of this copy, if the function has several.
+    pub copy: Option<u64>,
     /// The position of the first root that reaches it.
     pub root: usize,
     /// Code that is not in the graph can call it.

@@ -15,7 +15,7 @@ mod track;
 mod values;
 
 pub(super) use convention::Interface;
-pub(super) use explore::{Root, Setting, explore, only_aborts};
+pub(super) use explore::{Copies, Root, Setting, explore, only_aborts};
 pub(super) use facts::{Facts, Standing};
 pub(super) use footprint::{Footprint, Vgprs};
 pub(super) use graph::{AddressUse, Built, FrameId, Graph, Kind, Misuse, Node, NodeId};

@@ -5,26 +5,34 @@
 //! regions up to the next place where the sides agree ([`cuts`]), and then those widened in both
 //! directions, up to the whole basic block.
 
+mod copies;
 mod cuts;
 mod single;
 
+pub use copies::copies;
+
+use std::collections::BTreeSet;
+
 use rjcheck_semantics::forms;
+use rjcheck_semantics::isa::Register;
 use rjcheck_semantics::model::{Fact, Model};
 
 use super::check::prover::{Answer, Effort};
-use super::check::region::{Bridge, Context, Trial};
+use super::check::region::{Bridge, Context, Trial, inputs};
 use super::check::span::Span;
 use super::check::steps::{has_same_words, in_step};
 use super::check::walk::{Action, Proposal, Run, Search};
 use super::check::{Analyses, Case, Pair};
-use super::flow::{Graph, Kind, NodeId};
+use super::flow::{Graph, Kind, Lanes, NodeId};
 
 /// After this many failed regions, the rest of a kernel is left unchecked.
 const MOST_FAILURES: usize = 32;
 /// After this many, the kernel is taken to be wrong, and regions are widened only to earlier failures.
 const THOROUGH_FAILURES: usize = 3;
 /// How many instructions the wider regions for one difference may have, all together.
-const MOST_WIDENED: usize = 4096;
+const MOST_WIDENED: usize = 3072;
+/// How many of the smallest wider regions go to z3, besides the largest.
+const MOST_SOLVED: usize = 2;
 /// How many instructions must agree for the sides to count as in step.
 const CONVINCING_RUN: usize = 3;
 
@@ -63,6 +71,19 @@ pub fn stays_in_step(case: &Case, mut at: Pair) -> bool {
         at = (b0.next(b), a0.next(a));
     }
     true
+}
+
+/// The registers that A0 reads at the start of a region although B0 has no use for them.
+pub fn private_inputs(
+    case: &Case,
+    analyses: &mut Analyses,
+    [old, new]: &[Span; 2],
+) -> BTreeSet<Register> {
+    let live = analyses.liveness.before(old.start);
+    let mut inputs = &inputs(case.a0.graph, new) - &inputs(case.b0.graph, old);
+    inputs
+        .retain(|&register| !live.observes(register, Lanes::ACTIVE, &mut analyses.liveness.masks));
+    inputs
 }
 
 fn is_open(bridge: &Bridge) -> bool {
@@ -147,82 +168,100 @@ impl Searcher<'_, '_> {
         None
     }
 
-    /// Finds a region that proves with more context, or else chooses the one to report.
-    fn resolve(&mut self, run: &Run, at: Pair, single: Option<Box<[Span; 2]>>) -> Proposal {
+    /// The smallest region at `at` whose end is likely to be right, and other cuts.
+    fn local(&self, at: Pair, single: Option<[Span; 2]>) -> Option<([Span; 2], Vec<[Span; 2]>)> {
         let (b0, a0) = (self.case.b0.graph, self.case.a0.graph);
         let mut cuts = self.cuts(at);
-        let is_convincing =
-            |spans: &[Span; 2]| stays_in_step(self.case, (spans[0].exit, spans[1].exit));
         // The same words on other registers, or on another stepping, can stand for nothing else.
         let twin = has_same_words(&b0[at.0], &a0[at.1]).then(|| self.through(at, [1, 1])).flatten();
-        let single = single.map(|single| *single);
-        let is_site = needs_rewrite(self.case, at.0).is_some();
-        let shortest = |spans: &[Span; 2]| {
-            cuts.first().is_none_or(|cut| {
-                cut[0].length + cut[1].length >= spans[0].length + spans[1].length
-            })
+        let size = |spans: &[Span; 2]| spans[0].length + spans[1].length;
+        let is_likely = |spans: &[Span; 2]| {
+            (needs_rewrite(self.case, at.0).is_some()
+                || stays_in_step(self.case, (spans[0].exit, spans[1].exit)))
+                && cuts.first().is_none_or(|cut| size(cut) >= size(spans))
         };
-        let single = twin.or(single.filter(|it| (is_site || is_convincing(it)) && shortest(it)));
-        let Some(local) = single.or_else(|| (!cuts.is_empty()).then(|| cuts.remove(0))) else {
-            return match self.single(at, 0, Context::All) {
-                Ok(proved) => propose(0, proved),
-                Err(_) => Proposal::Nothing,
-            };
+        let local = twin
+            .or(single.filter(is_likely))
+            .or_else(|| (!cuts.is_empty()).then(|| cuts.remove(0)))?;
+        Some((local, cuts))
+    }
+
+    /// `local` from the earliest region of `run` in which A0 made a value of its own that it reads.
+    fn with_carriers(&mut self, run: &Run, at: Pair, local: [Span; 2]) -> Candidate {
+        let inputs = private_inputs(self.case, self.analyses, &local);
+        let last_writer = |register| {
+            let writes = |action| matches!(action, Action::Region(index) if run.bridges[index as usize].spans[1].writes.contains_key(register));
+            run.strides
+                .iter()
+                .rev()
+                .position(|stride| writes(stride.action))
+                .map(|position| position + 1)
+        };
+        let whole = inputs.iter().filter_map(last_writer).max().and_then(|back| {
+            let start = run.strides[run.strides.len() - back].at;
+            Some((back, self.between(start, at, (local[0].exit, local[1].exit))?))
+        });
+        whole.unwrap_or((0, local))
+    }
+
+    /// Finds a region that proves with more context, or else chooses the one to report.
+    fn resolve(&mut self, run: &Run, at: Pair, single: Option<Box<[Span; 2]>>) -> Proposal {
+        let Some((local, cuts)) = self.local(at, single.map(|single| *single)) else {
+            return self
+                .single(at, 0, Context::All)
+                .map_or(Proposal::Nothing, |proved| propose(0, proved));
         };
         let wider = self.wider(run, at, &local, cuts);
-        let local = self.bridge(local, Context::All, Effort::Full, false);
+        let (local_back, local) = self.with_carriers(run, at, local);
+        let mut local = self.bridge(local, Context::All, Effort::Full, false);
         if local.certificate().is_some() {
-            return propose(0, local);
+            return propose(local_back, local);
         }
         // Samples get every candidate before z3 gets any.
-        let mut left = Vec::new();
+        let mut open = Vec::new();
         for (back, spans) in wider {
-            let bridge = self.bridge(spans, Context::All, Effort::Brief, false);
-            let is_proved = bridge.certificate().is_some();
-            left.extend(
-                (is_proved || is_open(&bridge) && self.is_worth_solving(&bridge))
-                    .then_some((back, bridge)),
-            );
-            if is_proved || self.case.limits.check(0).is_err() {
+            let bridge = self.bridge(spans, Context::All, Effort::Samples, false);
+            if bridge.certificate().is_some() {
+                return propose(back, bridge);
+            } else if self.case.limits.check(0).is_err() {
                 break;
             }
+            open.extend(
+                (is_open(&bridge) && self.is_worth_solving(&bridge)).then_some((back, bridge)),
+            );
+        }
+        if open.len() > MOST_SOLVED {
+            open.drain(MOST_SOLVED..open.len() - 1);
         }
         let is_plainly_wrong = matches!(*local.answer, Answer::Refuted(_));
-        // Once the verdict is lost, further sites are not worth z3's whole budget.
-        let effort = if run.failures == 0 { Effort::Full } else { Effort::Brief };
-        let local = match is_open(&local) && self.is_worth_solving(&local) {
-            true => self.bridge(local.spans.clone(), Context::All, effort, true),
-            false => local,
-        };
+        if is_open(&local) && self.is_worth_solving(&local) {
+            // Once the verdict is lost, further sites are not worth z3's whole budget.
+            let effort = if self.has_failed { Effort::Brief } else { Effort::Full };
+            local = self.bridge(local.spans.clone(), Context::All, effort, true);
+        }
         if local.certificate().is_some() {
-            return propose(0, local);
+            return propose(local_back, local);
         }
         let mut likely = None;
-        for (back, bridge) in left {
-            let bridge = if is_open(&bridge) {
-                self.bridge(bridge.spans.clone(), Context::All, Effort::Brief, true)
-            } else {
-                bridge
-            };
+        for (back, bridge) in open {
+            let bridge = self.bridge(bridge.spans.clone(), Context::All, Effort::Brief, true);
             match *bridge.answer {
                 Answer::Proved { .. } => return propose(back, bridge),
+                // Samples that refute a part and not the whole suggest that the part was cut wrongly.
                 Answer::Undecided { is_sampled: true, .. } if is_plainly_wrong => {
-                    _ = likely.get_or_insert((back, bridge))
+                    likely.get_or_insert((back, bridge));
                 }
                 _ => {}
             }
         }
-        if run.failures < THOROUGH_FAILURES
-            && let Ok(proved) = self.single(at, 0, Context::All)
+        match (likely, (run.failures < THOROUGH_FAILURES).then(|| self.single(at, 0, Context::All)))
         {
-            return propose(0, proved);
-        }
-        // Samples that refute a part and not the whole suggest that the part was cut wrongly.
-        match likely {
-            Some((back, bridge)) => {
+            (_, Some(Ok(proved))) => propose(0, proved),
+            (Some((back, bridge)), _) if self.has_failed => propose(back, bridge),
+            (Some((back, bridge)), _) => {
                 propose(back, self.bridge(bridge.spans.clone(), Context::All, Effort::Full, true))
             }
-            None => propose(0, local),
+            (None, _) => propose(local_back, local),
         }
     }
 
