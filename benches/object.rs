@@ -1,10 +1,15 @@
 //! Times `rjcheck object` against `llvm-objdump-22 -d` on generated pairs, in one run.
 //!
 //!     cargo bench --bench object [-- INSTRUCTIONS]
+//!     cargo bench --bench object -- folders B0_FOLDER A0_FOLDER
 //!
 //! One instruction in a hundred is a site. A tenth of the sites are E5M3 conversions or f16 WMMAs
 //! under divergent EXEC, whose scratch registers the kernel uses for other things in between.
+//! With `folders`, it times the objects of one folder against their namesakes in the other instead.
 
+#[path = "../tests/objects/call_graphs.rs"]
+#[expect(dead_code, reason = "the tests use more of it")]
+mod call_graphs;
 #[path = "../tests/objects/toolchain.rs"]
 mod toolchain;
 
@@ -199,7 +204,50 @@ fn compare(kernels: usize, instructions: usize) -> Cost {
     ours
 }
 
+fn object(files: &[PathBuf; 2]) -> Cost {
+    measure(Command::new(env!("CARGO_BIN_EXE_rjcheck")).arg("object").args(files))
+}
+
+fn call_graphs() {
+    let shapes = [
+        ("ring", call_graphs::ring as fn(_) -> _, 100),
+        ("chain", call_graphs::chain, 100),
+        ("fan", call_graphs::fan, 10_000),
+    ];
+    for (name, source, size) in shapes {
+        let [small, large] = [size, 10 * size].map(|size| {
+            let files = files(0, size);
+            for (file, symbols) in files.iter().zip([&[][..], &["A0"]]) {
+                std::fs::write(file, toolchain::build(&source(size), symbols)).unwrap();
+            }
+            (0..3).map(|_| object(&files).cpu).fold(f64::INFINITY, f64::min)
+        });
+        println!(
+            "a {name} of {size} calls: {small:.3} s CPU; ten times that: {:.1}x",
+            large / small
+        );
+    }
+}
+
+fn folders(b0: &Path, a0: &Path) {
+    let (mut ours, mut theirs, mut most, mut count) = (0.0, 0.0, 0f64, 0);
+    for entry in b0.read_dir().unwrap().map(Result::unwrap) {
+        let files = [entry.path(), a0.join(entry.file_name())];
+        let cost = object(&files);
+        theirs += measure(Command::new("llvm-objdump-22").arg("-d").args(&files)).cpu;
+        (ours, most, count) = (ours + cost.cpu, most.max(cost.mebibytes), count + 1);
+    }
+    println!(
+        "{count} objects: {ours:.1} s CPU, {:.2}x that of llvm-objdump; at most {most:.0} MiB",
+        ours / theirs
+    );
+}
+
 fn main() {
+    let words: Vec<_> = std::env::args().skip_while(|word| word != "folders").collect();
+    if let [_, b0, a0, ..] = &words[..] {
+        return folders(Path::new(b0), Path::new(a0));
+    }
     let numbers: Vec<usize> = std::env::args().filter_map(|word| word.parse().ok()).collect();
     if std::env::args().any(|word| word == "write") {
         return write_pair(numbers[0], numbers[1]);
@@ -214,4 +262,5 @@ fn main() {
             large.mebibytes / small.mebibytes,
         );
     }
+    call_graphs();
 }

@@ -1,12 +1,13 @@
 //! The labelled cases in `tests/misses` and `tests/cases`, through the command.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rayon::prelude::*;
 use rjcheck_equivalence::{Dead, Fragment};
-use rjcheck_semantics::isa::{Register, Sgpr, Vgpr};
+use rjcheck_semantics::isa::{Banks, Register, Sgpr, Vgpr};
 use serde_json::Value;
 
 use crate::assert_none;
@@ -104,34 +105,52 @@ fn a_far_branch_through_a_live_pair_is_one_finding() {
     assert!(findings[0]["message"].as_str().unwrap().contains("s8, which is live"));
 }
 
+fn fragment(file: &Path) -> Fragment {
+    Fragment::parse(&std::fs::read_to_string(file).unwrap()).unwrap()
+}
+
+/// The registers that `fragments` name, each VGPR in every bank.
+fn named(fragments: &[Fragment]) -> BTreeSet<Register> {
+    let instructions = fragments.iter().flat_map(|it| it.instructions());
+    let accesses = instructions
+        .flat_map(|(_, it)| [0, 0x55, 0xaa, 0xff].map(|banks| it.accesses(Banks(banks))));
+    accesses.flatten().flat_map(|access| access.registers()).collect()
+}
+
 /// A kernel that runs `fragment` in any state. Then it calls a pointer, where all spacing must be
-/// paid, and stores every register that is not dead.
-fn kernel_around(fragment: &Path, dead: &Dead, private: u32) -> Vec<u8> {
-    let fragment = Fragment::parse(&std::fs::read_to_string(fragment).unwrap()).unwrap();
+/// paid, and uses each of the `live` registers.
+fn kernel_around(fragment: &Fragment, live: &BTreeSet<Register>, private: u32) -> Vec<u8> {
     let mut source = "kernel k\n".to_owned();
     for (mask, offset, width) in [(0xff, 0, 8), (1, 23, 1), (1, 25, 1)] {
         writeln!(source, "s_and_b32 s97, s96, {mask}\nv_nop\nv_nop\ns_setreg_b32 hwreg(1, {offset}, {width}), s97").unwrap();
     }
     source += "s_nop 0\n";
     fragment.words().iter().for_each(|word| writeln!(source, ".long {word:#x}").unwrap());
-    let mut registers = fragment.instructions().flat_map(|it| it.1.accesses(Default::default()));
-    if registers.any(|it| it.registers().any(|it| it == Register::Sgpr(Sgpr(30)))) {
-        source += "s_mov_b64 s[94:95], s[30:31]\n";
+    for link in [30, 31].into_iter().filter(|&it| live.contains(&Register::Sgpr(Sgpr(it)))) {
+        writeln!(source, "s_mov_b32 s{}, s{link}", link + 64).unwrap();
     }
     source += "s_swap_pc_i64 s[30:31], s[98:99]\ns_wait_idle\n";
-    if !dead.registers.contains(&Register::Scc) {
+    if live.contains(&Register::Scc) {
         source += "s_cbranch_scc1 1f\ns_sleep 0x8000\n1:\n";
     }
     source += "s_cbranch_execz 1f\ns_sleep 0x8000\n1: s_mov_b32 exec_lo, -1\n";
-    for vgpr in (0..1024).filter(|&it| !dead.registers.contains(&Register::Vgpr(Vgpr(it)))) {
-        writeln!(source, "s_set_vgpr_msb {}\nds_store_b32 v{1}, v{1}", (vgpr >> 8) * 5, vgpr & 255)
-            .unwrap();
-    }
-    source += "s_set_vgpr_msb 0\n";
-    for sgpr in
-        (0..108).chain([125]).map(Sgpr).filter(|&it| !dead.registers.contains(&Register::Sgpr(it)))
-    {
-        writeln!(source, "v_mov_b32 v0, {sgpr}\nds_store_b32 v0, v0").unwrap();
+    for &register in live {
+        source += &match register {
+            Register::Vgpr(Vgpr(number @ ..1024)) => {
+                format!(
+                    "s_set_vgpr_msb {}\nds_store_b32 v{1}, v{1}\n",
+                    (number >> 8) * 5,
+                    number & 255
+                )
+            }
+            Register::Sgpr(Sgpr(link @ (30 | 31))) => {
+                format!("s_set_vgpr_msb 0\nv_mov_b32 v0, s{}\nds_store_b32 v0, v0\n", link + 64)
+            }
+            Register::Sgpr(sgpr) => {
+                format!("s_set_vgpr_msb 0\nv_mov_b32 v0, {sgpr}\nds_store_b32 v0, v0\n")
+            }
+            _ => continue,
+        };
     }
     writeln!(
         source,
@@ -150,8 +169,9 @@ fn a_kernel_around_a_pair_does_not_contradict_it() {
         .collect();
     let verdicts = all.par_iter().map(|(case, file)| {
         let dead: Dead = case.dead.parse().unwrap();
-        let b0 =
-            kernel_around(&file.with_file_name("b0.s"), &dead, if dead.scratch { 0 } else { 256 });
+        let fragments = [&file.with_file_name("b0.s"), file].map(|file| fragment(file));
+        let live = &named(&fragments) - &dead.registers;
+        let b0 = kernel_around(&fragments[0], &live, if dead.scratch { 0 } else { 256 });
         // A kernel has no way to declare a precondition.
         let flags = case
             .args
@@ -159,7 +179,7 @@ fn a_kernel_around_a_pair_does_not_contradict_it() {
             .take_while(|flag| !flag.starts_with("--set"))
             .cloned()
             .collect::<Vec<_>>();
-        let report = object_report([b0, kernel_around(file, &dead, 256)], &flags);
+        let report = object_report([b0, kernel_around(&fragments[1], &live, 256)], &flags);
         let is_wrong = match report["verdict"].as_str().unwrap() {
             _ if flags != case.args => false,
             "proved" => file.ends_with("bad.s") && !case.warning_only,

@@ -1,6 +1,7 @@
 //! `rjcheck object` and `rjcheck scan`, on right and wrong translations of whole code objects.
 
 mod bit_flips;
+mod call_graphs;
 mod calls;
 mod cases;
 mod command;
@@ -66,4 +67,29 @@ fn shortfall(name: &str, report: &Report, expected: &str) -> Option<String> {
 fn assert_none(shortfalls: impl IntoIterator<Item = Option<String>>) {
     let shortfalls: Vec<_> = shortfalls.into_iter().flatten().collect();
     assert!(shortfalls.is_empty(), "{}", shortfalls.join("\n"));
+}
+
+#[test]
+fn the_manual_counts_the_trusted_lines() {
+    let root = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
+    let manual = std::fs::read_to_string(root.join("docs/objects.md")).unwrap();
+    let rows = manual
+        .split_once("## What is trusted")
+        .unwrap()
+        .1
+        .lines()
+        .filter(|line| line.starts_with("| `"));
+    let lines = |name: &str| -> usize {
+        let path = root.join("equivalence/src").join(name);
+        let files =
+            path.read_dir().map_or(vec![path], |all| all.map(|it| it.unwrap().path()).collect());
+        files.iter().map(|file| std::fs::read_to_string(file).unwrap().lines().count()).sum()
+    };
+    let rows: Vec<Vec<_>> = rows.map(|row| row.split('|').collect()).collect();
+    assert_eq!(rows.len(), 5);
+    for row in rows {
+        let count: usize = row[1].split('`').skip(1).step_by(2).map(lines).sum();
+        let stated: usize = row[3].trim().replace(',', "").parse().unwrap();
+        assert!(count.abs_diff(stated) <= stated / 10, "{} has {count} lines", row[1]);
+    }
 }

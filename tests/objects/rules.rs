@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 use rjcheck_equivalence::program::Validator;
 use rjcheck_equivalence::{Fragment, Options, Pair, Relaxation, Rule, Verdict};
 use rjcheck_semantics::hwreg::banks_after;
-use rjcheck_semantics::isa::{AccessKind, Banks, Register};
+use rjcheck_semantics::isa::{AccessKind, Banks, Register, Slot, Unit};
 
 use crate::toolchain::assemble;
 use crate::{assert_none, check_with, shortfall};
@@ -25,20 +25,30 @@ fn written(code: &Fragment) -> BTreeSet<Register> {
     written
 }
 
+fn feeds_factor(code: &Fragment) -> bool {
+    let written = written(code);
+    let products = code.instructions().filter(|(_, it)| it.unit() == Unit::Matrix);
+    let mut reads = products.flat_map(|(_, it)| it.accesses(Banks(0)));
+    reads.any(|it| {
+        matches!(it.slot, Some(Slot::Src0 | Slot::Src1))
+            && it.registers().any(|it| written.contains(&it))
+    })
+}
+
 /// A kernel that runs `site` twice, then stores every lane of each register that must match.
 fn kernel(site: &Fragment, pair: &Pair, private_bytes: u32) -> Vec<u8> {
     let words: String = site.words().iter().map(|word| format!(".long {word:#x}\n")).collect();
     let settle = "s_wait_idle\n.rept 9\nv_nop\n.endr";
     let mut text = format!(
         "kernel k\ns_mov_b32 m0, 64\n.Lloop:\nv_cmpx_gt_u32 ttmp9, v0\n{words}{settle}\n{words}{settle}
-         s_cselect_b32 ttmp4, 1, 0\ns_mov_b32 exec_lo, -1\n"
+         s_cselect_b32 s105, 1, 0\ns_mov_b32 exec_lo, -1\n"
     );
     let touched = &written(&pair.b0) | &written(&pair.a0);
     for (slot, register) in touched.difference(&pair.dead.registers).enumerate() {
         let (banks, source) = match register {
             Register::Vgpr(vgpr) => (vgpr.0 >> 8, format!("v{}", vgpr.0 & 255)),
             Register::Sgpr(sgpr) => (0, sgpr.to_string()),
-            _ => (0, "ttmp4".to_owned()),
+            _ => (0, "s105".to_owned()),
         };
         let copy = format!("s_set_vgpr_msb {}\nv_mov_b32 v255, {source}", 0xc0 | banks);
         writeln!(text, "{copy}\ns_set_vgpr_msb 0x0c\nds_store_b32 v0, v255 offset:{}", 4 * slot)
@@ -65,7 +75,15 @@ fn each_right_rule_proves_in_a_kernel() {
             let pair = shape.pair().unwrap();
             let report =
                 check_with(&validator, &kernel(&pair.b0, &pair, 0), &kernel(&pair.a0, &pair, 256));
-            results.push(shortfall(&format!("{} {shape}", rule.name()), &report, "proved"));
+            // The second site would read the first one's relaxed NaN as a factor's bytes.
+            let is_fed_back = report.undecided.iter().all(|it| it.message.contains("--allow"))
+                && feeds_factor(&pair.b0);
+            let expected = if is_fed_back && report.verdict == Verdict::Undecided {
+                "undecided"
+            } else {
+                "proved"
+            };
+            results.push(shortfall(&format!("{} {shape}", rule.name()), &report, expected));
         }
     }
     assert_none(results);

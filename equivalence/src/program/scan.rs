@@ -234,7 +234,7 @@ fn survey(image: &Image, model: &Model, root: Root, labels: &BTreeSet<u64>) -> S
     ) {
         Ok(graph) => inspect(Side { image, graph: &graph }, model),
         Err(exceeded) => {
-            let item = Item::new(0, String::new(), Status::Undecided, None, exceeded.to_string());
+            let item = Item::new(Status::Undecided, None, exceeded.to_string());
             let reach = Reach { items: [((0, None), item)].into(), ..Reach::default() };
             Survey { reaches: vec![reach], ..Survey::default() }
         }
@@ -242,13 +242,8 @@ fn survey(image: &Image, model: &Model, root: Root, labels: &BTreeSet<u64>) -> S
 }
 
 impl Item {
-    fn new(
-        offset: i64,
-        instruction: String,
-        status: Status,
-        fact: Option<Fact>,
-        message: String,
-    ) -> Item {
+    fn new(status: Status, fact: Option<Fact>, message: String) -> Item {
+        let (offset, instruction) = (0, String::new());
         let (policy, fact) = (fact.is_some_and(Fact::is_policy), fact.map(Fact::name));
         Item { offset, instruction, message, status, fact, policy, rule: None, is_warning: false }
     }
@@ -278,19 +273,15 @@ fn doubt(side: Side, id: NodeId, is_open: bool) -> Option<&'static str> {
 fn inspect(side: Side, model: &Model) -> Survey {
     let graph = side.graph;
     let mut reaches: Vec<_> = graph.roots.iter().map(|_| Reach::default()).collect();
-    let mut add = |id: NodeId,
-                   cause: NodeId,
-                   status: Status,
-                   fact: Option<Fact>,
-                   message: String,
-                   is_warning| {
+    let mut add = |id: NodeId, cause: NodeId, item: Item| {
+        let fact = item.fact.and_then(|name| Fact::named(name).ok());
         let rule =
             fact.zip(graph[cause].instruction).and_then(|(fact, it)| covering_rule(fact, &it));
         let items = &mut reaches[graph.frame(id).root].items;
         // Of several paths to one instruction, the worst counts.
-        if status != Status::Note || !items.contains_key(&(graph[id].address, fact)) {
-            let item = Item::new(side.offset(id), side.text(id), status, fact, message);
-            items.insert((graph[id].address, fact), Item { rule, is_warning, ..item });
+        if item.status != Status::Note || !items.contains_key(&(graph[id].address, fact)) {
+            let (offset, instruction) = (side.offset(id), side.text(id));
+            items.insert((graph[id].address, fact), Item { offset, instruction, rule, ..item });
         }
     };
     let (mut facts, mut assumptions) =
@@ -298,28 +289,29 @@ fn inspect(side: Side, model: &Model) -> Survey {
     let is_open = assumptions.contains(Fact::IndirectTargets);
     for id in graph.ids() {
         match (doubt(side, id, is_open), graph[id].kind) {
-            (Some(doubt), _) => add(id, id, Status::Undecided, None, doubt.to_owned(), false),
+            (Some(doubt), _) => add(id, id, Item::new(Status::Undecided, None, doubt.to_owned())),
             (None, Kind::RunsOff) => assumptions.insert(Fact::NoRunOff),
             _ => {}
         }
         let Some(instruction) = &graph[id].instruction else { continue };
         if let Some(fact) = forms::illegal_on_a0(instruction, model) {
-            add(id, id, Status::Illegal, Some(fact), model.statement(fact).to_owned(), false);
+            add(id, id, Item::new(Status::Illegal, Some(fact), model.statement(fact).to_owned()));
         }
         let Some(fact) = forms::condition_on_a0(instruction, model) else { continue };
-        let (status, message) = match facts.standing(id, fact) {
-            Standing::Unmet => (Status::Illegal, model.statement(fact).to_owned()),
-            Standing::Met if fact == Fact::Ds2Align && model.keeps_policy() => (
-                Status::Illegal,
-                format!("{}; this one is, but translators split them all", model.statement(fact)),
-            ),
+        let (standing, rule) = (facts.standing(id, fact), model.statement(fact));
+        // Translators split every two-address access, aligned or not.
+        let is_policy =
+            fact == Fact::Ds2Align && model.keeps_policy() && standing != Standing::Unmet;
+        let (status, message) = match standing {
+            Standing::Met if is_policy => (Status::Illegal, format!("{rule}; this one is")),
             Standing::Met => (Status::Note, "its condition is met on every path".to_owned()),
-            Standing::Assumed(premise) => {
+            Standing::Open(premise) if !is_policy => {
                 assumptions.insert(premise);
                 continue;
             }
+            _ => (Status::Illegal, rule.to_owned()),
         };
-        add(id, id, status, Some(fact), message, false);
+        add(id, id, Item { policy: is_policy, ..Item::new(status, Some(fact), message) });
     }
     let judgement = stream::judge(model, graph, graph, |site| vec![site]);
     for complaint in judgement.complaints {
@@ -330,8 +322,9 @@ fn inspect(side: Side, model: &Model) -> Survey {
             Severity::Fault => Status::Hazard,
         };
         let (cause, message) =
-            (graph.node_at(complaint.producer), complaint.message(model, |site| side.name(site)));
-        add(at, cause.unwrap_or(at), status, Some(complaint.fact), message, status == Status::Note);
+            (graph.node_at(complaint.producer), side.describe(&complaint, model));
+        let item = Item::new(status, Some(complaint.fact), message);
+        add(at, cause.unwrap_or(at), Item { is_warning: status == Status::Note, ..item });
     }
     let mut seen = Addresses::default();
     for id in

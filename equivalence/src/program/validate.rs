@@ -88,17 +88,14 @@ impl Validator {
             && (!faults.is_empty()
                 || units.outcomes().any(|it| it.has_open_call || it.has_open_jump))
         {
-            let others = b0.kernels.iter().filter(|other| other.name != kernels[0][0].name);
-            for other in others {
-                units.kernels.push((kernel_pairs(b0, a0, Some(&other.name))?[0], None));
-            }
+            let all = kernel_pairs(b0, a0, None).unwrap_or_default();
+            let others = all.iter().filter(|other| other[0].name != kernels[0][0].name);
+            units.kernels.extend(others.map(|&other| (other, None)));
             is_complete = units.outcomes().any(|it| it.has_open_call || it.has_open_jump);
             units.settle(is_complete);
-            if is_complete
-                && units.kernels[1..]
-                    .iter()
-                    .any(|it| it.1.as_ref().is_none_or(|it| it.proof.is_none()))
-            {
+            let is_open =
+                |it: &(_, Option<Outcome>)| it.1.as_ref().is_none_or(|it| it.proof.is_none());
+            if is_complete && (all.is_empty() || units.kernels[1..].iter().any(is_open)) {
                 items.push(Err(Remark::new(
                     "a kernel that may store the pointers which this one calls is not proved",
                 )

@@ -1,6 +1,7 @@
 //! The checker through its public interface.
 
 mod effects;
+mod hazards;
 mod models;
 
 mod rules;

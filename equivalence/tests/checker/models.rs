@@ -18,6 +18,7 @@ fn every_alternative_changes_a_verdict() {
             &format!("v_mov_b32 v0, {}", input | code),
         )
     };
+    let wide = "v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], v[0:7]";
     let unpacks = two("v_cvt_f32_fp8 v0, -1 clamp", "v_mov_b32 v0, 0x7fa3d000");
     let addtid = two(
         "ds_load_addtid_b32 v0",
@@ -197,6 +198,13 @@ fn every_alternative_changes_a_verdict() {
             "",
             Refuted,
             Proved,
+        ),
+        (
+            "wait-ends-gap=no",
+            two(&format!("{wide} | {}", nops(5)), &format!("{wide} | {WAIT}")),
+            "",
+            Proved,
+            Refuted,
         ),
     ];
     let settings: Vec<_> = Alternative::all()

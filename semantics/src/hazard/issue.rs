@@ -2,7 +2,7 @@
 
 use super::{Observed, Registers, Rules, Site, Start, Violation};
 use crate::hwreg::{self, Field};
-use crate::isa::{AccessKind, Banks, Instruction, Op, Register, Sgpr, Slot, Unit, Vgpr, Waits};
+use crate::isa::{AccessKind, Banks, Instruction, Op, Register, Sgpr, Slot, Unit, Waits};
 use crate::model::Fact;
 
 /// MODE's bit that lets accesses stay replayable across other instructions.
@@ -78,19 +78,6 @@ pub(super) struct Issue<'a> {
     pub sets: Option<Field>,
 }
 
-/// The registers from which M0 picks, for an operand that starts at `first`.
-fn indexed(first: Register, count: u16, m0: Option<u32>) -> (Register, u16) {
-    let (start, size, number) = match first {
-        Register::Vgpr(vgpr) => (Register::Vgpr(Vgpr(0)), 1024, vgpr.0),
-        Register::Sgpr(sgpr) => (Register::Sgpr(Sgpr(0)), Sgpr::NULL.0.into(), sgpr.0.into()),
-        _ => return (first, count),
-    };
-    match m0.filter(|&m0| m0 < size && u32::from(number + count) + m0 <= size) {
-        Some(m0) => (first, count + m0 as u16),
-        None => (start, size as u16),
-    }
-}
-
 impl<'a> Issue<'a> {
     pub fn new(
         rules: Rules<'a>,
@@ -101,19 +88,9 @@ impl<'a> Issue<'a> {
     ) -> Issue<'a> {
         let (op, unit) = (instruction.op(), instruction.unit());
         let (mut reads, mut writes) = (Registers::NONE, Registers::NONE);
-        let indexes = instruction.indexes_registers();
-        let plain = match op {
-            Op::S_MOVRELS_B32 | Op::S_MOVRELS_B64 | Op::V_MOVRELS_B32 => Some(Slot::Dst),
-            Op::S_MOVRELD_B32 | Op::S_MOVRELD_B64 | Op::V_MOVRELD_B32 => Some(Slot::Src0),
-            _ => None,
-        };
         for access in instruction.accesses(banks).filter(|access| access.first != Register::Mode) {
             let set = if access.kind == AccessKind::Read { &mut reads } else { &mut writes };
-            set.add(access.first, access.count.into());
-            if indexes && access.slot.is_some() && access.slot != plain {
-                let (first, count) = indexed(access.first, access.count.into(), settings.m0);
-                set.add(first, count);
-            }
+            set.add(access.first, instruction.reach(&access, settings.m0.unwrap_or(u32::MAX)));
         }
         let waits = instruction.is_wait().then(|| instruction.waits());
         let sets = Field::set_by(instruction);

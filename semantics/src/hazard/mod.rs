@@ -198,3 +198,37 @@ fn merge<T: Clone, K: PartialEq>(
         }
     }
 }
+
+/// As [`merge`], where the key is an entry's `site` and its `kind`. Where so many paths meet that the
+/// list would grow with them, as at the entry of a function, entries give up their sites.
+fn merge_paths<T: Clone, K: PartialEq>(
+    into: &mut Vec<T>,
+    from: &[T],
+    site: impl Fn(&mut T) -> &mut Site,
+    kind: impl Fn(&T) -> K,
+    worst: impl Fn(&mut T, &T),
+) {
+    const CROWD: usize = 128;
+    if from.is_empty() {
+        return;
+    }
+    let mut all = [&std::mem::take(into)[..], from].concat();
+    let is_crowded =
+        all.len() > 2 * CROWD || all.iter_mut().any(|entry| *site(entry) == Site::MANY);
+    let mut sites = Vec::new();
+    for mut entry in all {
+        *site(&mut entry) = if is_crowded { Site::MANY } else { *site(&mut entry) };
+        let own = *site(&mut entry);
+        match sites
+            .iter()
+            .zip(&mut *into)
+            .find(|(site, mine)| **site == own && kind(mine) == kind(&entry))
+        {
+            Some((_, mine)) => worst(mine, &entry),
+            None => {
+                sites.push(own);
+                into.push(entry);
+            }
+        }
+    }
+}

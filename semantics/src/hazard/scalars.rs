@@ -1,7 +1,7 @@
 //! SGPR writes that some readers see late, until a wait for `sa_sdst` or `va_sdst`.
 
 use super::issue::Issue;
-use super::{Barred, Debt, Observed, Registers, Site, merge};
+use super::{Barred, Debt, Observed, Registers, Site, merge, merge_paths};
 use crate::hwreg::Field;
 use crate::isa::{AluCounter, Op, Register, Sgpr, Slot, Unit, Value};
 use crate::model::Fact;
@@ -32,10 +32,14 @@ pub(super) struct Scalars {
     restores: Vec<Write>,
 }
 
+impl Write {
+    fn worst(&mut self, other: &Write) {
+        self.remaining = self.remaining.max(other.remaining);
+    }
+}
+
 fn add(writes: &mut Vec<Write>, more: &[Write]) {
-    let worst =
-        |mine: &mut Write, theirs: &Write| mine.remaining = mine.remaining.max(theirs.remaining);
-    merge(writes, more, |write| write.site, worst);
+    merge(writes, more, |write| write.site, Write::worst);
 }
 
 fn age(writes: &mut Vec<Write>) {
@@ -128,9 +132,20 @@ impl Scalars {
     }
 
     pub fn join(&mut self, other: &Scalars) {
-        add(&mut self.aliases, &other.aliases);
-        add(&mut self.recent, &other.recent);
-        add(&mut self.restores, &other.restores);
+        let lists = [
+            (&mut self.aliases, &other.aliases),
+            (&mut self.recent, &other.recent),
+            (&mut self.restores, &other.restores),
+        ];
+        for (mine, theirs) in lists {
+            merge_paths(
+                mine,
+                theirs,
+                |write| &mut write.site,
+                |write| write.registers,
+                Write::worst,
+            );
+        }
         self.masks |= other.masks;
     }
 

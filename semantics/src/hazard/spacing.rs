@@ -1,7 +1,7 @@
 //! Slots that must pass after a WMMA or a transcendental, which keep executing after they issue.
 
 use super::issue::Issue;
-use super::{Barred, Debt, Observed, Registers, Rules, Site, merge};
+use super::{Barred, Debt, Observed, Registers, Rules, Site, merge, merge_paths};
 use crate::isa::{AluCounter, MatrixShape, MemoryKind, Op, Register, Sgpr, Slot, Unit};
 use crate::model::{Alternative, Fact, Stepping};
 
@@ -107,19 +107,12 @@ impl Spacing {
     }
 
     fn add(&mut self, more: &[Running]) {
-        let worst = |mine: &mut Running, theirs: &Running| {
-            mine.result.extend(&theirs.result);
-            mine.sources.extend(&theirs.sources);
-            mine.valu = mine.valu.max(theirs.valu);
-            mine.matrix = mine.matrix.max(theirs.matrix);
-            mine.is_fresh |= theirs.is_fresh;
-            mine.exec_changed |= theirs.exec_changed;
-        };
-        merge(&mut self.0, more, |running| (running.site, running.is_awaited), worst);
+        merge(&mut self.0, more, |running| (running.site, running.is_awaited), Running::worst);
     }
 
     pub fn join(&mut self, other: &Spacing) {
-        self.add(&other.0);
+        let kind = |it: &Running| (it.fact, it.is_awaited, it.result, it.sources);
+        merge_paths(&mut self.0, &other.0, |running| &mut running.site, kind, Running::worst);
     }
 
     pub fn debts(&self, debts: &mut Vec<Debt>, observed: &mut Observed) {
@@ -143,6 +136,15 @@ impl Spacing {
 }
 
 impl Running {
+    fn worst(&mut self, other: &Running) {
+        self.result.extend(&other.result);
+        self.sources.extend(&other.sources);
+        self.valu = self.valu.max(other.valu);
+        self.matrix = self.matrix.max(other.matrix);
+        self.is_fresh |= other.is_fresh;
+        self.exec_changed |= other.exec_changed;
+    }
+
     /// The registers that the VALU `issue` uses too soon, and by how many slots.
     fn conflict(&self, issue: &Issue) -> Option<(Registers, u8)> {
         let overlap = |used: Option<Registers>| match self.sources.shared_with(&issue.writes) {

@@ -2,7 +2,7 @@
 
 use super::issue::Issue;
 use super::spacing::is_xdl;
-use super::{Barred, Debt, Observed, Registers, Site, merge};
+use super::{Barred, Debt, Observed, Registers, Site, merge, merge_paths};
 use crate::isa::{AluCounter, Unit};
 use crate::model::Fact;
 
@@ -26,6 +26,14 @@ struct Running {
     sources: Registers,
     /// A wait for N ends it if N is at most this.
     later: u8,
+}
+
+impl Running {
+    fn worst(&mut self, other: &Running) {
+        self.later = self.later.min(other.later);
+        self.results.extend(&other.results);
+        self.sources.extend(&other.sources);
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -97,16 +105,18 @@ impl Valus {
     }
 
     fn add(&mut self, more: &[Running]) {
-        let worst = |mine: &mut Running, theirs: &Running| {
-            mine.later = mine.later.min(theirs.later);
-            mine.results.extend(&theirs.results);
-            mine.sources.extend(&theirs.sources);
-        };
-        merge(&mut self.running, more, |running| running.site, worst);
+        merge(&mut self.running, more, |running| running.site, Running::worst);
     }
 
     pub fn join(&mut self, other: &Valus) {
-        self.add(&other.running);
+        let kind = |running: &Running| (running.pipe, running.results, running.sources);
+        merge_paths(
+            &mut self.running,
+            &other.running,
+            |running| &mut running.site,
+            kind,
+            Running::worst,
+        );
         merge(&mut self.slow, &other.slow, |slow| slow.1, |_, _| ());
     }
 

@@ -296,6 +296,25 @@ impl Instruction {
         row.has(Flag::CrossLane) || row.is_matrix() || self.form.extension != Extension::None
     }
 
+    /// How many registers from its first an access may touch, if M0 is at most `m0`. One that is out
+    /// of range is not written, and reads as the first of its file.
+    #[doc(hidden)]
+    pub fn reach(&self, access: &Access, m0: u32) -> u16 {
+        use Op::*;
+        let plain = match self.op() {
+            S_MOVRELS_B32 | S_MOVRELS_B64 | V_MOVRELS_B32 => Some(Slot::Dst),
+            S_MOVRELD_B32 | S_MOVRELD_B64 | V_MOVRELD_B32 => Some(Slot::Src0),
+            _ => None,
+        };
+        let room = match access.first {
+            _ if !self.indexes_registers() || access.slot.is_none() || access.slot == plain => 0,
+            Register::Vgpr(first) => 1024u16.saturating_sub(first.0),
+            Register::Sgpr(first) => Sgpr::NULL.0.saturating_sub(first.0).into(),
+            _ => 0,
+        };
+        m0.saturating_add(access.count.into()).min(room.max(access.count.into()).into()) as u16
+    }
+
     /// Whether M0 picks registers, so that [`Instruction::accesses`] cannot name them exactly.
     pub fn indexes_registers(&self) -> bool {
         self.form.row.has(Flag::Indexed)

@@ -220,7 +220,7 @@ facts! {
     IndirectTargets "indirect-targets" Premise Inferred "chosen for objects"
         "a transfer to a value of unknown origin reaches code whose address the object takes or exports, or code outside the object";
     CallingConvention "calling-convention" Premise Inferred "LLVM's AMDGPU calling convention"
-        "what a function saves in private memory comes back intact, and code outside the object keeps the calling convention";
+        "what a function saves in private memory comes back intact, and a function that is called through a pointer, or that calls from outside, keeps the calling convention";
     NoRunOff "no-run-off" Premise Inferred "compilers end a path that cannot be taken with nothing"
         "B0 never takes a path that runs off the end of its code";
     NoAbortCall "no-abort-call" Premise Inferred "the C++ ABI's fillers for vtable slots"

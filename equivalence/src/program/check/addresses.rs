@@ -143,7 +143,7 @@ fn judge(
                 .refutes(FindingKind::Layout)
         }
         AddressUse::Unlisted => {
-            remark("a return address is used as a number, which is not followed").doubts()
+            remark("a return address or a target from a table is used as a number").doubts()
         }
         _ => remark("a code address is computed with, which is not followed").doubts(),
     })

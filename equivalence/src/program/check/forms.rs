@@ -75,11 +75,11 @@ pub fn check(
             }
             match analyses.facts.standing(id, fact) {
                 Standing::Met => None,
-                Standing::Assumed(premise) => {
+                Standing::Open(premise) if !model.keeps_policy() => {
                     assume(premise);
                     None
                 }
-                Standing::Unmet => Some(fact),
+                Standing::Open(_) | Standing::Unmet => Some(fact),
             }
         });
         broken.map_or(Ok(()), |fact| {

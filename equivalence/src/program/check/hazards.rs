@@ -104,7 +104,7 @@ pub fn report(
                 continue;
             }
         }
-        let message = complaint.message(case.model, |site| case.a0.name(site));
+        let message = case.a0.describe(&complaint, case.model);
         let remark = about(case, walk, &nodes, Some(complaint.fact), message);
         match complaint.severity {
             Severity::Inherited => log.warn(FindingKind::Hazard, remark),

@@ -19,6 +19,7 @@ use crate::{
 const BRIEF_SHARE: u32 = 40;
 /// A region of more instructions is emulated a few times before its terms are built.
 const LONG: usize = 4;
+const QUICK_SAMPLES: u64 = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ObligationId(usize);
@@ -135,7 +136,7 @@ impl Prover {
         let (checker, pair) = (&self.checkers[effort as usize], self.pair(obligation, limits));
         let is_long = effort == Effort::Samples && obligation.b0.len() > LONG;
         let replayed = is_long
-            .then(|| checker.replay(&pair, &checker.tell_apart(&pair, 0..8)?).ok())
+            .then(|| checker.replay(&pair, &checker.tell_apart(&pair, 0..QUICK_SAMPLES)?).ok())
             .flatten();
         let report = match replayed
             .filter(|it| it.has(FindingKind::Value))
@@ -163,6 +164,10 @@ impl Prover {
                 is_sampled: !report.lacks_semantics,
             },
         }
+    }
+
+    pub fn tells_apart(&self, obligation: &Obligation, limits: Limits) -> bool {
+        self.checkers[0].tell_apart(&self.pair(obligation, limits), 0..QUICK_SAMPLES).is_some()
     }
 
     /// The findings for a refuted obligation, with their witnesses shrunk and replayed.

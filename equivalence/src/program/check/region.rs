@@ -148,6 +148,17 @@ impl Bridge {
         last
     }
 
+    /// Whether a few runs of the emulator tell the sides of a region apart. That is far quicker than
+    /// building its terms.
+    pub fn is_told_apart(case: &Case, analyses: &mut Analyses, spans: &[Span; 2]) -> bool {
+        let live = analyses.liveness.before(spans[0].exit);
+        let written = written(analyses, spans, &live);
+        let literal = region(case, analyses, spans, (&written, &live), Context::All).literal();
+        literal.is_none_or(|it| {
+            case.prover.tells_apart(&Obligation { is_relaxed: true, ..it }, case.limits)
+        })
+    }
+
     /// The question that was asked, with the program's own registers.
     pub fn literal(&self, case: &Case, analyses: &mut Analyses) -> Option<Obligation> {
         let live = analyses.liveness.before(self.spans[0].exit);

@@ -9,7 +9,7 @@ use rjcheck_semantics::isa::{Op, Register};
 use super::walk::{Action, Position, Walk};
 use super::{Accounted, Case, account, hazards, span};
 use crate::FindingKind;
-use crate::program::flow::{Graph, NodeId, indexed};
+use crate::program::flow::{Graph, NodeId};
 use crate::program::launch::Resources;
 use crate::program::report::{Log, Remark, Unmet};
 
@@ -18,19 +18,9 @@ const GPR_ALLOC: u32 = 5;
 
 /// The highest VGPR that a node may touch.
 fn reach(graph: &Graph, id: NodeId) -> Option<u16> {
-    let node = &graph[id];
-    let index = node
-        .instruction
-        .filter(|it| it.indexes_registers())
-        .and_then(|_| graph.notes.get(&id)?.index);
-    let tops = node.accesses().filter_map(|access| {
-        let run = (access.first, access.count.into());
-        let (Register::Vgpr(first), count) =
-            index.map_or(run, |index| indexed(run.0, run.1, index))
-        else {
-            return None;
-        };
-        Some(first.0 + count - 1)
+    let tops = graph[id].accesses().filter_map(|access| {
+        let Register::Vgpr(first) = access.first else { return None };
+        Some(first.0 + graph.reach(id, &access) - 1)
     });
     tops.max()
 }

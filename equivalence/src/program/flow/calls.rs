@@ -16,7 +16,7 @@ use super::explore::{Explorer, Point};
 use super::footprint::{Vgprs, scalar_bits};
 use super::graph::{Frame, FrameId, Kind, NodeId};
 use super::track::{both_halves, holds_address};
-use super::values::{Custody, Half, Location, Places, State};
+use super::values::{Content, Custody, Half, Location, Places, State};
 
 #[derive(Default)]
 struct Summary {
@@ -192,6 +192,21 @@ impl Explorer<'_> {
         self.flow_into(site, &returned);
     }
 
+    /// What a caller knows of a value that its callee made. Each function leaves the addresses of its
+    /// own callees behind, and down a chain of calls they would pile up.
+    fn handed_back(&mut self, content: Content) -> Content {
+        const MOST_MEMBERS: usize = 4;
+        let content = self.tracker.table.abroad(content);
+        match (content, self.tracker.table.places(content)) {
+            (Content::Code(half, _), places) if places.members.len() > MOST_MEMBERS => {
+                let unlisted = places.unlisted || !self.tracker.are_labels(places);
+                self.tracker.let_escape(content);
+                self.tracker.table.code(half, Places { unlisted, open: true, ..Places::default() })
+            }
+            _ => content,
+        }
+    }
+
     /// The state after a call that was made in `before`, and whose callee ended in `exit`.
     fn returned(&mut self, before: &State, exit: &State) -> State {
         let Some(callee) = &exit.custody else { return exit.clone() };
@@ -208,7 +223,7 @@ impl Explorer<'_> {
         for &(location, content) in &exit.contents {
             // The link register is the one place that the callee keeps and the caller has forgotten.
             if !is_kept(location) || self.tracker.table.places(content).returns {
-                after.set(location, self.tracker.table.abroad(content));
+                after.set(location, self.handed_back(content));
             }
         }
         if !callee.keeps_mode {

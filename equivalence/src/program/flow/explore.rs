@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::calls::Calls;
 use super::facts::bound;
-use super::graph::{FrameId, Graph, Kind, Node, NodeId, Notes};
+use super::graph::{AddressUse, FrameId, Graph, Kind, Misuse, Node, NodeId, Notes};
 use super::track::Tracker;
 use super::values::{Content, Half, Location, Places, State};
 use super::{Built, cases};
@@ -337,8 +337,11 @@ impl<'a> Explorer<'a> {
         if instruction.indexes_registers() {
             effect.notes.index = Some(state.known(Register::Sgpr(Sgpr::M0)));
         }
-        if !effect.notes.built.is_empty() && instruction.has_undefined_bits() {
+        if let Some(&Built { address, .. }) = effect.notes.built.first()
+            && instruction.has_undefined_bits()
+        {
             effect = Default::default();
+            effect.notes.misuse = Some(Misuse { kind: AddressUse::Offset, address });
         }
         let banks = self.tracker.apply(state, node, instruction, &effect);
         let Notes { built, misuse, selector, index, .. } = &effect.notes;
@@ -417,6 +420,8 @@ impl<'a> Explorer<'a> {
         } else if places.returns || places.unlisted {
             return None;
         } else if places.open && self.setting.labels.is_empty() {
+            // A kernel has no caller for the function to return to.
+            state.custody.as_ref()?;
             self.run_unknown_function(state);
             self.exit(id, state);
             return Some(Kind::TailCall);

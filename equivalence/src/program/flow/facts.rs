@@ -15,7 +15,6 @@ use super::convention;
 use super::footprint::scalar_bits;
 use super::graph::{Graph, Kind, NodeId};
 use super::lanes::{Lanes, Masks};
-use super::liveness::indexed;
 use crate::worklist::Worklist;
 
 /// How many new questions one may raise. Nothing is known of the rest.
@@ -76,8 +75,8 @@ pub fn bound(compare: &Instruction, result: bool) -> Option<(Sgpr, Bound)> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
     Met,
-    /// Nothing shows that it is broken, and this premise says that it is not.
-    Assumed(Fact),
+    /// Nothing shows that it is broken. Without the translators' policy, this premise says that it is not.
+    Open(Fact),
     Unmet,
 }
 
@@ -166,12 +165,8 @@ impl<'a> Facts<'a> {
         match self.known(id, register, Lanes::ACTIVE) {
             known if known.bits(must_be_zero) == Some(0) => Standing::Met,
             // A compiler for A0 knows alignments from the source, which the code does not show.
-            known
-                if fact == Fact::Ds2Align
-                    && !self.model.keeps_policy()
-                    && known.ones & must_be_zero == 0 =>
-            {
-                Standing::Assumed(Fact::Ds2Aligned)
+            known if fact == Fact::Ds2Align && known.ones & must_be_zero == 0 => {
+                Standing::Open(Fact::Ds2Aligned)
             }
             _ => Standing::Unmet,
         }
@@ -250,9 +245,6 @@ impl<'a> Facts<'a> {
 
     fn writes(&self, id: NodeId, register: Register) -> bool {
         let node = &self.graph[id];
-        let is_indexed = node.instruction.is_some_and(|it| it.indexes_registers());
-        let index = is_indexed
-            .then(|| self.graph.notes.get(&id).and_then(|it| it.index).unwrap_or(Known::ANY));
         let is_lost = node.kind.is_open()
             && match register {
                 Register::Vgpr(vgpr) => !convention::preserved_vgprs().contains(vgpr),
@@ -261,13 +253,13 @@ impl<'a> Facts<'a> {
         is_lost
             || node.kind != Kind::Quiet
                 && node.accesses().filter(|access| access.kind != AccessKind::Read).any(|access| {
-                    let run = (access.first, u16::from(access.count));
-                    match (index.map_or(run, |index| indexed(run.0, run.1, index)), register) {
-                        ((Register::Vgpr(first), count), Register::Vgpr(it)) => {
+                    let count = self.graph.reach(id, &access);
+                    match (access.first, register) {
+                        (Register::Vgpr(first), Register::Vgpr(it)) => {
                             it.0.wrapping_sub(first.0) < count
                         }
-                        ((first, count), _) => {
-                            scalar_bits(first, count.min(127) as u8) & scalar_bits(register, 1) != 0
+                        (first, _) => {
+                            scalar_bits(first, count as u8) & scalar_bits(register, 1) != 0
                         }
                     }
                 })

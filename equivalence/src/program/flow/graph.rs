@@ -166,7 +166,7 @@ pub enum AddressUse {
     /// It is moved by an unknown amount, which a translator might allow for.
     Offset,
     Computed,
-    /// It is a return address, or one of too many to list.
+    /// It is a return address, a target from a table, or one of too many to list.
     Unlisted,
     /// The PCs of several places meet, and are told apart by their values.
     Dispatch,
@@ -260,6 +260,19 @@ impl Graph {
 
     pub fn built(&self, id: NodeId) -> &[Built] {
         self.notes.get(&id).map_or(&[], |notes| &notes.built)
+    }
+
+    /// How many registers from its first an access of a node may touch.
+    #[inline]
+    pub fn reach(&self, id: NodeId, access: &Access) -> u16 {
+        let Some(indexed) = self[id].instruction.as_ref().filter(|it| it.indexes_registers())
+        else {
+            return access.count.into();
+        };
+        indexed.reach(
+            access,
+            self.notes.get(&id).and_then(|notes| notes.index).map_or(u32::MAX, |m0| m0.max),
+        )
     }
 
     pub fn resumes(&self, call: NodeId) -> &[NodeId] {

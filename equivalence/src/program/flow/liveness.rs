@@ -6,7 +6,6 @@
 
 use std::cmp::Reverse;
 
-use rjcheck_semantics::bits::Known;
 use rjcheck_semantics::isa::{
     Access, AccessKind, Dpp, Instruction, MemoryKind, Modifier, Op, Register, Segment, Sgpr, Slot,
     Unit, Vgpr,
@@ -388,22 +387,20 @@ impl<'a> Liveness<'a> {
 
     fn uses(&self, id: NodeId, instruction: &Instruction, names_lane: bool) -> Uses {
         let (node, mut uses) = (&self.graph[id], Uses::default());
-        let index = instruction
-            .indexes_registers()
-            .then(|| self.graph.notes.get(&id).and_then(|notes| notes.index).unwrap_or(Known::ANY));
+        let is_indexed = instruction.indexes_registers();
+        if is_indexed {
+            // What is out of range reads as the first register of its file.
+            (uses.read, uses.scalars_read, uses.low_halves_read) = (Vgprs::run(Vgpr(0), 1), 1, 1);
+        }
         // With unknown banks or an index, any one of several registers is written.
-        let is_vector_certain = node.banks.is_some() && index.is_none();
+        let is_vector_certain = node.banks.is_some() && !is_indexed;
         let multicast = instruction.memory().filter(|memory| {
             self.ignores_multicast && matches!(memory.kind, MemoryKind::Load | MemoryKind::ToLds)
         });
-        for Access { first, count, kind, slot } in node.accesses() {
-            let mut bits = scalar_bits(first, count);
-            let mut count = u16::from(count);
-            let mut first = first;
-            if let Some(index) = index.filter(|_| slot.is_some()) {
-                (first, count) = indexed(first, count, index);
-                bits = scalar_bits(first, count as u8);
-            }
+        for access @ Access { first, kind, slot, .. } in node.accesses() {
+            let count =
+                if is_indexed { self.graph.reach(id, &access) } else { access.count.into() };
+            let bits = scalar_bits(first, count as u8);
             match (kind, first) {
                 (AccessKind::Read, Register::Vgpr(first)) => uses.read.add(first, count),
                 (AccessKind::Read, Register::Sgpr(Sgpr::M0))
@@ -424,24 +421,12 @@ impl<'a> Liveness<'a> {
                 _ => {
                     uses.scalars_written |= bits;
                     uses.scalars_killed |=
-                        if kind == AccessKind::Write && index.is_none() { bits } else { 0 };
+                        if kind == AccessKind::Write && !is_indexed { bits } else { 0 };
                 }
             }
         }
         uses
     }
-}
-
-/// The registers that an operand may stand for, when M0 is added to it. One that is out of range
-/// stands for the first of its file.
-pub fn indexed(first: Register, count: u16, m0: Known) -> (Register, u16) {
-    let (start, size, number) = match first {
-        Register::Vgpr(vgpr) => (Register::Vgpr(Vgpr(0)), 1024, vgpr.0),
-        Register::Sgpr(sgpr) => (Register::Sgpr(Sgpr(0)), Sgpr::NULL.0.into(), sgpr.0.into()),
-        _ => return (first, count),
-    };
-    let end = u32::from(number + count).saturating_add(m0.max).min(size);
-    (start, end.max((number + count).into()) as u16)
 }
 
 const EXEC: Register = Register::Sgpr(Sgpr::EXEC_LO);

@@ -20,13 +20,15 @@ pub(super) use facts::{Facts, Standing};
 pub(super) use footprint::{Footprint, Vgprs};
 pub(super) use graph::{AddressUse, Built, FrameId, Graph, Kind, Misuse, Node, NodeId};
 pub(super) use lanes::Lanes;
-pub(super) use liveness::{Live, Liveness, indexed, lanes_written};
+pub(super) use liveness::{Live, Liveness, lanes_written};
 pub(super) use roles::{Role, is_fixed_slot, segment};
 pub(super) use values::Places;
 
 use super::image::Image;
 use super::report::{Excerpt, Line};
+use crate::stream::{Complaint, Problem, Severity};
 use rjcheck_semantics::hazard::Site;
+use rjcheck_semantics::model::Model;
 
 /// The most instructions that one listing shows.
 const LONGEST_LISTING: usize = 400;
@@ -57,8 +59,19 @@ impl Side<'_> {
         self.image.bytes_at(self.graph[id].address).and_then(<[u8]>::first_chunk) == Some(&[0; 4])
     }
 
-    /// What a message calls the instruction at `site`.
-    pub fn name(&self, site: Site) -> String {
+    /// `complaint` in words. A remark lists the instruction, so a rule about one alone needs no more.
+    pub fn describe(&self, complaint: &Complaint, model: &Model) -> String {
+        match (complaint.problem, complaint.severity) {
+            (Problem::TooSoon(None), Severity::Fault)
+                if complaint.producer == complaint.consumer =>
+            {
+                model.statement(complaint.fact).to_owned()
+            }
+            _ => complaint.message(model, |site| self.name(site)),
+        }
+    }
+
+    fn name(&self, site: Site) -> String {
         match self.graph.node_at(site).and_then(|id| Some((id, self.graph[id].instruction?))) {
             Some((id, instruction)) => {
                 format!("the {} at {:#x}", instruction.mnemonic(), self.offset(id))

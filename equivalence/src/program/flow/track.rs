@@ -13,7 +13,7 @@ use super::convention;
 use super::footprint::Vgprs;
 use super::graph::{AddressUse, Built, Misuse, Node, Notes};
 use super::roles::{self, Role, Width, segment};
-use super::values::{Content, Half, Location, State, Table};
+use super::values::{Content, Half, Location, Places, State, Table};
 use crate::program::image::Image;
 
 pub struct Tracker<'a> {
@@ -65,6 +65,10 @@ impl<'a> Tracker<'a> {
             let is_followed = match role {
                 Role::GetPc => {
                     effect.notes.built = both_halves(&half, node.end());
+                    let is_kept = half.operand(Slot::Dst).and_then(writable).is_some();
+                    let misuse = Misuse { kind: AddressUse::Computed, address: node.end() };
+                    effect.notes.misuse =
+                        (is_kept && effect.notes.built.is_empty()).then_some(misuse);
                     true
                 }
                 Role::Move => self.copy(state, &half, banks, writes).is_some(),
@@ -189,6 +193,10 @@ impl<'a> Tracker<'a> {
             state.within(first, count).for_each(|content| self.let_escape(content));
         }
         state.forget(first, count);
+    }
+
+    pub fn are_labels(&self, places: &Places) -> bool {
+        places.members.is_subset(&self.labels)
     }
 
     pub fn let_escape(&mut self, content: Content) {

@@ -95,6 +95,13 @@ impl Table {
             return Content::Cases(id);
         }
         let all = cases.contents.iter().map(|case| case.1).reduce(|a, b| self.join(a, b));
+        // No builder pairs these addresses with the other side's, so only a jump by case may use them.
+        let all = all.map(|all| match all {
+            Content::Code(half, _) => {
+                self.code(half, Places { unlisted: true, ..Places::default() })
+            }
+            other => other,
+        });
         let id = CasesId(self.cases.len() as u32);
         self.case_ids.insert(cases.clone(), id);
         self.cases.push((cases, all.unwrap_or(Content::UNKNOWN)));

@@ -14,7 +14,7 @@ pub use copies::copies;
 use std::collections::BTreeSet;
 
 use rjcheck_semantics::forms;
-use rjcheck_semantics::isa::Register;
+use rjcheck_semantics::isa::{Instruction, Op, Register};
 use rjcheck_semantics::model::{Fact, Model};
 
 use super::check::prover::{Answer, Effort};
@@ -33,6 +33,8 @@ const THOROUGH_FAILURES: usize = 3;
 const MOST_WIDENED: usize = 3072;
 /// How many of the smallest wider regions go to z3, besides the largest.
 const MOST_SOLVED: usize = 2;
+/// A region of at most this many B0 instructions is cheap to try.
+const SHORT: usize = 6;
 /// How many instructions must agree for the sides to count as in step.
 const CONVINCING_RUN: usize = 3;
 
@@ -84,6 +86,21 @@ pub fn private_inputs(
     inputs
         .retain(|&register| !live.observes(register, Lanes::ACTIVE, &mut analyses.liveness.masks));
     inputs
+}
+
+fn is_approximate(instruction: &Instruction) -> bool {
+    use Op::*;
+    instruction.is_any_transcendental()
+        || matches!(
+            instruction.op(),
+            V_DIV_SCALE_F32
+                | V_DIV_SCALE_F64
+                | V_DIV_FMAS_F32
+                | V_DIV_FMAS_F64
+                | V_DIV_FIXUP_F16
+                | V_DIV_FIXUP_F32
+                | V_DIV_FIXUP_F64
+        )
 }
 
 fn is_open(bridge: &Bridge) -> bool {
@@ -204,6 +221,20 @@ impl Searcher<'_, '_> {
         whole.unwrap_or((0, local))
     }
 
+    /// Whether a wider region is worth its terms. A long one is only if passing the samples means
+    /// something: they refuted the part, and they trust every result.
+    fn is_promising(&mut self, spans: &[Span; 2], is_part_refuted: bool) -> bool {
+        let graph = self.case.b0.graph;
+        let is_exact = || {
+            !spans[0]
+                .work(graph)
+                .any(|id| graph[id].instruction.is_some_and(|it| is_approximate(&it)))
+        };
+        (spans[0].length <= SHORT || is_part_refuted && is_exact())
+            && self.case.limits.check(0).is_ok()
+            && !Bridge::is_told_apart(self.case, self.analyses, spans)
+    }
+
     /// Finds a region that proves with more context, or else chooses the one to report.
     fn resolve(&mut self, run: &Run, at: Pair, single: Option<Box<[Span; 2]>>) -> Proposal {
         let Some((local, cuts)) = self.local(at, single.map(|single| *single)) else {
@@ -218,22 +249,12 @@ impl Searcher<'_, '_> {
             return propose(local_back, local);
         }
         // Samples get every candidate before z3 gets any.
-        let mut open = Vec::new();
-        for (back, spans) in wider {
-            let bridge = self.bridge(spans, Context::All, Effort::Samples, false);
-            if bridge.certificate().is_some() {
-                return propose(back, bridge);
-            } else if self.case.limits.check(0).is_err() {
-                break;
-            }
-            open.extend(
-                (is_open(&bridge) && self.is_worth_solving(&bridge)).then_some((back, bridge)),
-            );
-        }
+        let is_plainly_wrong = matches!(*local.answer, Answer::Refuted(_));
+        let mut open: Vec<_> =
+            wider.into_iter().filter(|it| self.is_promising(&it.1, is_plainly_wrong)).collect();
         if open.len() > MOST_SOLVED {
             open.drain(MOST_SOLVED..open.len() - 1);
         }
-        let is_plainly_wrong = matches!(*local.answer, Answer::Refuted(_));
         if is_open(&local) && self.is_worth_solving(&local) {
             // Once the verdict is lost, further sites are not worth z3's whole budget.
             let effort = if self.has_failed { Effort::Brief } else { Effort::Full };
@@ -243,8 +264,11 @@ impl Searcher<'_, '_> {
             return propose(local_back, local);
         }
         let mut likely = None;
-        for (back, bridge) in open {
-            let bridge = self.bridge(bridge.spans.clone(), Context::All, Effort::Brief, true);
+        for (back, spans) in open {
+            let mut bridge = self.bridge(spans, Context::All, Effort::Brief, false);
+            if is_open(&bridge) && self.is_worth_solving(&bridge) {
+                bridge = self.bridge(bridge.spans.clone(), Context::All, Effort::Brief, true);
+            }
             match *bridge.answer {
                 Answer::Proved { .. } => return propose(back, bridge),
                 // Samples that refute a part and not the whole suggest that the part was cut wrongly.
