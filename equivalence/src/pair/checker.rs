@@ -111,6 +111,11 @@ impl Checker {
     /// terms, so it can test the prover.
     #[doc(hidden)]
     pub fn tell_apart(&self, pair: &Pair, samples: Range<u64>) -> Option<State> {
+        self.sample_only(pair, samples).err()
+    }
+
+    /// As [`Checker::tell_apart`], and otherwise gives how many samples could have told them apart.
+    pub(crate) fn sample_only(&self, pair: &Pair, samples: Range<u64>) -> Result<u64, State> {
         let problem = Problem::new(pair, &self.options);
         let (emulator, mut hints) = (Emulator::new(&problem), Hints::default());
         let first = emulator.run(Entry::Given(&State::default()), false).sides;
@@ -122,9 +127,10 @@ impl Checker {
             .for_each(|step| hints.add(&step.instruction, step.banks.unwrap_or_default()));
         let mut entries =
             samples.map(|number| Entry::Sample(Sample::new(number, &hints, problem.regroups())));
-        entries
-            .find(|&entry| !emulator.run(entry, false).faults.is_empty())
-            .map(|entry| emulator.run(entry, true).read)
+        entries.try_fold(0, |conclusive, entry| match emulator.run(entry, false) {
+            trial if trial.faults.is_empty() => Ok(conclusive + u64::from(trial.is_conclusive)),
+            _ => Err(emulator.run(entry, true).read),
+        })
     }
 
     /// Whether the values of `problem` are equal: a witness if they are not, and `None` if it is not known.

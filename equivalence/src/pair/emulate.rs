@@ -41,6 +41,8 @@ pub struct Trial {
     pub sides: Comparison<Concrete, Written>,
     /// Whether the entry state meets every premise.
     pub admissible: bool,
+    /// Any difference between the sides would have counted as a fault.
+    pub is_conclusive: bool,
     /// The first fault of each kind. There are none unless the state is admissible.
     pub faults: Vec<(Aim, Fault)>,
     /// The part of the entry state that was read, if it was asked for.
@@ -136,7 +138,10 @@ impl<'a> Emulator<'a> {
             faults.extend(fault.map(|fault| (Aim::Value, fault)));
         }
         faults.retain(|_| admissible && !inexact.escapes);
-        Trial { sides, admissible, faults, read: source.read.unwrap_or_default() }
+        let is_complete = sides.b0.is_complete() && sides.a0.is_complete();
+        let is_conclusive =
+            admissible && defined && is_complete && inexact.is_empty() && !inexact.escapes;
+        Trial { sides, admissible, is_conclusive, faults, read: source.read.unwrap_or_default() }
     }
 
     fn difference(

@@ -11,6 +11,7 @@
 //! | Explain | `explain` | findings, witnesses and counts | no |
 
 mod check;
+mod entries;
 mod explain;
 mod flow;
 mod image;

@@ -105,7 +105,11 @@ impl Objects<'_> {
                         undecided: vec![Remark::new(exceeded.to_string())],
                         ..Log::default()
                     };
-                    return Outcome { log, partly_compared: self.names(unit), ..Outcome::default() };
+                    return Outcome {
+                        log,
+                        partly_compared: self.names(unit),
+                        ..Outcome::default()
+                    };
                 }
             }
         }

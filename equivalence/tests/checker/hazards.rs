@@ -5,25 +5,90 @@ use super::*;
 /// A fact, and code whose middle part it needs.
 const NEEDED: &[[&str; 4]] = &[
     ["load-pending", "global_load_b32 v1, v0, s[0:1]", "s_wait_loadcnt 0", "ds_load_b32 v1, v0"],
-    ["load-pending", "s_load_b32 s4, s[0:1], 0", "s_wait_kmcnt 0", "s_mov_b32 m0, 1 | s_movrels_b32 s5, s3"],
-    ["load-pending", "global_load_b32 v5, v0, s[0:1]", "s_wait_loadcnt 0", "s_mov_b32 m0, 3 | v_movrels_b32 v1, v2"],
+    [
+        "load-pending",
+        "s_load_b32 s4, s[0:1], 0",
+        "s_wait_kmcnt 0",
+        "s_mov_b32 m0, 1 | s_movrels_b32 s5, s3",
+    ],
+    [
+        "load-pending",
+        "global_load_b32 v5, v0, s[0:1]",
+        "s_wait_loadcnt 0",
+        "s_mov_b32 m0, 3 | v_movrels_b32 v1, v2",
+    ],
     ["source-xcnt", "global_store_b32 v0, v1, s[0:1]", "s_wait_xcnt 0", "v_mov_b32 v1, 0"],
     ["source-xcnt", "global_load_b32 v1, v0, s[0:1]", "s_wait_xcnt 0", "s_mov_b32 exec_lo, s2"],
     ["source-xcnt", "s_load_b32 s4, s[0:1], 0", "s_wait_xcnt 0", "s_mov_b32 s0, 0"],
-    ["transfer-xcnt", "global_load_async_to_lds_b32 v1, v0, s[0:1]", "s_wait_xcnt 0", "s_mov_b32 s0, 0"],
-    ["atomic-xcnt", "global_store_b32 v0, v1, s[0:1]", "s_wait_xcnt 0", "global_atomic_add_u32 v2, v3, s[2:3]"],
-    ["smem-group", "s_load_b32 s4, s[0:1], 0", "s_nop 0 | s_wait_xcnt 0", "s_load_b64 s[0:1], s[2:3], 0"],
+    [
+        "transfer-xcnt",
+        "global_load_async_to_lds_b32 v1, v0, s[0:1]",
+        "s_wait_xcnt 0",
+        "s_mov_b32 s0, 0",
+    ],
+    [
+        "atomic-xcnt",
+        "global_store_b32 v0, v1, s[0:1]",
+        "s_wait_xcnt 0",
+        "global_atomic_add_u32 v2, v3, s[2:3]",
+    ],
+    [
+        "smem-group",
+        "s_load_b32 s4, s[0:1], 0",
+        "s_nop 0 | s_wait_xcnt 0",
+        "s_load_b64 s[0:1], s[2:3], 0",
+    ],
     ["trans-gap", "v_rcp_f64 v[0:1], v[2:3]", "v_nop", "v_mov_b32 v4, v0"],
     ["trans-gap", "v_s_rcp_f32 s4, s0", "v_nop", "v_mov_b32 v4, s4"],
     ["trans-gap", "v_exp_f32 v0, v2", "v_nop", "v_mov_b32 v2, 0"],
-    ["async-arrive", "s_nop 0", "s_wait_alu depctr_vm_vsrc(0)", "ds_atomic_async_barrier_arrive_b64 v0 | s_wait_alu depctr_vm_vsrc(0)"],
-    ["tensor-count", "tensor_store_from_lds s[0:3], s[4:11]", "s_wait_tensorcnt 10", "tensor_store_from_lds s[0:3], s[4:11]"],
-    ["tensor-sdst", "s_mov_b32 s5, 0", "s_wait_alu depctr_sa_sdst(0)", "tensor_store_from_lds s[0:3], s[4:11]"],
-    ["fsb-alias", "s_mov_b32 s102, 0", "s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)", "s_mov_b32 s0, src_flat_scratch_base_lo"],
-    ["wmma-float-gap", "v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], v[24:31] | v_nop | v_nop | v_nop", "v_nop", "v_mov_b32 v24, 0"],
-    ["wmma-float-gap", "v_swmmac_f32_16x16x64_f16 v[0:7], v[8:15], v[16:31], v32 | v_nop", "v_nop", "v_mov_b32 v32, 0"],
-    ["va-vdst", "s_setreg_imm32_b32 hwreg(26, 0, 2), 2 | v_mov_b32 v2, v1", "s_wait_alu depctr_va_vdst(0)", "ds_load_b32 v1, v0"],
-    ["vm-vsrc", "s_setreg_imm32_b32 hwreg(26, 0, 2), 2 | ds_store_b32 v0, v1", "s_wait_alu depctr_vm_vsrc(0)", "v_mov_b32 v1, 0"],
+    [
+        "async-arrive",
+        "s_nop 0",
+        "s_wait_alu depctr_vm_vsrc(0)",
+        "ds_atomic_async_barrier_arrive_b64 v0 | s_wait_alu depctr_vm_vsrc(0)",
+    ],
+    [
+        "tensor-count",
+        "tensor_store_from_lds s[0:3], s[4:11]",
+        "s_wait_tensorcnt 10",
+        "tensor_store_from_lds s[0:3], s[4:11]",
+    ],
+    [
+        "tensor-sdst",
+        "s_mov_b32 s5, 0",
+        "s_wait_alu depctr_sa_sdst(0)",
+        "tensor_store_from_lds s[0:3], s[4:11]",
+    ],
+    [
+        "fsb-alias",
+        "s_mov_b32 s102, 0",
+        "s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)",
+        "s_mov_b32 s0, src_flat_scratch_base_lo",
+    ],
+    [
+        "wmma-float-gap",
+        "v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], v[24:31] | v_nop | v_nop | v_nop",
+        "v_nop",
+        "v_mov_b32 v24, 0",
+    ],
+    [
+        "wmma-float-gap",
+        "v_swmmac_f32_16x16x64_f16 v[0:7], v[8:15], v[16:31], v32 | v_nop",
+        "v_nop",
+        "v_mov_b32 v32, 0",
+    ],
+    [
+        "va-vdst",
+        "s_setreg_imm32_b32 hwreg(26, 0, 2), 2 | v_mov_b32 v2, v1",
+        "s_wait_alu depctr_va_vdst(0)",
+        "ds_load_b32 v1, v0",
+    ],
+    [
+        "vm-vsrc",
+        "s_setreg_imm32_b32 hwreg(26, 0, 2), 2 | ds_store_b32 v0, v1",
+        "s_wait_alu depctr_vm_vsrc(0)",
+        "v_mov_b32 v1, 0",
+    ],
 ];
 
 #[test]
@@ -34,10 +99,15 @@ fn a_hazard_is_a_finding_only_if_a0_brought_it_in() {
         assert_eq!((report.verdict(), &report.warnings[..]), (Verdict::Proved, &[][..]), "{safe}");
         breaks(fact, &safe, &early, "");
         let report = check(&early, &early, "");
-        let warned: Vec<_> = report.warnings.iter().filter_map(|it| Some(it.fact?.name())).collect();
+        let warned: Vec<_> =
+            report.warnings.iter().filter_map(|it| Some(it.fact?.name())).collect();
         // Compilers break these two all the time.
         let is_commonplace = ["atomic-xcnt", "tensor-sdst"].contains(fact);
-        assert_eq!((report.verdict(), warned.contains(fact)), (Verdict::Proved, !is_commonplace), "{early}");
+        assert_eq!(
+            (report.verdict(), warned.contains(fact)),
+            (Verdict::Proved, !is_commonplace),
+            "{early}"
+        );
     }
 }
 

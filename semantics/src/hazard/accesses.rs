@@ -291,7 +291,7 @@ impl Accesses {
         // LLVM reads STATE_PRIV, which holds SCC, without waiting for a barrier's answer.
         let is_exempt = issue.op == Op::S_GETREG_B32 && !issue.rules.model.keeps_policy();
         for access in &self.list {
-            if !access.is_complete() && !(is_exempt && access.barrier.is_some()) {
+            if !(access.is_complete() || is_exempt && access.barrier.is_some()) {
                 let early = issue.touches(&access.results);
                 issue.breaks_on(observed, Fact::LoadPending, access.site, early);
             }

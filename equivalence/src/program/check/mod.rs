@@ -49,6 +49,7 @@
 
 pub mod addresses;
 mod builders;
+mod coverage;
 pub mod data;
 mod forms;
 mod hazards;
@@ -60,6 +61,9 @@ mod relaxed;
 mod renaming;
 pub mod span;
 pub mod steps;
+#[cfg(test)]
+mod tests;
+mod transfers;
 mod waits;
 pub mod walk;
 

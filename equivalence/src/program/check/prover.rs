@@ -45,6 +45,18 @@ pub enum Answer {
     },
 }
 
+/// What a few runs of the emulator show. That is far quicker than building terms.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Glance {
+    Differs,
+    Agrees,
+    /// Too few of the runs had only exact and defined results.
+    Unclear,
+}
+
+/// An answer, with the effort that gave it.
+pub type Reply = (ObligationId, Effort, Arc<Answer>);
+
 type Answers = [Option<Arc<Answer>>; 3];
 
 pub struct Prover {
@@ -76,7 +88,7 @@ impl Prover {
         effort: Effort,
         may_solve: bool,
         limits: Limits,
-    ) -> (ObligationId, Effort, Arc<Answer>) {
+    ) -> Reply {
         let known =
             self.answers.read().unwrap_or_else(PoisonError::into_inner).get(obligation).cloned();
         let (id, answers) =
@@ -104,7 +116,7 @@ impl Prover {
         effort: Effort,
         answer: Answer,
         limits: Limits,
-    ) -> (ObligationId, Effort, Arc<Answer>) {
+    ) -> Reply {
         let answer = Arc::new(answer);
         let mut all = self.answers.write().unwrap_or_else(PoisonError::into_inner);
         let id = ObligationId(all.len());
@@ -166,8 +178,12 @@ impl Prover {
         }
     }
 
-    pub fn tells_apart(&self, obligation: &Obligation, limits: Limits) -> bool {
-        self.checkers[0].tell_apart(&self.pair(obligation, limits), 0..QUICK_SAMPLES).is_some()
+    pub fn glance(&self, obligation: &Obligation, limits: Limits) -> Glance {
+        match self.checkers[0].sample_only(&self.pair(obligation, limits), 0..QUICK_SAMPLES) {
+            Err(_) => Glance::Differs,
+            Ok(conclusive) if 3 * conclusive >= QUICK_SAMPLES => Glance::Agrees,
+            Ok(_) => Glance::Unclear,
+        }
     }
 
     /// The findings for a refuted obligation, with their witnesses shrunk and replayed.

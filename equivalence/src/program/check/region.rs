@@ -8,7 +8,7 @@ use rjcheck_semantics::isa::{AccessKind, Register, Segment, Sgpr};
 use rjcheck_semantics::model::Facts;
 
 use super::obligation::{Obligation, Region};
-use super::prover::{Answer, Effort, ObligationId};
+use super::prover::{Answer, Effort, Glance, ObligationId, Reply};
 use super::span::Span;
 use super::{Analyses, Case};
 use crate::pair::Route;
@@ -115,7 +115,7 @@ impl Bridge {
         spans: &[Span; 2],
         (written, live): (&[(Register, bool)], &Live),
         trial: Trial,
-    ) -> Option<(Obligation, Context, (ObligationId, Effort, Arc<Answer>))> {
+    ) -> Option<(Obligation, Context, Reply)> {
         let may_relax = case.prover.allow != case.prover.allow.premises();
         let mut last: Option<(Obligation, _, _)> = None;
         for is_relaxed in [false, true].into_iter().take(1 + usize::from(may_relax)) {
@@ -148,14 +148,12 @@ impl Bridge {
         last
     }
 
-    /// Whether a few runs of the emulator tell the sides of a region apart. That is far quicker than
-    /// building its terms.
-    pub fn is_told_apart(case: &Case, analyses: &mut Analyses, spans: &[Span; 2]) -> bool {
+    pub fn glance(case: &Case, analyses: &mut Analyses, spans: &[Span; 2]) -> Glance {
         let live = analyses.liveness.before(spans[0].exit);
         let written = written(analyses, spans, &live);
         let literal = region(case, analyses, spans, (&written, &live), Context::All).literal();
-        literal.is_none_or(|it| {
-            case.prover.tells_apart(&Obligation { is_relaxed: true, ..it }, case.limits)
+        literal.map_or(Glance::Differs, |it| {
+            case.prover.glance(&Obligation { is_relaxed: true, ..it }, case.limits)
         })
     }
 

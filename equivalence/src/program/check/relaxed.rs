@@ -128,9 +128,9 @@ impl Loose {
                     | if kind == AccessKind::Write { written } else { Vgprs::default() };
                 if is_loose {
                     made.any = made.any | written;
-                    for index in 0..2 {
+                    for (index, &was_barred) in moved.iter().enumerate() {
                         let is_barred = if is_move {
-                            moved[index]
+                            was_barred
                         } else {
                             is_alu && width(operand.ty) != Some(index)
                         };

@@ -1,18 +1,16 @@
-//! Walks the two programs together, and accounts for every node of each.
+//! Walks the two programs together, a stride at a time.
 
 use rjcheck_semantics::forms;
-use rjcheck_semantics::isa::Banks;
-use rjcheck_semantics::model::{Class, Fact};
+use rjcheck_semantics::model::Class;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::builders::Unsettled;
 use super::data::AddressPairs;
 use super::region::Bridge;
-use super::steps::{in_step, is_inverted};
-use super::{Accounted, Analyses, Case, Pair, account};
-use crate::FindingKind;
+use super::steps::in_step;
+use super::{Analyses, Case, Pair};
 use crate::program::flow::{FrameId, Graph, Kind, NodeId};
-use crate::program::report::{Log, Remark, Unmet};
+use crate::program::report::{Log, Unmet};
 
 /// For how many strides one side may be ahead in building an address.
 const MOST_UNSETTLED: usize = 64;
@@ -85,10 +83,10 @@ pub struct Walk {
     /// The first stride at each B0 node, and the rare further ones.
     partners: Vec<Option<Position>>,
     more_partners: FxHashMap<Pair, Position>,
-    queue: Vec<(Pair, Arrival)>,
-    computed: Vec<Position>,
+    pub(super) queue: Vec<(Pair, Arrival)>,
+    pub(super) computed: Vec<Position>,
     failures: usize,
-    unmet: Vec<Unmet>,
+    pub(super) unmet: Vec<Unmet>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -127,7 +125,7 @@ impl Walk {
             while let Some((start, arrival)) = walk.queue.pop() {
                 walk.starts.push((walk.strides.len() as Position, arrival));
                 if let Err(reason) = walk.run(case, analyses, search, start, log) {
-                    walk.unmet.push(reason.doubts());
+                    walk.unmet.push(reason);
                     break 'all;
                 }
             }
@@ -209,7 +207,7 @@ impl Walk {
         search: &mut dyn Search,
         mut from: Pair,
         log: &mut Log,
-    ) -> Result<(), Remark> {
+    ) -> Result<(), Unmet> {
         let (b0, a0) = (case.b0.graph, case.a0.graph);
         let (mut unsettled, mut ahead) = (Unsettled::default(), 0);
         // The first stride that may be taken back.
@@ -261,7 +259,7 @@ impl Walk {
                         }
                         stride.action = self.take(*bridge, stride.at);
                     }
-                    Proposal::Stop(reason) => return Err(case.remark(stride.at, reason)),
+                    Proposal::Stop(reason) => return Err(case.remark(stride.at, reason).doubts()),
                     _ => stride.action = Action::Stuck,
                 }
             } else if b0[b].kind != Kind::Work {
@@ -319,160 +317,10 @@ impl Walk {
         Action::Region(self.bridges.len() as u32 - 1)
     }
 
-    /// Queues where the transfer of the last stride takes both sides.
-    fn transfer(&mut self, case: &Case, at @ (b, a): Pair, log: &mut Log) -> Result<(), Unmet> {
-        let (b0, a0, position) = (case.b0.graph, case.a0.graph, self.strides.len() as Position - 1);
-        let (olds, news, from) = (b0.successors(b), a0.successors(a), Arrival::From(position));
-        let doubt = |reason: &str| Err(case.remark(at, reason).doubts());
-        if [b0[b].kind, a0[a].kind].contains(&Kind::Lost) {
-            return doubt("the targets of this transfer could not be found");
-        } else if matches!(b0[b].kind, Kind::Call | Kind::ComputedCall) {
-            let (olds, news) = (b0.resumes(b), a0.resumes(a));
-            let is_only = olds.len() == 1 && news.len() == 1;
-            let sites = olds.iter().flat_map(|&old| news.iter().map(move |&new| (old, new)));
-            let sites = sites.filter(|site| is_only || b0[site.0].banks == a0[site.1].banks);
-            self.queue.extend(sites.map(|site| (site, Arrival::Return(position))));
-        }
-        match b0[b].kind {
-            Kind::Branch => {
-                let swap = usize::from(is_inverted(&b0[b], &a0[a]) == Some(true));
-                self.queue
-                    .extend([((olds[1], news[1 - swap]), from), ((olds[0], news[swap]), from)]);
-            }
-            Kind::Call | Kind::OpenCall => self.queue.push(((olds[0], news[0]), from)),
-            Kind::ComputedCall | Kind::ComputedJump => self.computed.push(position),
-            Kind::TableJump => {
-                let [old, new] = [(b0, b), (a0, a)]
-                    .map(|(graph, id)| graph.notes.get(&id).and_then(|it| it.cases.as_ref()));
-                let targets = old.zip(new).and_then(|((_, olds), (_, news))| {
-                    let twin = |key| {
-                        news.binary_search_by_key(&key, |case| case.0).ok().map(|it| news[it].1)
-                    };
-                    olds.iter()
-                        .map(|&(key, old)| Some((old, twin(key)?)))
-                        .collect::<Option<std::collections::BTreeSet<_>>>()
-                });
-                let Some(targets) = targets else {
-                    return doubt("the two jump tables have other cases");
-                };
-                self.queue.extend(targets.into_iter().map(|target| (target, from)));
-            }
-            // Compilers end a path that cannot be taken with nothing, and a translator may end it.
-            Kind::RunsOff if !b0.is_fallen_into(b) => return doubt("B0 jumps out of its code"),
-            Kind::RunsOff if a0[a].kind == Kind::RunsOff && case.b0.is_blank(b) => {
-                return doubt(
-                    "both sides run into a word of zeros, which may be code that is not known",
-                );
-            }
-            Kind::RunsOff => log.assumptions.insert(Fact::NoRunOff),
-            _ => {}
-        }
-        let leaves = b0[b].kind.is_open() || b0.leaves(b) && a0.leaves(a);
-        match (b0[b].banks, a0[a].banks) {
-            (old @ Some(_), new @ Some(_)) if leaves && old != new => Err(case
-                .remark(at, "A0 leaves other VGPR banks to the code that comes next")
-                .refutes(FindingKind::Value)),
-            (old, new) if leaves && [old, new] != [Some(Banks(0)); 2] => {
-                doubt("the VGPR banks are not 0, as the calling convention has them")
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Where a computed transfer may take the two sides together.
-    fn targets(&self, case: &Case, position: Position) -> Vec<Pair> {
-        let (b0, a0, (b, a)) = (case.b0.graph, case.a0.graph, self.stride(position).at);
-        let twins: FxHashMap<_, _> =
-            a0.successors(a).iter().map(|&to| (a0[to].address, to)).collect();
-        let pairs = b0.successors(b).iter().flat_map(|&to| {
-            self.pairs_of(b0[to].address)
-                .filter_map(|address| twins.get(&address))
-                .map(move |&twin| (to, twin))
-        });
-        pairs.collect()
-    }
-
     /// The pair of functions that a stride is in.
     pub fn frames(&self, case: &Case, position: Position) -> (FrameId, FrameId) {
         let (b, a) = self.stride(position).at;
         (case.b0.graph[b].frame, case.a0.graph[a].frame)
-    }
-
-    /// Whether the strides account for every node and every edge of both sides.
-    pub(super) fn covers(&mut self, case: &Case, log: &mut Log) -> Option<Accounted> {
-        let (b0, a0) = (case.b0.graph, case.a0.graph);
-        let mut unmet = std::mem::take(&mut self.unmet);
-        let (mut covered, mut is_whole) = (vec![false; b0.nodes.len()], unmet.is_empty());
-        let (mut has_other_banks, mut has_many_sites) = (None, false);
-        for (position, stride @ &Stride { at: at @ (b, a), action, .. }) in (0..).zip(&self.strides)
-        {
-            self.nodes(case, position, 0).for_each(|id| covered[id.index()] = true);
-            let certificate = self.bridge(stride).map(Bridge::certificate);
-            is_whole &= action != Action::Stuck && !matches!(certificate, Some(None));
-            certificate.flatten().into_iter().for_each(|it| log.assumptions |= it.assumptions());
-            match (action, b0[b].kind) {
-                (Action::Transfer, Kind::Return) if b0[b].banks != a0[a].banks => {
-                    has_other_banks = Some(at)
-                }
-                (Action::Transfer, Kind::Call | Kind::ComputedCall) => {
-                    has_many_sites |= b0.resumes(b).len().max(a0.resumes(a).len()) > 1;
-                }
-                (Action::Transfer, Kind::TableJump) if a0[a].kind == Kind::TableJump => {
-                    unmet.extend(self.same_selector(case, at).err())
-                }
-                _ => {}
-            }
-        }
-        if let Some(at) = has_other_banks.filter(|_| has_many_sites) {
-            unmet.push(
-                case.remark(at, "the sides return with other VGPR banks, and not always the same")
-                    .doubts(),
-            );
-        }
-        for &position in &self.computed {
-            let at = self.stride(position).at;
-            let reached: FxHashSet<_> =
-                self.targets(case, position).into_iter().map(|pair| pair.0).collect();
-            let mut missed = b0.successors(at.0).iter().filter(|to| !reached.contains(to));
-            if missed.any(|&to| self.pairs_of(b0[to].address).next().is_some()) {
-                unmet.push(
-                    case.remark(at, "A0 does not go to the code that B0 goes to")
-                        .refutes(FindingKind::Layout),
-                );
-            }
-        }
-        let accounted = account(log, unmet.into_iter().map(Err)).filter(|_| is_whole)?;
-        let olds = b0
-            .ids()
-            .find(|id| !covered[id.index()])
-            .map(|id| case.about_b0(id, "the walk did not reach this B0 code"));
-        let news = a0.ids().find(|&id| self.origin(id).is_none()).map(|id| Remark {
-            a0: Some(case.a0.excerpt(id, &[id])),
-            ..Remark::new("A0 may reach this code, which stands for nothing in B0")
-        });
-        account(log, olds.into_iter().chain(news).map(|remark| Err(remark.doubts())))
-            .and(Some(accounted))
-    }
-
-    /// Whether two jumps through tables take their cases from one step that both sides make together.
-    fn same_selector(&self, case: &Case, at: Pair) -> Result<(), Unmet> {
-        let [old, new] = [(case.b0.graph, at.0), (case.a0.graph, at.1)].map(|(graph, jump)| {
-            let id = graph.notes.get(&jump)?.cases.as_ref()?.0;
-            Some((id, graph.notes.get(&id)?.selector?))
-        });
-        let is_same = old.zip(new).is_some_and(|((b, old), (a, new))| {
-            let crosses =
-                |position, side, id| self.nodes(case, position, side).any(|node| node == id);
-            let mut positions = (0..self.strides.len() as Position)
-                .filter(|&it| crosses(it, 0, b) || crosses(it, 1, a));
-            old == new
-                && positions.all(|it| {
-                    self.stride(it).at == (b, a) && self.bridge(self.stride(it)).is_none()
-                })
-        });
-        is_same.then_some(()).ok_or_else(|| {
-            case.remark(at, "the two jump tables are not indexed by one step").doubts()
-        })
     }
 }
 

@@ -15,6 +15,9 @@ use super::roles::Role;
 use super::track::{Effect, Tracker, holds_address};
 use super::values::{Cases, Content, Location, State};
 
+/// A value of a selector, and what a pair of SGPRs then holds.
+type PairCase = (u32, [Content; 2]);
+
 /// The largest value of a selector.
 const MOST: u32 = 8191;
 
@@ -126,7 +129,7 @@ impl Tracker<'_> {
     }
 
     /// The selector of a pair, with what the pair holds in each case.
-    pub fn split(&self, pair: [Content; 2]) -> Option<(NodeId, Vec<(u32, [Content; 2])>)> {
+    pub fn split(&self, pair: [Content; 2]) -> Option<(NodeId, Vec<PairCase>)> {
         let low = self.table.cases(pair[0])?;
         let high = self
             .table

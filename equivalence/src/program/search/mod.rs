@@ -14,10 +14,10 @@ pub use copies::copies;
 use std::collections::BTreeSet;
 
 use rjcheck_semantics::forms;
-use rjcheck_semantics::isa::{Instruction, Op, Register};
+use rjcheck_semantics::isa::Register;
 use rjcheck_semantics::model::{Fact, Model};
 
-use super::check::prover::{Answer, Effort};
+use super::check::prover::{Answer, Effort, Glance};
 use super::check::region::{Bridge, Context, Trial, inputs};
 use super::check::span::Span;
 use super::check::steps::{has_same_words, in_step};
@@ -86,21 +86,6 @@ pub fn private_inputs(
     inputs
         .retain(|&register| !live.observes(register, Lanes::ACTIVE, &mut analyses.liveness.masks));
     inputs
-}
-
-fn is_approximate(instruction: &Instruction) -> bool {
-    use Op::*;
-    instruction.is_any_transcendental()
-        || matches!(
-            instruction.op(),
-            V_DIV_SCALE_F32
-                | V_DIV_SCALE_F64
-                | V_DIV_FMAS_F32
-                | V_DIV_FMAS_F64
-                | V_DIV_FIXUP_F16
-                | V_DIV_FIXUP_F32
-                | V_DIV_FIXUP_F64
-        )
 }
 
 fn is_open(bridge: &Bridge) -> bool {
@@ -221,18 +206,28 @@ impl Searcher<'_, '_> {
         whole.unwrap_or((0, local))
     }
 
-    /// Whether a wider region is worth its terms. A long one is only if passing the samples means
-    /// something: they refuted the part, and they trust every result.
-    fn is_promising(&mut self, spans: &[Span; 2], is_part_refuted: bool) -> bool {
-        let graph = self.case.b0.graph;
-        let is_exact = || {
-            !spans[0]
-                .work(graph)
-                .any(|id| graph[id].instruction.is_some_and(|it| is_approximate(&it)))
-        };
-        (spans[0].length <= SHORT || is_part_refuted && is_exact())
-            && self.case.limits.check(0).is_ok()
-            && !Bridge::is_told_apart(self.case, self.analyses, spans)
+    /// The wider regions that are worth their terms. A long one is only if passing the samples means
+    /// something: they refuted the part, and they could have refuted the whole.
+    fn promising(
+        &mut self,
+        wider: Vec<Candidate>,
+        is_part_refuted: bool,
+    ) -> Vec<(Candidate, Glance)> {
+        let mut promising = Vec::new();
+        for (back, spans) in wider {
+            let is_short = spans[0].length <= SHORT;
+            if self.case.limits.check(0).is_ok() && (is_short || is_part_refuted) {
+                match Bridge::glance(self.case, self.analyses, &spans) {
+                    Glance::Unclear if !is_short => {}
+                    Glance::Differs => {}
+                    glance => promising.push(((back, spans), glance)),
+                }
+            }
+        }
+        if promising.len() > MOST_SOLVED {
+            promising.drain(MOST_SOLVED..promising.len() - 1);
+        }
+        promising
     }
 
     /// Finds a region that proves with more context, or else chooses the one to report.
@@ -250,11 +245,7 @@ impl Searcher<'_, '_> {
         }
         // Samples get every candidate before z3 gets any.
         let is_plainly_wrong = matches!(*local.answer, Answer::Refuted(_));
-        let mut open: Vec<_> =
-            wider.into_iter().filter(|it| self.is_promising(&it.1, is_plainly_wrong)).collect();
-        if open.len() > MOST_SOLVED {
-            open.drain(MOST_SOLVED..open.len() - 1);
-        }
+        let open = self.promising(wider, is_plainly_wrong);
         if is_open(&local) && self.is_worth_solving(&local) {
             // Once the verdict is lost, further sites are not worth z3's whole budget.
             let effort = if self.has_failed { Effort::Brief } else { Effort::Full };
@@ -264,15 +255,16 @@ impl Searcher<'_, '_> {
             return propose(local_back, local);
         }
         let mut likely = None;
-        for (back, spans) in open {
+        for ((back, spans), glance) in open {
             let mut bridge = self.bridge(spans, Context::All, Effort::Brief, false);
-            if is_open(&bridge) && self.is_worth_solving(&bridge) {
+            let is_easy = glance == Glance::Agrees || bridge.spans.iter().all(|span| span.is_pure);
+            if is_open(&bridge) && is_easy && self.is_worth_solving(&bridge) {
                 bridge = self.bridge(bridge.spans.clone(), Context::All, Effort::Brief, true);
             }
             match *bridge.answer {
                 Answer::Proved { .. } => return propose(back, bridge),
                 // Samples that refute a part and not the whole suggest that the part was cut wrongly.
-                Answer::Undecided { is_sampled: true, .. } if is_plainly_wrong => {
+                Answer::Undecided { .. } if is_plainly_wrong && glance == Glance::Agrees => {
                     likely.get_or_insert((back, bridge));
                 }
                 _ => {}

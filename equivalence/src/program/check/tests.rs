@@ -1,0 +1,100 @@
+//! The checker against a search that lies.
+
+use rjcheck_semantics::isa::assemble;
+use rjcheck_semantics::model::Stepping;
+
+use super::prover::Effort;
+use super::region::{Bridge, Context, Trial};
+use super::span::Span;
+use super::walk::{Proposal, Run};
+use super::*;
+use crate::Options;
+use crate::program::flow::{Interface, Root, Setting, explore};
+use crate::program::image::{Image, Kernel, Section};
+
+/// Proposes regions of these lengths, which start this many instructions past the difference.
+struct Fixed {
+    skipped: usize,
+    lengths: [usize; 2],
+    back: usize,
+}
+
+impl Search for Fixed {
+    fn propose<'a>(
+        &mut self,
+        case: &Case<'a>,
+        analyses: &mut Analyses<'a>,
+        _: Run,
+        at: Pair,
+    ) -> Proposal {
+        let spans =
+            [(case.b0.graph, at.0, self.lengths[0]), (case.a0.graph, at.1, self.lengths[1])].map(
+                |(graph, start, length)| {
+                    let mut span =
+                        Span::empty((0..self.skipped).fold(start, |id, _| graph.next(id)), None);
+                    (0..length).for_each(|_| _ = span.extend(graph));
+                    span
+                },
+            );
+        let trial = Trial { context: Context::All, effort: Effort::Full, may_solve: true };
+        Proposal::Region {
+            back: self.back,
+            bridge: Box::new(Bridge::new(case, analyses, spans, trial)),
+        }
+    }
+}
+
+fn image(code: &str) -> Image<'static> {
+    let source =
+        format!("v_mov_b32 v3, v0\n{code}\nv_mov_b32 v2, v1\nds_store_b32 v3, v2\ns_endpgm");
+    let bytes: Vec<_> =
+        assemble(&source).unwrap().words.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let (name, size) = (".text".to_owned(), bytes.len() as u64);
+    let text =
+        Section { name, address: 0, size, bytes: bytes.into(), executable: true, writable: false };
+    let kernel = Kernel {
+        name: "k".into(),
+        descriptor_address: 0,
+        descriptor: [0; 64],
+        metadata: Default::default(),
+    };
+    Image { sections: vec![text], kernels: vec![kernel], ..Image::default() }
+}
+
+fn is_proved(b0: &str, a0: &str, mut search: Fixed) -> bool {
+    let (options, images) = (Options::default(), [b0, a0].map(image));
+    let (model, limits, labels, copies) =
+        (&options.model, Limits::from_now(&options), &Default::default(), &Default::default());
+    let graphs = images.each_ref().map(|image| {
+        let setting = Setting { image, model, stepping: Stepping::B0, labels, copies, limits };
+        explore(setting, Root::Kernel(&image.kernels[0])).unwrap()
+    });
+    let [b0, a0] = [0, 1].map(|side| Side { image: &images[side], graph: &graphs[side] });
+    let resources = images.each_ref().map(|image| Resources::of(&image.kernels[0]));
+    let (data, prover) = (&DataMap::new(&images[0], &images[1]), &Prover::new(options.clone()));
+    let case = Case { b0, a0, names: &[], resources, model, data, prover, limits };
+    let liveness = Liveness::new(b0.graph, model, Interface::default(), limits).unwrap();
+    let mut analyses = Analyses { liveness, facts: Facts::new(a0.graph, model, Stepping::A0) };
+    let entries = [(b0.graph.roots[0], a0.graph.roots[0])];
+    check(&case, &mut analyses, &mut search, (&entries, AddressPairs::new()), &mut Log::default())
+        .1
+        .is_some()
+}
+
+#[test]
+fn no_proposal_proves_wrong_code() {
+    let (b0, right, wrong) =
+        ("v_mul_lo_u32 v1, 2, v0", "v_lshlrev_b32 v1, 1, v0", "v_lshlrev_b32 v1, 2, v0");
+    assert!(is_proved(b0, right, Fixed { skipped: 0, lengths: [1, 1], back: 0 }));
+    // The copies after the difference would prove, and so would nothing at all.
+    for skipped in 0..2 {
+        for lengths in [[0, 0], [1, 1], [1, 0], [0, 1], [2, 2], [1, 2], [3, 3]] {
+            for back in 0..3 {
+                assert!(
+                    !is_proved(b0, wrong, Fixed { skipped, lengths, back }),
+                    "{skipped} {lengths:?} {back}"
+                );
+            }
+        }
+    }
+}
