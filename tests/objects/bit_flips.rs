@@ -60,10 +60,10 @@ fn run_alike(old: &[u8], new: &[u8], spoil: Spoil, waits: bool) -> bool {
     })
 }
 
-/// Whether `new` in place of the first of `window` leaves the same values in every used register.
-fn compute_alike(good: &[u8], window: &[Located], new: Instruction) -> bool {
+/// Whether `new` at `position` of `window` leaves the same values in every used register.
+fn compute_alike(good: &[u8], window: &[Located], position: usize, new: Instruction) -> bool {
     let old: Vec<_> = window.iter().map(|located| located.instruction).collect();
-    let changed = [&[new], &old[1..]].concat();
+    let changed = [&old[..position], &[new], &old[position + 1..]].concat();
     let mut pair = Pair::new(old.iter().copied().collect(), changed.iter().copied().collect());
     let end = window[0].address + 4 * pair.b0.words().len() as u64;
     let accesses = old.iter().chain([&new]).flat_map(|op| op.accesses(Default::default()));
@@ -76,7 +76,7 @@ fn compute_alike(good: &[u8], window: &[Located], new: Instruction) -> bool {
     // The emulator is silent about instructions that it cannot run.
     let runs = checker.check_briefly(&pair).is_ok_and(|report| report.undecided.is_empty());
     let computes = |op: &Instruction| op.unit() != Unit::Control || op.mnemonic() == "s_nop";
-    computes(&old[0])
+    computes(&old[position])
         && pair.a0.words().len() == pair.b0.words().len()
         && runs
         && checker.tell_apart(&pair, 0..500).is_none()
@@ -100,9 +100,14 @@ fn flip(name: &str, layout: &str) {
             let is_added =
                 code.get(index + 1).is_some_and(|next| next.instruction.mnemonic() == "s_branch")
                     && layout == "trampoline";
-            let mut windows = (1..=3).filter_map(|length| code.get(index..index + length));
+            // What comes before may show that some bits are 0, and what comes after may mask them.
+            let mut windows = [0, 4, 16, 48].into_iter().flat_map(|before| [1, 2, 3, 8].map(|after| (before.min(index), after)));
             let harmless = run_alike(&good, &flipped, None, !is_added)
-                || windows.any(|window| compute_alike(&good, window, new));
+                || windows.any(|(before, after)| {
+                    let window = code.get(index - before..index + after).unwrap_or(&code[index - before..]);
+                    let start = window[..before].iter().rposition(|it| it.instruction.flow() != Flow::Next).map_or(0, |at| at + 1);
+                    compute_alike(&good, &window[start..], before - start, new)
+                });
             survivors.push((!harmless).then(|| format!("{at:#x}, bit {bit}: `{old}` to `{new}`")));
         }
     }

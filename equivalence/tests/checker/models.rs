@@ -53,7 +53,10 @@ fn every_alternative_changes_a_verdict() {
     let k128 = "v_wmma_f32_16x16x128_fp8_fp8 v[0:7], v[8:23], v[24:39], 0";
     let scaled =
         format!("v_wmma_scale_f32_16x16x128_f8f6f4 v[0:7], v[8:23], v[24:39], 0, 0, 0 | {WAIT}");
-    let used = |count| format!("{scaled} | {} | v_mov_b32 v40, v0", nops(count));
+    let used = |count| {
+        let product = "v_swmmac_f32_16x16x64_f16 v[0:7], v[8:15], v[16:31], v32";
+        format!("{product} | {} | v_mov_b32 v40, v0 | {}", nops(count), nops(4))
+    };
     let k64 = |ty: &str, d: &str| {
         format!(
             "v_wmma_{ty}_16x16x64_fp8_fp8 {d}, v[8:15], v[24:31], 0 | {WAIT} | v_wmma_{ty}_16x16x64_fp8_fp8 {d}, v[16:23], v[32:39], {d} | {WAIT}"
@@ -98,7 +101,7 @@ fn every_alternative_changes_a_verdict() {
             Refuted,
         ),
         ("wmma-float-gap=comgr-b0", two(&used(8), &used(3)), "", Proved, Refuted),
-        ("wmma-float-gap=llc", two(&used(8), &used(7)), "", Proved, Refuted),
+        ("wmma-float-gap=llc", two(&used(8), &used(2)), "", Proved, Refuted),
         ("e5m3-negative=zero", packs("-1.0", 0x78), "", Proved, Refuted),
         ("e5m3-overflow=saturate", packs("0x7f800000", 0xfe), "", Refuted, Proved),
         ("e5m3-nan=quiet", unpacks.clone(), "", Proved, Refuted),

@@ -5,10 +5,11 @@ use rjcheck_semantics::model::Fact;
 
 use super::input::pair_input;
 use crate::program::check::prover::Answer;
-use crate::program::check::region::Bridge;
+use crate::program::check::region::{Bridge, inputs, written};
+use crate::program::check::span::Span;
 use crate::program::check::walk::Walk;
 use crate::program::check::{Analyses, Case};
-use crate::program::flow::Kind;
+use crate::program::flow::{Graph, Kind};
 use crate::program::report::{Log, Remark, Tally};
 use crate::program::search::{needs_rewrite, private_inputs};
 use crate::{FindingKind, Verdict};
@@ -21,19 +22,37 @@ fn carried(
     walk: &Walk,
     failed: &[&Bridge],
 ) -> Vec<Option<Register>> {
-    let inputs: Vec<_> =
+    let private: Vec<_> =
         failed.iter().map(|bridge| private_inputs(case, analyses, &bridge.spans)).collect();
     let is_own = |bridge: &Bridge, register: &Register| {
         bridge.spans[1].writes.contains_key(register)
             && !bridge.spans[0].writes.contains_key(register)
     };
-    let carried = failed.iter().zip(&inputs).map(|(&bridge, own)| {
+    let carried = failed.iter().zip(&private).map(|(&bridge, own)| {
         let others = || walk.bridges.iter().filter(|&other| !std::ptr::eq(other, bridge));
         let taken = own.iter().find(|register| others().any(|other| is_own(other, register)));
-        let wanted = inputs.iter().filter(|&other| !std::ptr::eq(other, own)).flatten();
+        let wanted = private.iter().filter(|&other| !std::ptr::eq(other, own)).flatten();
         taken.or(wanted.into_iter().find(|register| is_own(bridge, register))).copied()
     });
     carried.collect()
+}
+
+/// A live register that only one side writes, and without reading it. Whatever that side computes,
+/// the register may have held something else, so this needs no semantics.
+fn lone_write(case: &Case, analyses: &mut Analyses, bridge: &Bridge) -> Option<String> {
+    let [old, new] = &bridge.spans;
+    let is_straight = |graph: &Graph, span: &Span| {
+        span.work(graph).all(|id| graph[id].kind == Kind::Work && graph[id].banks.is_some() && graph[id].instruction.is_some_and(|it| !it.indexes_registers()))
+    };
+    (is_straight(case.b0.graph, old) && is_straight(case.a0.graph, new)).then_some(())?;
+    let read = &inputs(case.b0.graph, old) | &inputs(case.a0.graph, new);
+    let live = analyses.liveness.before(old.exit);
+    let mut seen = written(analyses, &bridge.spans, &live).into_iter().filter(|it| it.1 && !read.contains(&it.0));
+    seen.find_map(|(register, _)| match [old, new].map(|span| span.writes.contains_key(&register)) {
+        [true, false] => Some(format!("B0 writes {register}, which is live, and A0 does not")),
+        [false, true] => Some(format!("A0 overwrites {register}, which is live")),
+        _ => None,
+    })
 }
 
 pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log) -> Tally {
@@ -52,7 +71,14 @@ pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log)
         // To the prover an address is any value, which is fair only to one that a jump uses up.
         let a0 = case.a0.graph;
         let has = |kind| new.nodes.iter().any(|&id| a0[id].kind == kind);
+        let lone = lone_write(case, analyses, bridge).filter(|_| !has(Kind::Builder));
         let reason = match (&*bridge.answer, carried) {
+            (Answer::Undecided { is_sampled: false, .. }, None) if lone.is_some() => {
+                let message = lone.unwrap_or_default();
+                log.add(Remark { local: true, ..remark(message) }.refutes(FindingKind::Value));
+                sites.count(Verdict::Refuted, 1);
+                continue;
+            }
             (Answer::Undecided { reason, .. }, _) => reason.clone(),
             (_, Some(register)) => {
                 format!("A0 may carry a value between regions in {register}, which is not followed")

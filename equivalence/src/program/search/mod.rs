@@ -35,6 +35,8 @@ const MOST_WIDENED: usize = 3072;
 const MOST_SOLVED: usize = 2;
 /// A region of at most this many B0 instructions is cheap to try.
 const SHORT: usize = 6;
+/// In a longer region than this, samples may agree only because floats have become NaNs.
+const MODEST: usize = 48;
 /// How many instructions must agree for the sides to count as in step.
 const CONVINCING_RUN: usize = 3;
 
@@ -49,6 +51,14 @@ struct Searcher<'a, 'r> {
 
 /// A region, and how many strides before the difference it starts.
 type Candidate = (usize, [Span; 2]);
+
+/// A region around one that failed.
+struct Wider {
+    back: usize,
+    spans: [Span; 2],
+    /// It takes in another difference, which may undo the first.
+    is_joint: bool,
+}
 
 fn anchor(graph: &Graph, at: NodeId) -> Option<NodeId> {
     graph.skip_glue(at, |_| ())
@@ -208,19 +218,18 @@ impl Searcher<'_, '_> {
 
     /// The wider regions that are worth their terms. A long one is only if passing the samples means
     /// something: they refuted the part, and they could have refuted the whole.
-    fn promising(
-        &mut self,
-        wider: Vec<Candidate>,
-        is_part_refuted: bool,
-    ) -> Vec<(Candidate, Glance)> {
+    fn promising(&mut self, wider: Vec<Wider>, is_part_refuted: bool) -> Vec<(Wider, Glance)> {
         let mut promising = Vec::new();
-        for (back, spans) in wider {
-            let is_short = spans[0].length <= SHORT;
-            if self.case.limits.check(0).is_ok() && (is_short || is_part_refuted) {
-                match Bridge::glance(self.case, self.analyses, &spans) {
+        for region in wider {
+            let is_short = region.spans[0].length <= SHORT;
+            // One NaN among the factors of a product hides every other difference.
+            let has_product = region.spans[0].matrix_ops > 0;
+            if self.case.limits.check(0).is_ok() && (is_short || is_part_refuted && (region.is_joint || !has_product)) {
+                match Bridge::glance(self.case, self.analyses, &region.spans) {
                     Glance::Unclear if !is_short => {}
                     Glance::Differs => {}
-                    glance => promising.push(((back, spans), glance)),
+                    Glance::Agrees if !has_product && region.spans[0].length <= MODEST => promising.push((region, Glance::Agrees)),
+                    _ => promising.push((region, Glance::Unclear)),
                 }
             }
         }
@@ -255,7 +264,7 @@ impl Searcher<'_, '_> {
             return propose(local_back, local);
         }
         let mut likely = None;
-        for ((back, spans), glance) in open {
+        for (Wider { back, spans, is_joint }, glance) in open {
             let mut bridge = self.bridge(spans, Context::All, Effort::Brief, false);
             let is_easy = glance == Glance::Agrees || bridge.spans.iter().all(|span| span.is_pure);
             if is_open(&bridge) && is_easy && self.is_worth_solving(&bridge) {
@@ -264,7 +273,7 @@ impl Searcher<'_, '_> {
             match *bridge.answer {
                 Answer::Proved { .. } => return propose(back, bridge),
                 // Samples that refute a part and not the whole suggest that the part was cut wrongly.
-                Answer::Undecided { .. } if is_plainly_wrong && glance == Glance::Agrees => {
+                Answer::Undecided { .. } if is_plainly_wrong && is_joint && glance == Glance::Agrees => {
                     likely.get_or_insert((back, bridge));
                 }
                 _ => {}
@@ -288,7 +297,7 @@ impl Searcher<'_, '_> {
         at: Pair,
         local: &[Span; 2],
         cuts: Vec<[Span; 2]>,
-    ) -> Vec<Candidate> {
+    ) -> Vec<Wider> {
         let is_failure = |action| matches!(action, Action::Region(index) if run.bridges[index as usize].certificate().is_none());
         let backs = (1..=run.strides.len().min(cuts::LONGEST_ORIGINAL))
             .map(|back| (back, run.strides[run.strides.len() - back].action));
@@ -296,6 +305,8 @@ impl Searcher<'_, '_> {
         let mut starts: Vec<_> =
             failures.first().into_iter().chain(failures.last()).copied().collect();
         let mut candidates = Vec::new();
+        // The last cut is the end of the block, whatever lies between.
+        let joint: Vec<_> = cuts.iter().rev().skip(1).map(|[old, new]| (old.length, new.length)).collect();
         let mut ends = vec![(local[0].exit, local[1].exit)];
         if run.failures < THOROUGH_FAILURES {
             let farthest = backs.clone().count();
@@ -323,6 +334,10 @@ impl Searcher<'_, '_> {
             size += old.length + new.length;
             size <= MOST_WIDENED
         });
-        candidates
+        let wider = candidates.into_iter().map(|(back, spans)| {
+            let is_joint = failures.contains(&back) || back == 0 && joint.contains(&(spans[0].length, spans[1].length));
+            Wider { back, spans, is_joint }
+        });
+        wider.collect()
     }
 }
