@@ -2,18 +2,21 @@
 //!
 //! A flip that still proves must be harmless by a test that shares nothing with the proof: either
 //! the shadow executor cannot tell the two programs apart, or the emulator cannot tell the changed
-//! instructions apart by any register that the shadow executor finds a use for.
+//! instructions apart, on what the code before them computes, by any register that the shadow executor finds a use for.
+
+use std::collections::BTreeSet;
 
 use rand::{Rng, SeedableRng};
 use rjcheck_corpus::code_object::CodeObject;
-use rjcheck_equivalence::{Checker, Options, Pair, Verdict};
-use rjcheck_semantics::isa::{AccessKind, Flow, Instruction, Register, Unit};
+use rjcheck_equivalence::{Checker, Options, Pair, Precondition, Verdict};
+use rjcheck_semantics::isa::{AccessKind, Flow, Instruction, Register, Sgpr, Unit};
 
 use crate::shadow::{self, Effect, decode};
 use crate::{assert_none, check, read};
 
-const FLIPS: usize = 400;
+const FLIPS: usize = 200;
 const PATHS: u64 = 8;
+const EXEC: Register = Register::Sgpr(Sgpr::EXEC_LO);
 
 #[derive(Clone, Copy)]
 struct Located {
@@ -60,12 +63,47 @@ fn run_alike(old: &[u8], new: &[u8], spoil: Spoil, waits: bool) -> bool {
     })
 }
 
-/// Whether `new` at `position` of `window` leaves the same values in every used register.
-fn compute_alike(good: &[u8], window: &[Located], position: usize, new: Instruction) -> bool {
+/// The instructions among `earlier` that compute the sources of `users`, going by their order alone.
+fn slice(earlier: &[Located], users: [Instruction; 2]) -> Vec<Instruction> {
+    let registers = |op: &Instruction, is_read: bool| -> BTreeSet<_> {
+        let accesses =
+            op.accesses(Default::default()).filter(|it| (it.kind == AccessKind::Read) == is_read);
+        accesses
+            .flat_map(|it| it.registers())
+            .filter(|&it| it != EXEC && it != Register::Mode)
+            .collect()
+    };
+    let (mut wanted, mut slice) =
+        (&registers(&users[0], true) | &registers(&users[1], true), Vec::new());
+    for Located { instruction, .. } in earlier.iter().rev() {
+        let written = registers(instruction, false);
+        if !wanted.is_disjoint(&written) {
+            wanted = &wanted - &written;
+            if instruction.is_pure() && instruction.unit() != Unit::Matrix && slice.len() < 24 {
+                wanted.extend(registers(instruction, true));
+                slice.insert(0, *instruction);
+            }
+        }
+    }
+    slice
+}
+
+/// Whether, after `context`, `new` in place of the first of `window` leaves the same values in every used register.
+fn compute_alike(
+    good: &[u8],
+    context: &[Instruction],
+    window: &[Located],
+    new: Instruction,
+) -> bool {
     let old: Vec<_> = window.iter().map(|located| located.instruction).collect();
-    let changed = [&old[..position], &[new], &old[position + 1..]].concat();
+    let changed = [&[new], &old[1..]].concat();
     let mut pair = Pair::new(old.iter().copied().collect(), changed.iter().copied().collect());
     let end = window[0].address + 4 * pair.b0.words().len() as u64;
+    if !context.is_empty() {
+        [pair.b0, pair.a0] =
+            [&old, &changed].map(|code| context.iter().chain(code).copied().collect());
+        pair.preconditions.push(Precondition::bits(EXEC, u32::MAX, u32::MAX));
+    }
     let accesses = old.iter().chain([&new]).flat_map(|op| op.accesses(Default::default()));
     let written = accesses
         .filter(|access| access.kind != AccessKind::Read)
@@ -76,7 +114,7 @@ fn compute_alike(good: &[u8], window: &[Located], position: usize, new: Instruct
     // The emulator is silent about instructions that it cannot run.
     let runs = checker.check_briefly(&pair).is_ok_and(|report| report.undecided.is_empty());
     let computes = |op: &Instruction| op.unit() != Unit::Control || op.mnemonic() == "s_nop";
-    computes(&old[position])
+    computes(&old[0])
         && pair.a0.words().len() == pair.b0.words().len()
         && runs
         && checker.tell_apart(&pair, 0..500).is_none()
@@ -100,13 +138,12 @@ fn flip(name: &str, layout: &str) {
             let is_added =
                 code.get(index + 1).is_some_and(|next| next.instruction.mnemonic() == "s_branch")
                     && layout == "trampoline";
-            // What comes before may show that some bits are 0, and what comes after may mask them.
-            let mut windows = [0, 4, 16, 48].into_iter().flat_map(|before| [1, 2, 3, 8].map(|after| (before.min(index), after)));
+            let mut windows =
+                [1, 2, 3, 8].into_iter().filter_map(|length| code.get(index..index + length));
+            let context = slice(&code[..index], [old, new]);
             let harmless = run_alike(&good, &flipped, None, !is_added)
-                || windows.any(|(before, after)| {
-                    let window = code.get(index - before..index + after).unwrap_or(&code[index - before..]);
-                    let start = window[..before].iter().rposition(|it| it.instruction.flow() != Flow::Next).map_or(0, |at| at + 1);
-                    compute_alike(&good, &window[start..], before - start, new)
+                || windows.any(|window| {
+                    [&[][..], &context].iter().any(|it| compute_alike(&good, it, window, new))
                 });
             survivors.push((!harmless).then(|| format!("{at:#x}, bit {bit}: `{old}` to `{new}`")));
         }

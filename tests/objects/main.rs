@@ -75,7 +75,10 @@ fn the_manual_counts_the_trusted_lines() {
     let manual = std::fs::read_to_string(root.join("docs/objects.md")).unwrap();
     let rows = manual
         .split_once("## What is trusted")
-        .unwrap().1.lines().take_while(|line| !line.starts_with("##"))
+        .unwrap()
+        .1
+        .lines()
+        .take_while(|line| !line.starts_with("##"))
         .filter(|line| line.starts_with("| `"));
     let lines = |name: &str| -> usize {
         let path = root.join("equivalence/src").join(name);

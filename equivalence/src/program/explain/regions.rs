@@ -42,16 +42,24 @@ fn carried(
 fn lone_write(case: &Case, analyses: &mut Analyses, bridge: &Bridge) -> Option<String> {
     let [old, new] = &bridge.spans;
     let is_straight = |graph: &Graph, span: &Span| {
-        span.work(graph).all(|id| graph[id].kind == Kind::Work && graph[id].banks.is_some() && graph[id].instruction.is_some_and(|it| !it.indexes_registers()))
+        span.work(graph).all(|id| {
+            graph[id].kind == Kind::Work
+                && graph[id].banks.is_some()
+                && graph[id].instruction.is_some_and(|it| !it.indexes_registers())
+        })
     };
     (is_straight(case.b0.graph, old) && is_straight(case.a0.graph, new)).then_some(())?;
     let read = &inputs(case.b0.graph, old) | &inputs(case.a0.graph, new);
     let live = analyses.liveness.before(old.exit);
-    let mut seen = written(analyses, &bridge.spans, &live).into_iter().filter(|it| it.1 && !read.contains(&it.0));
-    seen.find_map(|(register, _)| match [old, new].map(|span| span.writes.contains_key(&register)) {
-        [true, false] => Some(format!("B0 writes {register}, which is live, and A0 does not")),
-        [false, true] => Some(format!("A0 overwrites {register}, which is live")),
-        _ => None,
+    let mut seen = written(analyses, &bridge.spans, &live)
+        .into_iter()
+        .filter(|it| it.1 && !read.contains(&it.0));
+    seen.find_map(|(register, _)| {
+        match [old, new].map(|span| span.writes.contains_key(&register)) {
+            [true, false] => Some(format!("B0 writes {register}, which is live, and A0 does not")),
+            [false, true] => Some(format!("A0 overwrites {register}, which is live")),
+            _ => None,
+        }
     })
 }
 

@@ -224,11 +224,15 @@ impl Searcher<'_, '_> {
             let is_short = region.spans[0].length <= SHORT;
             // One NaN among the factors of a product hides every other difference.
             let has_product = region.spans[0].matrix_ops > 0;
-            if self.case.limits.check(0).is_ok() && (is_short || is_part_refuted && (region.is_joint || !has_product)) {
+            if self.case.limits.check(0).is_ok()
+                && (is_short || is_part_refuted && (region.is_joint || !has_product))
+            {
                 match Bridge::glance(self.case, self.analyses, &region.spans) {
                     Glance::Unclear if !is_short => {}
                     Glance::Differs => {}
-                    Glance::Agrees if !has_product && region.spans[0].length <= MODEST => promising.push((region, Glance::Agrees)),
+                    Glance::Agrees if !has_product && region.spans[0].length <= MODEST => {
+                        promising.push((region, Glance::Agrees))
+                    }
                     _ => promising.push((region, Glance::Unclear)),
                 }
             }
@@ -273,7 +277,9 @@ impl Searcher<'_, '_> {
             match *bridge.answer {
                 Answer::Proved { .. } => return propose(back, bridge),
                 // Samples that refute a part and not the whole suggest that the part was cut wrongly.
-                Answer::Undecided { .. } if is_plainly_wrong && is_joint && glance == Glance::Agrees => {
+                Answer::Undecided { .. }
+                    if is_plainly_wrong && is_joint && glance == Glance::Agrees =>
+                {
                     likely.get_or_insert((back, bridge));
                 }
                 _ => {}
@@ -291,13 +297,7 @@ impl Searcher<'_, '_> {
     }
 
     /// The regions to try besides `local`, smallest first.
-    fn wider(
-        &self,
-        run: &Run,
-        at: Pair,
-        local: &[Span; 2],
-        cuts: Vec<[Span; 2]>,
-    ) -> Vec<Wider> {
+    fn wider(&self, run: &Run, at: Pair, local: &[Span; 2], cuts: Vec<[Span; 2]>) -> Vec<Wider> {
         let is_failure = |action| matches!(action, Action::Region(index) if run.bridges[index as usize].certificate().is_none());
         let backs = (1..=run.strides.len().min(cuts::LONGEST_ORIGINAL))
             .map(|back| (back, run.strides[run.strides.len() - back].action));
@@ -306,7 +306,8 @@ impl Searcher<'_, '_> {
             failures.first().into_iter().chain(failures.last()).copied().collect();
         let mut candidates = Vec::new();
         // The last cut is the end of the block, whatever lies between.
-        let joint: Vec<_> = cuts.iter().rev().skip(1).map(|[old, new]| (old.length, new.length)).collect();
+        let joint: Vec<_> =
+            cuts.iter().rev().skip(1).map(|[old, new]| (old.length, new.length)).collect();
         let mut ends = vec![(local[0].exit, local[1].exit)];
         if run.failures < THOROUGH_FAILURES {
             let farthest = backs.clone().count();
@@ -335,7 +336,8 @@ impl Searcher<'_, '_> {
             size <= MOST_WIDENED
         });
         let wider = candidates.into_iter().map(|(back, spans)| {
-            let is_joint = failures.contains(&back) || back == 0 && joint.contains(&(spans[0].length, spans[1].length));
+            let is_joint = failures.contains(&back)
+                || back == 0 && joint.contains(&(spans[0].length, spans[1].length));
             Wider { back, spans, is_joint }
         });
         wider.collect()
