@@ -102,7 +102,10 @@ impl Known {
                 let zeros = low_bits((a.zeros.trailing_ones() + b.zeros.trailing_ones()).min(32));
                 Known::new(zeros, 0, a.max.saturating_mul(b.max))
             }
-            Op::MulHi => Known::at_most(op.eval(a.max, b.max)),
+            Op::MulHi => {
+                let zeros = (a.zeros.trailing_ones() + b.zeros.trailing_ones()).saturating_sub(32);
+                Known::new(low_bits(zeros), 0, op.eval(a.max, b.max))
+            }
             Op::And => Known::new(a.zeros | b.zeros, a.ones & b.ones, a.max.min(b.max)),
             Op::Or => Known::new(a.zeros & b.zeros, a.ones | b.ones, u32::MAX),
             Op::Xor => Known::new(

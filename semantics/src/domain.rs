@@ -78,6 +78,28 @@ pub trait Domain: Copy {
     ) -> Option<Self::Vector> {
         None
     }
+
+    /// The same bits as `op` gives in `format`, if the domain prefers to compute them as another operation.
+    #[inline(always)]
+    fn restated(
+        self,
+        _op: Basic,
+        _format: crate::float::Format,
+        _operands: [&Self::Vector; 3],
+        _control: Control<Self::Value>,
+    ) -> Option<Self::Vector> {
+        None
+    }
+
+    /// Likewise for `a * b + c` in f64, with the low word of each first.
+    #[inline(always)]
+    fn restated_double(
+        self,
+        _operands: &[[Self::Vector; 2]; 3],
+        _control: Control<Self::Value>,
+    ) -> Option<[Self::Vector; 2]> {
+        None
+    }
 }
 
 /// `each_lane!(domain, |a, b| expression)` maps the vectors `a` and `b` to one vector.

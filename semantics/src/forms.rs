@@ -1,6 +1,6 @@
 //! Which instructions A0 cannot run, in any state or in some. The table's rows name the facts.
 
-use crate::isa::{Instruction, Modifier, Operand, Slot, Unit, Value};
+use crate::isa::{Banks, Instruction, Modifier, Operand, Slot, Unit, Value};
 use crate::model::{Alternative, Fact, Model};
 
 const CLUSTER_BARRIER: i32 = -3;
@@ -55,4 +55,28 @@ pub fn illegal_on_a0(instruction: &Instruction, model: &Model) -> Option<Fact> {
 /// Executing the instruction on A0 tests it.
 pub fn condition_on_a0(instruction: &Instruction, model: &Model) -> Option<Fact> {
     instruction.a0_fact().filter(|&fact| CONDITIONS.contains(&fact) && model.enforces(fact))
+}
+
+/// §7.6.3 wants an inline scale of `v_cvt_scale_pk` to repeat one byte.
+pub(crate) fn has_uneven_inline_scale(instruction: &Instruction) -> bool {
+    let widens =
+        instruction.conversion().is_some_and(|it| it.scaled && it.from.bits() < it.to.bits());
+    let scale = instruction.operand(Slot::Src1).filter(|it| matches!(it.value, Value::Inline(_)));
+    widens && scale.and_then(|it| it.constant()).is_some_and(|bits| !matches!(bits as i32, 0 | -1))
+}
+
+/// Whether the guide forbids `instruction` on both steppings, although it may assemble.
+#[doc(hidden)]
+pub fn is_forbidden(instruction: &Instruction, banks: Banks) -> bool {
+    let vgprs = |operand: Operand| {
+        operand.vgpr(banks).map_or(0..0, |first| first.0..first.0 + u16::from(operand.dwords))
+    };
+    let overlaps = || {
+        let written = instruction.operand(Slot::Dst).map_or(0..0, vgprs);
+        let mut read = instruction.operands().filter(|it| it.slot != Slot::Dst).map(vgprs);
+        read.any(|read| read.start < written.end && written.start < read.end)
+    };
+    instruction.has_undefined_bits()
+        || instruction.conversion().is_some_and(|it| it.scaled)
+            && (overlaps() || has_uneven_inline_scale(instruction))
 }

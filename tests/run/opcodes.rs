@@ -122,6 +122,9 @@ fn scales_come_from_the_selected_lane_and_byte() {
         ("fp8 v[10:17], v[4:5]", 1, 16, [0, 0]),
         ("fp8 v[10:17], v[4:5]", 4, 0, [1, 1]),
         ("fp8 v[10:17], v[4:5]", 8, 0, [0, 1]),
+        ("fp8 v[10:17], v[4:5]", 9, 0, [0, 1]),
+        ("fp8 v[10:17], v[4:5]", 10, 16, [2, 3]),
+        ("fp8 v[10:17], v[4:5]", 11, 16, [2, 3]),
     ] {
         let results =
             wave(&format!("v_cvt_scale_pk8_f32_{source}, v6 scale_sel:{sel}"), &rows, &[]);

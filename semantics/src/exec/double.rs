@@ -127,6 +127,9 @@ impl<D: Domain> Step<'_, D> {
         operands: &[Pair<D>; 3],
         control: Control<D::Value>,
     ) -> Pair<D> {
+        if let Some(result) = self.domain.restated_double(operands, control) {
+            return result;
+        }
         self.map_pairs(
             operands,
             #[inline(always)]

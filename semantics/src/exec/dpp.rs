@@ -1,5 +1,6 @@
 //! DPP, which takes one source from another lane (§7.9).
 
+use super::immediate::Immediate;
 use super::{Step, Stop};
 use crate::domain::{Domain, LANES, Scalar};
 use crate::each_lane;
@@ -8,17 +9,16 @@ use crate::word::{Bit, Value, Word};
 
 /// The place in its row of 16 that `place` reads. Past 15 is out of range.
 #[inline(always)]
-fn row_source<V: Value>(control: u32, place: Word<V>) -> Word<V> {
-    let amount = control & 15;
-    match control >> 4 {
-        0x10 => place + amount,
-        0x11 => place - amount,
-        0x12 => (place - amount) & 15,
-        0x14 => place ^ (15 >> amount),
-        0x15 => amount.into(),
-        0x16 => place ^ amount,
-        _ => (place & 12) | ((Word::from(control) >> ((place & 3) << 1)) & 3),
-    }
+fn row_source<V: Value>(control: Word<V>, place: Word<V>) -> Word<V> {
+    let (kind, amount) = (control.field(4, 5), control & 15);
+    let row = |number: u32, source, other| kind.eq(number).select(source, other);
+    let source = (place & 12) | ((control >> ((place & 3) << 1)) & 3);
+    let source = row(0x10, place + amount, source);
+    let source = row(0x11, place - amount, source);
+    let source = row(0x12, (place - amount) & 15, source);
+    let source = row(0x14, place ^ (Word::from(15) >> amount), source);
+    let source = row(0x15, amount, source);
+    row(0x16, place ^ amount, source)
 }
 
 impl<D: Domain> Step<'_, D> {
@@ -29,27 +29,28 @@ impl<D: Domain> Step<'_, D> {
         vector: &D::Vector,
     ) -> Result<D::Vector, Stop> {
         let (domain, lane) = (self.domain, self.domain.lane_ids());
+        let word = self.immediate(Immediate::Dpp);
         match dpp {
-            Dpp::Dpp8 { lanes, fetch_inactive } => {
-                let table = Word::from(
-                    lanes.iter().rev().fold(0, |table, &lane| table << 4 | u32::from(lane)),
-                );
-                let sources = each_lane!(domain, |lane| (lane & 24) | ((table >> (lane << 2)) & 7));
+            Dpp::Dpp8 { fetch_inactive, .. } => {
+                let sources =
+                    each_lane!(domain, |lane| (lane & 24) | ((word >> ((lane & 7) * 3)) & 7));
                 Ok(self.gather(vector, &sources, fetch_inactive, true))
             }
             Dpp::Dpp16 { control: 0x101..0x120, fetch_inactive: true, .. } => {
                 Err(Stop::Undefined("a row shift with fi reads outside its row"))
             }
-            Dpp::Dpp16 { control, row_mask, bank_mask, bound_ctrl, fetch_inactive } => {
+            Dpp::Dpp16 { bound_ctrl, fetch_inactive, .. } => {
+                let control = word & 0x1ff;
                 let sources = each_lane!(domain, |lane| {
-                    let place = row_source(control.into(), lane & 15);
+                    let place = row_source(control, lane & 15);
                     place.lt(16).select((lane & 16) | place, LANES as u32)
                 });
                 let fetched = self.gather(vector, &sources, fetch_inactive, bound_ctrl);
-                let enabled =
-                    |lane: &u32| (row_mask >> (lane / 16)) & (bank_mask >> (lane / 4 % 4)) & 1 != 0;
-                let enabled: u32 = (0..32).filter(enabled).map(|lane| 1 << lane).sum();
-                self.written_lanes = Some(self.writing() & enabled);
+                let banks = (0..4).fold(Word::from(0), |banks, bank: u32| {
+                    banks | word.bit(16 + bank).select(0xf_000f << (4 * bank), 0)
+                });
+                let rows = word.bit(20).select(0xffff, 0) | word.bit(21).select(0xffff_0000, 0);
+                self.written_lanes = Some(self.writing() & (banks & rows));
                 Ok(fetched)
             }
         }

@@ -72,7 +72,7 @@ pub(super) fn run<D: Domain>(step: &mut Step<'_, D>) -> Done {
     announce(step, false)
 }
 
-/// An access that may reach any memory, or none. Only the same opcode on the same operands matches it.
+/// An access that may reach any memory, or none. Only the same opcode on the same address and data matches it.
 pub(super) fn opaque<D: Domain>(step: &mut Step<'_, D>) -> Done {
     announce(step, true)
 }
@@ -133,10 +133,12 @@ impl<D: Domain> Step<'_, D> {
             || accesses()
                 .any(|it| (it.slot, it.kind) == (Some(Slot::Dst), AccessKind::PartialWrite));
         let (mut scalars, mut vectors, mut operands) = (Vec::new(), Vec::new(), Vec::new());
+        let mut address = Vec::new();
         for operand in instruction.operands() {
             operands.push((operand.slot, operand.dwords));
             match operand.value {
                 _ if operand.slot == Slot::Dst && !keeps_result => {}
+                Value::Vgpr(_) if operand.slot == Slot::Addr => address = self.tuple(Slot::Addr)?,
                 Value::Vgpr(_) => vectors.extend(self.tuple(operand.slot)?),
                 _ => {
                     for index in 0..operand.dwords {
@@ -157,7 +159,10 @@ impl<D: Domain> Step<'_, D> {
         }
         let (offsets, modifiers): (Vec<_>, _) =
             instruction.modifiers().partition(|(modifier, _)| OFFSETS.contains(modifier));
-        scalars.extend(offsets.into_iter().map(|(offset, _)| self.immediate(offset)));
+        if !self.fold_offset(&mut address) {
+            scalars.extend(offsets.into_iter().map(|(offset, _)| self.immediate(offset)));
+        }
+        vectors.splice(..0, address);
         let op = match instruction.op() {
             // Asking who was first does not change the signal.
             Op::S_BARRIER_SIGNAL_ISFIRST => Op::S_BARRIER_SIGNAL,
@@ -166,6 +171,30 @@ impl<D: Domain> Step<'_, D> {
         let names_m0 = self.find(Slot::Src0).is_some_and(|it| it.value == Value::Scalar(Sgpr::M0));
         let action = Action::Instruction { op, modifiers, operands, names_m0 };
         Ok(Event { vectors, ..Event::scalar(action, scalars) })
+    }
+
+    /// Adds the offset to the `address` VGPRs of a flat or buffer access, if the guide only uses their sum.
+    fn fold_offset(&self, address: &mut Vec<D::Vector>) -> bool {
+        let (offset, zero) = (self.immediate_offset(), self.domain.splat(0.into()));
+        let sum = |lo: &D::Vector, hi: &D::Vector| {
+            self.domain.map([lo, hi], |[lo, hi]| {
+                let sum = crate::word::Wide { lo, hi } + offset;
+                [sum.lo, sum.hi]
+            })
+        };
+        let segment = self.prepared.instruction.memory().map(|memory| memory.segment);
+        *address = match (segment, &address[..]) {
+            // §10.2 tests the aperture after adding the offset in one place and before it in another,
+            // so the high word is kept both ways.
+            (Some(Segment::Flat), [lo, hi]) => [&sum(lo, hi)[..], &[*hi]].concat(),
+            (Some(Segment::Buffer), [index @ .., within])
+                if self.modifier(Modifier::Offen) != 0 =>
+            {
+                [index, &sum(within, &zero)].concat()
+            }
+            _ => return false,
+        };
+        true
     }
 
     pub fn has_cache_policy(&self) -> bool {

@@ -181,6 +181,9 @@ impl<D: Domain> Step<'_, D> {
         [a, b, c]: [&D::Vector; 3],
         control: Control<D::Value>,
     ) -> D::Vector {
+        if let Some(result) = self.domain.restated(op, format, [a, b, c], control) {
+            return result;
+        }
         match op {
             Basic::Add | Basic::Sub => each_lane!(self.domain, |a, b| arithmetic::add(
                 format,

@@ -38,6 +38,8 @@ mod vmem;
 mod width;
 
 pub(crate) use control::CODE_ORIGIN;
+#[doc(hidden)]
+pub use immediate::Hole;
 pub use support::Support;
 
 use crate::domain::{Domain, Scalar};
@@ -179,6 +181,7 @@ pub struct Prepared<D: Domain> {
     clamp: bool,
     omod: u8,
     keeps_scc: bool,
+    holes: Vec<(Hole, crate::word::Wide<D::Value>)>,
 }
 
 impl<D: Domain> Prepared<D> {
@@ -197,6 +200,7 @@ impl<D: Domain> Prepared<D> {
             clamp: instruction.modifier(Modifier::Clamp) != 0,
             omod: instruction.modifier(Modifier::Omod) as u8,
             keeps_scc: instruction.names_ttmp_result(),
+            holes: Vec::new(),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Reading sources and writing destinations, with banks, halves and input modifiers.
 
-use super::immediate::{Immediate, dword};
+use super::immediate::Immediate;
 use super::{COMMON_SLOTS, Done, Step, Stop};
 use crate::domain::{Domain, Scalar};
 use crate::each_lane;
@@ -116,11 +116,10 @@ impl<D: Domain> Step<'_, D> {
             }
             Value::Aperture(SRC_SHARED_BASE) if operand.dwords == 2 => 0.into(),
             Value::Aperture(SRC_SHARED_LIMIT) if operand.dwords == 2 => u32::MAX.into(),
-            Value::Literal(_) => self.immediate(Immediate::Literal(operand, index)),
-            _ => {
-                let bits = operand.constant().ok_or(Stop::Unsupported("this kind of source"))?;
-                dword(bits, index).into()
+            Value::Literal(_) | Value::Inline(_) => {
+                self.immediate(Immediate::Literal(operand, index))
             }
+            _ => return Err(Stop::Unsupported("this kind of source")),
         })
     }
 

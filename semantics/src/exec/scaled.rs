@@ -5,8 +5,9 @@ use super::{Done, Step, Stop};
 use crate::domain::Domain;
 use crate::each_lane;
 use crate::float::{Format, scaled};
+use crate::forms::has_uneven_inline_scale;
 use crate::hwreg::FP16_OVFL;
-use crate::isa::{Conversion, Modifier, Op, Slot, Value};
+use crate::isa::{Conversion, Modifier, Op, Slot};
 use crate::model::Fact;
 
 #[derive(Clone, Copy)]
@@ -40,15 +41,15 @@ impl Form {
     /// By tables 36 and 37: the half of the lanes that holds the scales, and the byte that each half
     /// of the lanes takes from it.
     fn selection(self, scale_sel: u32) -> Result<(u32, [u32; 2]), Stop> {
-        let [half, middle, top] = [0, 1, 2].map(|bit| scale_sel >> bit & 1);
-        let bytes = match (self.from.bits(), scale_sel) {
-            (8, 0..8) => [2 * middle + top; 2],
-            (8, 8) => [0, 1],
-            (8, _) => return Err(Stop::Undefined("the guide gives no scale for its scale_sel")),
-            _ if top == 0 => [2 * middle, 2 * middle + 1],
-            _ => [middle, middle + 2],
-        };
-        Ok((half, bytes))
+        let [low, middle, top] = [0, 1, 2].map(|bit| scale_sel >> bit & 1);
+        Ok(match (self.from.bits(), scale_sel) {
+            (8, 0..8) => (low, [2 * middle + top; 2]),
+            // The table gives the halves, and MLIR's `scaled_ext_packed_matrix` the bytes of each.
+            (8, 8..12) => (middle, [2 * middle, 2 * middle + 1]),
+            (8, _) => return Err(Stop::Undefined("the guide reserves its scale_sel")),
+            _ if top == 0 => (low, [2 * middle, 2 * middle + 1]),
+            _ => (low, [middle, middle + 2]),
+        })
     }
 
     fn widen<D: Domain>(
@@ -65,10 +66,8 @@ impl Form {
             >> lane.bit(4).select(8 * high, 8 * low))
             & 0xff);
         // Nothing says what an inactive lane supplies, or how an inline constant is widened.
-        let unsure = each_lane!(domain, |holder| match operand.value {
-            Value::Vgpr(_) => (!exec.bit(holder)).word(),
-            other => u32::from(matches!(other, Value::Inline(_))).into(),
-        });
+        let is_unclear = has_uneven_inline_scale(&step.prepared.instruction);
+        let unsure = each_lane!(domain, |holder| (!exec.bit(holder) | is_unclear).word());
         let element = |(code, index): (&D::Vector, u32)| {
             let [result, open] = domain.map(
                 [code, &scale, &unsure],
@@ -78,8 +77,7 @@ impl Form {
                     [result, unsure | open]
                 },
             );
-            let place = (step.modifier(Modifier::ScaleSel) << 4 | index).into();
-            let inputs = [*code, scales, unsure, lane, domain.splat(place)];
+            let inputs = [*code, scale, unsure, lane, domain.splat(index.into())];
             step.unless_open(self.to, &result, &open, &inputs)
         };
         codes.iter().zip(0..).map(element).collect()

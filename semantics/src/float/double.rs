@@ -11,22 +11,22 @@ const BIAS: u32 = 1023;
 
 // These are of the high word.
 const SIGN: u32 = 1 << 31;
-const INFINITY: u32 = 0x7ff << 20;
+pub const INFINITY: u32 = 0x7ff << 20;
 const QUIET: u32 = 1 << 19;
 
 /// The high word without its sign, with a low bit set if the low word is not 0.
 #[inline(always)]
-fn summary<V: Value>(code: Wide<V>) -> Word<V> {
+pub fn summary<V: Value>(code: Wide<V>) -> Word<V> {
     (code.hi & !SIGN) | code.lo.ne(0)
 }
 
 #[inline(always)]
-fn is_nan<V: Value>(code: Wide<V>) -> Bit<V> {
+pub fn is_nan<V: Value>(code: Wide<V>) -> Bit<V> {
     summary(code).gt(INFINITY)
 }
 
 #[inline(always)]
-fn quiet<V: Value>(code: Wide<V>) -> Wide<V> {
+pub fn quiet<V: Value>(code: Wide<V>) -> Wide<V> {
     Wide { hi: code.hi | QUIET, ..code }
 }
 

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use super::encoding::Words;
 use super::form::{Extension, Form};
 use super::operand::code;
+use crate::word::{Bit, Value, Word};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Dpp {
@@ -34,6 +35,50 @@ fn row_control(control: u16) -> Option<(&'static str, Option<u16>)> {
 }
 
 impl Dpp {
+    /// The 24 bits that choose lanes, as they are encoded: the control and the masks, or the eight lanes.
+    #[doc(hidden)]
+    pub fn word(self) -> u32 {
+        match self {
+            Dpp::Dpp16 { control, row_mask, bank_mask, .. } => {
+                u32::from(control) | u32::from(bank_mask) << 16 | u32::from(row_mask) << 20
+            }
+            Dpp::Dpp8 { lanes, .. } => {
+                lanes.iter().rev().fold(0, |word, &lane| word << 3 | u32::from(lane))
+            }
+        }
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_word(self, word: u32) -> Dpp {
+        match self {
+            Dpp::Dpp16 { bound_ctrl, fetch_inactive, .. } => Dpp::Dpp16 {
+                control: (word & 0x1ff) as u16,
+                row_mask: (word >> 20 & 0xf) as u8,
+                bank_mask: (word >> 16 & 0xf) as u8,
+                bound_ctrl,
+                fetch_inactive,
+            },
+            Dpp::Dpp8 { fetch_inactive, .. } => {
+                let lanes = std::array::from_fn(|lane| (word >> (3 * lane) & 7) as u8);
+                Dpp::Dpp8 { lanes, fetch_inactive }
+            }
+        }
+    }
+
+    /// Whether the guide gives a meaning to [`Dpp::with_word`] of `word`.
+    #[doc(hidden)]
+    pub fn defines<V: Value>(self, word: Word<V>) -> Bit<V> {
+        let Dpp::Dpp16 { fetch_inactive, .. } = self else { return true.into() };
+        let control = word & 0x1ff;
+        // With `fi`, a shift reads outside its row.
+        let rows = ROW_CONTROLS.iter().filter(|row| !fetch_inactive || row.1 >= 0x120);
+        rows.fold(control.lt(0x100), |any, (_, base, amounts)| {
+            let [first, last] = [amounts.start(), amounts.end()].map(|it| u32::from(base + it));
+            any | (control.ge(first) & control.le(last))
+        })
+    }
+
     /// `None` for a form without DPP, and for a reserved control.
     #[inline]
     pub(super) fn decode(form: &Form, words: &Words) -> Option<Dpp> {
@@ -59,21 +104,18 @@ impl Dpp {
 
     /// Adds these controls to the blank words of a form with the matching extension.
     pub(super) fn encode(self, form: &Form, words: &mut Words) {
-        words[usize::from(form.length) - 1] |= match self {
-            Dpp::Dpp16 { control, row_mask, bank_mask, bound_ctrl, fetch_inactive } => {
-                u32::from(control) << 8
-                    | u32::from(fetch_inactive) << 18
-                    | u32::from(bound_ctrl) << 19
-                    | u32::from(bank_mask) << 24
-                    | u32::from(row_mask) << 28
+        let flags = match self {
+            Dpp::Dpp16 { bound_ctrl, fetch_inactive, .. } => {
+                u32::from(fetch_inactive) << 18 | u32::from(bound_ctrl) << 19
             }
-            Dpp::Dpp8 { lanes, fetch_inactive } => {
+            Dpp::Dpp8 { fetch_inactive, .. } => {
                 if fetch_inactive {
                     form.src0_field().set(words, code::DPP8_FI);
                 }
-                lanes.iter().rev().fold(0, |word, &lane| word << 3 | u32::from(lane)) << 8
+                0
             }
         };
+        words[usize::from(form.length) - 1] |= self.word() << 8 | flags;
     }
 
     pub(super) fn extension(self) -> Extension {

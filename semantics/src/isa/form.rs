@@ -88,6 +88,16 @@ impl ModifierSpec {
         }
     }
 
+    /// The numbers that assembly takes for it.
+    pub fn range(&self) -> std::ops::RangeInclusive<i64> {
+        match self.layout.style {
+            Style::Signed => -(1 << 23)..=(1 << 23) - 1,
+            Style::NonNegative => 0..=(1 << 23) - 1,
+            _ if self.layout.modifier == Modifier::Simm16 => -0x8000..=0xffff,
+            _ => 0..=self.mask.into(),
+        }
+    }
+
     pub fn set(&self, words: &mut Words, value: u32) {
         self.layout.set(words, value, self.mask);
     }

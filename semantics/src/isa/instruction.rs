@@ -137,6 +137,12 @@ impl Instruction {
         self.form.modifiers.iter().map(|spec| (spec.layout.modifier, spec.get(&self.bits)))
     }
 
+    /// The numbers that assembly takes for `modifier`, if the instruction has it.
+    pub(crate) fn range_of(&self, modifier: Modifier) -> Option<std::ops::RangeInclusive<i64>> {
+        let (least, most) = self.form.modifier(modifier)?.range().into_inner();
+        Some(if self.has_buffer_resource() { least.max(0) } else { least }..=most)
+    }
+
     pub fn dpp(&self) -> Option<Dpp> {
         Dpp::decode(self.form, &self.bits)
     }

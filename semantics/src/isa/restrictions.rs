@@ -42,10 +42,13 @@ impl Instruction {
         }
     }
 
+    pub(super) fn has_buffer_resource(&self) -> bool {
+        self.operand(Slot::Saddr).is_some_and(|base| base.dwords == 4)
+    }
+
     fn has_negative_buffer_offset(&self) -> bool {
         let offset = self.form.modifier(Modifier::Offset);
-        let is_buffer = self.operand(Slot::Saddr).is_some_and(|base| base.dwords == 4);
-        is_buffer && offset.is_some_and(|spec| (spec.get(&self.bits) as i32) < 0)
+        self.has_buffer_resource() && offset.is_some_and(|spec| (spec.get(&self.bits) as i32) < 0)
     }
 
     /// §7.2.2.2, counted as LLVM counts it: a register read at two widths is two values.

@@ -204,12 +204,9 @@ impl Encoder<'_, '_> {
             Term::Integer(number) => self.cursor.absolute(number, span)?,
             _ => return Err(error(span, "expected an immediate of this instruction's kind")),
         };
-        let range = match spec.layout.style {
-            Style::Signed => -(1 << 23)..=(1 << 23) - 1,
-            Style::NonNegative => 0..=(1 << 23) - 1,
-            _ if matches!(notation, Notation::Sendmsg | Notation::Optional) => 0..=spec.mask.into(),
-            _ if spec.layout.modifier == Modifier::Simm16 => -0x8000..=0xffff,
-            _ => 0..=spec.mask.into(),
+        let range = match notation {
+            Notation::Sendmsg | Notation::Optional => 0..=spec.mask.into(),
+            _ => spec.range(),
         };
         spec.set(&mut self.words, within(value, range, span)?);
         Ok(())
