@@ -3,6 +3,7 @@
 use crate::input::Source;
 use crate::options::CheckArgs;
 use crate::outcome::{Failure, Outcome, print, status};
+use crate::progress::Bar;
 use crate::{json, text};
 use rjcheck_equivalence::{Checker, Dead, Fragment, Pair, Precondition, Report, State};
 use std::path::{Path, PathBuf};
@@ -29,6 +30,9 @@ pub struct Args {
     /// Only run the entry state that a counterexample gives
     #[arg(long, value_name = "STATE")]
     replay: Option<State>,
+    /// How often one instruction of a loop may run. A loop proves only if it is shown to end by then
+    #[arg(long, value_name = "N", default_value_t = Checker::UNROLL, value_parser = clap::value_parser!(u16).range(1..))]
+    unroll: u16,
     #[command(flatten)]
     pub check: CheckArgs,
 }
@@ -37,7 +41,7 @@ pub fn check(args: &Args) -> Result<(Checker, Pair, Report), Failure> {
     if [&args.b0, &args.a0] == [Path::new("-"); 2] {
         return Err(Failure::new("only one side can come from standard input"));
     }
-    let checker = Checker::new(args.check.options()?);
+    let checker = Checker::new(args.check.options()?).unrolling(args.unroll);
     let read = |path| Source::read_code(path)?.assembled(args.function.as_deref(), Fragment::parse);
     let mut pair = Pair::new(read(&args.b0)?, read(&args.a0)?);
     if pair.b0.words().is_empty() {
@@ -49,11 +53,17 @@ pub fn check(args: &Args) -> Result<(Checker, Pair, Report), Failure> {
         .parse::<Dead>()
         .map_err(|error| Failure::new(format!("--dead: {error}")))?;
     pair.preconditions = args.preconditions.clone();
+    let _spinner = Bar::waiting("proving");
     let report = match &args.replay {
         Some(state) => checker.replay(&pair, state)?,
         None => checker.check(&pair)?,
     };
     Ok((checker, pair, report))
+}
+
+/// The arguments that another command needs to follow loops as far.
+pub fn repeat_unroll(unroll: u16) -> Vec<String> {
+    (unroll != Checker::UNROLL).then(|| format!("--unroll={unroll}")).into_iter().collect()
 }
 
 pub fn run(args: &Args) -> Outcome {
@@ -66,6 +76,7 @@ pub fn run(args: &Args) -> Outcome {
     command.extend(pair.preconditions.iter().map(|precondition| format!("--set={precondition}")));
     command.extend(args.function.iter().map(|name| format!("--function={name}")));
     command.extend(args.check.repeat());
+    command.extend(repeat_unroll(args.unroll));
     let preconditions: Vec<_> = pair.preconditions.iter().map(ToString::to_string).collect();
     let context = text::Context {
         model: &checker.options().model,

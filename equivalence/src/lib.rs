@@ -37,7 +37,7 @@ pub fn solver_version() -> &'static str {
     z3::full_version()
 }
 
-pub use rule::{Coverage, Rule, RuleReport, Shape, ShapeCounts};
+pub use rule::{Coverage, Covered, Rule, RuleReport, Shape, ShapeCounts};
 pub use solver::{Budget, Swept};
 #[doc(hidden)]
 pub use state::Cell;

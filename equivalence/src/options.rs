@@ -17,9 +17,9 @@ pub enum Relaxation {
     NanPayload,
     /// Where B0 computes a zero, A0 may compute the other zero.
     SignedZero,
-    /// No f32 or f16 operand or result of B0 is a NaN.
+    /// No float operand or result of B0 is a NaN.
     NoNans,
-    /// No f32 or f16 operand or result of B0 is infinite.
+    /// No float operand or result of B0 is infinite.
     NoInfs,
 }
 

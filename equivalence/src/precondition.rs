@@ -50,23 +50,56 @@ impl Precondition {
         Precondition { register, offset: 0, mask: u32::MAX, relation: Relation::AtMost, value }
     }
 
-    /// `word` with the bits that this fixes.
+    /// `word` itself if it meets the bound, and else a word that does. Built into an entry value, this
+    /// holds in every lane that is ever read, and gives the simplifier known bits.
     pub(crate) fn pin<V: Value>(&self, word: Word<V>) -> Word<V> {
-        match self.relation {
-            Relation::Equal => (word & !(self.mask << self.offset)) | self.value << self.offset,
-            _ => word,
-        }
+        let field = (word >> self.offset) & self.mask;
+        let at_most = |most: u32| match most & most.wrapping_add(1) {
+            0 => field & most,
+            _ => field.min(most),
+        };
+        let pinned = match self.relation {
+            Relation::Equal => self.value.into(),
+            // The banks in MODE have to stay known.
+            _ if self.register == Register::Mode => return word,
+            Relation::NotEqual => field.eq(self.value).select(self.value ^ 1, field),
+            Relation::AtMost => at_most(self.value),
+            Relation::Below => at_most(self.value.saturating_sub(1)),
+            Relation::AtLeast => field.max(self.value),
+            Relation::Above => field.max(self.value.saturating_add(1).min(self.mask)),
+        };
+        (word & !(self.mask << self.offset)) | pinned << self.offset
+    }
+
+    /// Whether it gives bits their value, so that a state need not repeat them.
+    pub(crate) fn is_setting(&self) -> bool {
+        self.relation == Relation::Equal
+    }
+
+    /// The words at and next to its number.
+    pub(crate) fn edges(&self) -> [u32; 3] {
+        [0, 1, u32::MAX].map(|step| (self.value.wrapping_add(step) & self.mask) << self.offset)
+    }
+
+    /// The largest number that it could compare with.
+    pub(crate) fn largest(&self) -> u32 {
+        self.mask
     }
 
     pub(crate) fn holds<V: Value>(&self, word: Word<V>) -> Bit<V> {
+        self.holds_against(word, self.value.into())
+    }
+
+    /// Whether `word` meets the bound, with `value` for its number.
+    pub(crate) fn holds_against<V: Value>(&self, word: Word<V>, value: Word<V>) -> Bit<V> {
         let field = (word >> self.offset) & self.mask;
         match self.relation {
-            Relation::Equal => field.eq(self.value),
-            Relation::NotEqual => field.ne(self.value),
-            Relation::AtMost => field.le(self.value),
-            Relation::AtLeast => field.ge(self.value),
-            Relation::Below => field.lt(self.value),
-            Relation::Above => field.gt(self.value),
+            Relation::Equal => field.eq(value),
+            Relation::NotEqual => field.ne(value),
+            Relation::AtMost => field.le(value),
+            Relation::AtLeast => field.ge(value),
+            Relation::Below => field.lt(value),
+            Relation::Above => field.gt(value),
         }
     }
 

@@ -119,7 +119,7 @@ pub struct TraceLine {
 #[non_exhaustive]
 pub struct Report {
     pub findings: Vec<Finding>,
-    /// Hazards that B0 has too. They never change the verdict.
+    /// Hazards that B0 has too, and arms of a rule that no shape reaches. They never change the verdict.
     pub warnings: Vec<Finding>,
     /// Why the check is not complete.
     pub undecided: Vec<String>,
@@ -130,6 +130,8 @@ pub struct Report {
     pub holds_under: Option<String>,
     /// For a refuted pair that is equal over the reals, the largest difference seen, in ULPs.
     pub regrouped_ulps: Option<u32>,
+    /// Set by a check that ran to its end. Without it nothing is proved.
+    pub(crate) is_complete: bool,
     /// Some instruction that ran has no semantics, or only approximate ones.
     pub(crate) lacks_semantics: bool,
     /// For a pair inside a program, how the accesses of the two sides match on each path.
@@ -138,7 +140,7 @@ pub struct Report {
 
 impl Report {
     pub fn verdict(&self) -> Verdict {
-        match (self.findings.is_empty(), self.undecided.is_empty()) {
+        match (self.findings.is_empty(), self.is_complete && self.undecided.is_empty()) {
             (false, _) => Verdict::Refuted,
             (true, false) => Verdict::Undecided,
             (true, true) => Verdict::Proved,

@@ -26,6 +26,8 @@ pub enum Cell {
         index: u8,
         lane: u8,
     },
+    /// A word of a number that a rule leaves open.
+    Parameter(u32),
 }
 
 impl fmt::Display for Cell {
@@ -43,6 +45,7 @@ impl fmt::Display for Cell {
                 write!(f, "{}@{epoch}[{address:#x}]", space.name())
             }
             Cell::Reply { event, index, lane } => write!(f, "reply@{event}[{index}][{lane}]"),
+            Cell::Parameter(index) => write!(f, "parameter[{index}]"),
         }
     }
 }

@@ -9,7 +9,9 @@ use crate::outcome::{Failure, Outcome, print, status};
 use crate::progress::Bar;
 use crate::text::Context;
 use report::{combine, to_json, to_text};
-use rjcheck_equivalence::{Checker, Coverage, Report, Rule, ShapeCounts, State, Swept, Verdict};
+use rjcheck_equivalence::{
+    Checker, Coverage, Covered, Report, Rule, ShapeCounts, State, Swept, Verdict,
+};
 use rjcheck_semantics::isa::SyntaxError;
 use serde_json::json;
 use std::io::Write;
@@ -46,6 +48,9 @@ pub struct Args {
     /// Only run the entry state that a counterexample gives
     #[arg(long, value_name = "STATE", requires = "shape")]
     replay: Option<State>,
+    /// How often one instruction of a loop may run. A loop proves only if it is shown to end by then
+    #[arg(long, value_name = "N", default_value_t = Checker::UNROLL, value_parser = clap::value_parser!(u16).range(1..))]
+    unroll: u16,
     #[command(flatten)]
     check: CheckArgs,
 }
@@ -85,6 +90,13 @@ impl Named {
     }
 }
 
+/// The bundled rule or the rule file that `argument` names, which has to have a shape.
+pub fn named(argument: &str) -> Result<Rule, Failure> {
+    let named = Named::find(argument)?;
+    named.rule.plain_shapes().map_err(|error| named.failure(&error))?;
+    Ok(named.rule)
+}
+
 /// What was found for one rule.
 #[derive(Default)]
 struct Checked {
@@ -94,6 +106,7 @@ struct Checked {
     /// Absent if only one shape was asked for.
     counts: Option<ShapeCounts>,
     pattern: Option<String>,
+    covered: Vec<Covered>,
     swept: Option<Swept>,
 }
 
@@ -144,6 +157,7 @@ fn check(args: &Args, checker: &Checker, named: &Named) -> Result<Checked, Failu
         preconditions: found.preconditions,
         counts: Some(found.counts),
         pattern: found.pattern,
+        covered: found.covered,
         swept,
     })
 }
@@ -176,13 +190,14 @@ pub fn run(args: &Args) -> Outcome {
         rules.iter().try_for_each(|named| print(named.rule.source()))?;
         return Ok(ExitCode::SUCCESS);
     }
-    let checker = Checker::new(args.check.options()?);
+    let checker = Checker::new(args.check.options()?).unrolling(args.unroll);
     let (mut objects, mut worst, mut surprises) = (Vec::new(), Verdict::Proved, Vec::new());
     for named in &rules {
         let checked = check(args, &checker, named)?;
         let command = [
             vec!["rule".into(), named.argument.clone(), "--shape".into(), checked.shape.clone()],
             args.check.repeat(),
+            crate::pair::repeat_unroll(args.unroll),
         ]
         .concat();
         let context = Context {

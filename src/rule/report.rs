@@ -29,6 +29,12 @@ pub(super) fn to_text(rule: &Rule, checked: &Checked, context: &Context, brief: 
         checked.swept.iter().filter(|swept| !brief || **swept != Swept::default()).map(sweep),
     );
     if !brief || !rule.expects(report) {
+        let covered = checked.covered.iter().filter(|_| report.verdict() != Verdict::Refuted);
+        let mut covered: Vec<_> = covered.map(|it| format!("{}: {}", it.name, it.values)).collect();
+        if !covered.is_empty() && checked.counts.is_some_and(|counts| counts.excluded > 0) {
+            covered.push("all apart from what a `where` turns down".into());
+        }
+        block(&mut out, "covers", covered);
         block(
             &mut out,
             "shape",
@@ -47,6 +53,7 @@ pub(super) fn to_json(rule: &Rule, checked: &Checked, context: &Context) -> Valu
     object["shape"] = json!(checked.shape);
     object["shapes"] = json!(checked.counts);
     object["pattern"] = json!(checked.pattern);
+    object["covered"] = json!(checked.covered);
     object["sweep"] = json!(checked.swept);
     object
 }
@@ -69,6 +76,7 @@ pub(super) fn combine(objects: Vec<Value>, verdict: Verdict) -> Value {
             "assumptions": gather("assumptions"),
             "measured": gather("measured"),
             "findings": gather("findings"),
+            "warnings": gather("warnings"),
             "as_expected": objects.iter().all(|object| object["as_expected"] == true),
         }),
     };

@@ -12,7 +12,7 @@ use inputs::{Stop, Unread, each_object};
 use rjcheck_corpus::code_object::{CodeObject, Identity, Target};
 use rjcheck_corpus::gate::{Finding, Kind, gist};
 use rjcheck_corpus::names::{self, Picker};
-use rjcheck_equivalence::program::{Item, Scan, Status, scan};
+use rjcheck_equivalence::program::{Item, Scan, Status, scan_with_rules};
 use rjcheck_equivalence::{FindingKind, Verdict};
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,6 +37,9 @@ pub struct Args {
     /// List the code objects, and write each into this folder under its id
     #[arg(long, value_name = "DIR", conflicts_with = "kernel")]
     extract: Option<PathBuf>,
+    /// A rule file of your own, to be named where it accepts an instruction. `rjcheck rule` proves it
+    #[arg(long = "rule", alias = "rules", value_name = "FILE")]
+    rules: Vec<String>,
     /// Also show what is no worse on A0 than on B0
     #[arg(long)]
     notes: bool,
@@ -238,6 +241,9 @@ pub fn run(args: &Args) -> Outcome {
     if args.list || args.extract.is_some() {
         return list(args);
     }
+    let rules = args.rules.iter().map(|argument| crate::rule::named(argument));
+    // An item holds the name of its rule for as long as the program runs.
+    let rules = &*rules.collect::<Result<Vec<_>, _>>()?.leak();
     let mut totals = Totals::default();
     // Which kernel is meant is known only at the end, so each that may be is kept until then.
     let (mut picker, mut candidates) =
@@ -254,7 +260,7 @@ pub fn run(args: &Args) -> Outcome {
                 return Ok(());
             }
         }
-        let scan = scan(&object.image, &model, kernel).map_err(Failure::from)?;
+        let scan = scan_with_rules(&object.image, &model, kernel, rules).map_err(Failure::from)?;
         let scanned = Scanned { scan, name: found.name(), header: found.header(object.identity) };
         match kernel {
             Some(kernel) => candidates.push((kernel.to_owned(), scanned)),

@@ -115,7 +115,7 @@ fn assembly() {
     folder.write(
         "forks.s",
         (0..40)
-            .map(|n| format!("s_bitcmp1_b32 s{n}, 0\ns_cbranch_scc1 1\ns_nop 0\n"))
+            .map(|n| format!("s_bitcmp1_b32 s{n}, 0\ns_cbranch_scc1 1\ns_wait_kmcnt 0\n"))
             .collect::<String>(),
     );
     folder.ends("rjcheck pair forks.s nop.s --dead scc", 3, "1024 paths");

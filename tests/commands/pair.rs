@@ -170,3 +170,17 @@ fn queries_are_written_out_on_request() {
         3
     );
 }
+
+#[test]
+fn everyday_rewrites_get_their_verdicts() {
+    let folder = tempfile::tempdir().unwrap();
+    let b0 = folder.path().join("b0.s");
+    for line in include_str!("pairs.jsonl").lines() {
+        let pair: Value = serde_json::from_str(line).unwrap();
+        std::fs::write(&b0, pair["b0"].as_str().unwrap()).unwrap();
+        let mut arguments = vec!["pair", b0.to_str().unwrap(), "-", "--json"];
+        arguments.extend(pair["args"].as_array().unwrap().iter().filter_map(Value::as_str));
+        let report = with_input(&arguments, pair["a0"].as_str().unwrap()).json();
+        assert_eq!(report["verdict"], pair["verdict"], "{}: {report}", pair["name"]);
+    }
+}

@@ -83,3 +83,22 @@ fn each_witness_in_the_findings_replays() {
         assert_eq!(ran.status, 1, "{command}: {}{}", ran.out, ran.err);
     }
 }
+
+#[test]
+fn scan_names_a_rule_only_for_a_shape_that_it_accepts() {
+    let folder = tempfile::tempdir().unwrap();
+    let object = "tests/objects/twins/hip_lds/b0.hsaco";
+    let named = |condition: &str| {
+        let path = folder.path().join("mine.rule");
+        let code = "ds_store_2addr_b32 {ADDR}, {X}, {Y} offset0:{FIRST} offset1:{SECOND}";
+        let operands =
+            "operand ADDR vgpr\noperand X vgpr\noperand Y vgpr\nnumber FIRST\nnumber SECOND";
+        std::fs::write(
+            &path,
+            format!("rjcheck-rule 1\n{operands}\nwhere {condition}\nb0:\n{code}\na0:\n"),
+        )
+        .unwrap();
+        rjcheck(&["scan", object, "--rule", path.to_str().unwrap()]).out.contains("rule mine")
+    };
+    assert!(named("SECOND == 33") && !named("SECOND == 33 && FIRST == 1"));
+}

@@ -61,6 +61,21 @@ fn kernel(site: &Fragment, pair: &Pair, private_bytes: u32) -> Vec<u8> {
     )
 }
 
+/// Whether the next site would take a float that may differ as the bytes of a matrix.
+fn multiplies_a_relaxed_result(pair: &Pair) -> bool {
+    use rjcheck_semantics::isa::Slot;
+    pair.allow != Default::default()
+        && pair.b0.instructions().any(|(_, instruction)| {
+            let vgprs = |slot| {
+                let operand = instruction.operand(slot)?;
+                let first = operand.vgpr(Default::default())?.0;
+                Some(first..first + u16::from(operand.dwords))
+            };
+            let mut factors = [Slot::Src0, Slot::Src1].into_iter().filter_map(vgprs);
+            vgprs(Slot::Dst).is_some_and(|d| factors.any(|it| it.start < d.end && d.start < it.end))
+        })
+}
+
 #[test]
 fn each_right_rule_proves_in_a_kernel() {
     let mut options = Options::default();
@@ -71,6 +86,7 @@ fn each_right_rule_proves_in_a_kernel() {
     for rule in Rule::bundled().iter().filter(|rule| rule.expected() == Verdict::Proved) {
         let mut shapes = rule.shapes().unwrap();
         shapes.retain(|shape| !shape.is_excluded().unwrap());
+        shapes.retain(|shape| !multiplies_a_relaxed_result(&shape.pair().unwrap()));
         for shape in shapes.choose_multiple(&mut random, SHAPES) {
             let pair = shape.pair().unwrap();
             let report =

@@ -6,7 +6,7 @@ use super::explain::{explain, summarize};
 use super::shrink::shrink;
 use super::{Aim, Pair, Problem, modes, regroup};
 use crate::sample::{Hints, Sample};
-use crate::solver::{Bounds, Solver, Swept};
+use crate::solver::{Bounds, Effort, Solver, Swept};
 use crate::{FindingKind, InputError, Options, Progress, Report, State};
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -14,13 +14,23 @@ use std::ops::Range;
 /// Checks pairs and rules. It keeps every answer of the solver, and can be shared between threads.
 pub struct Checker {
     pub(super) options: Options,
-    pub(super) solver: Solver,
+    pub(crate) solver: Solver,
+    pub(super) unroll: u16,
 }
 
 impl Checker {
     pub fn new(options: Options) -> Checker {
         let solver = Solver::new(Bounds::of(&options), options.dump_smt.clone());
-        Checker { options, solver }
+        Checker { options, solver, unroll: Checker::UNROLL }
+    }
+
+    /// How often one instruction of a pair may run, unless [`Checker::unrolling`] says otherwise.
+    pub const UNROLL: u16 = 64;
+
+    /// A loop then proves only if it is shown to end before any instruction has run more than `times`.
+    #[must_use]
+    pub fn unrolling(self, times: u16) -> Checker {
+        Checker { unroll: times, ..self }
     }
 
     pub fn options(&self) -> &Options {
@@ -46,7 +56,7 @@ impl Checker {
 
     /// Proves or refutes `pair`. Counterexamples are shrunk and explained.
     pub fn check(&self, pair: &Pair) -> Result<Report, InputError> {
-        let problem = Problem::new(pair, &self.options);
+        let problem = Problem::new(pair, self);
         let decision = self.decide(&problem)?;
         let (emulator, mut report) = (Emulator::new(&problem), decision.report.clone());
         for (aim, witness) in &decision.witnesses {
@@ -57,6 +67,8 @@ impl Checker {
                 None => report.doubt("internal error: a witness did not replay".into()),
             }
             if *aim == Aim::Value && !pair.is_embedded {
+                // These only add to a refutation, which should not wait long for them.
+                let problem = Problem { effort: Effort::Brief, ..problem.clone() };
                 report.holds_under = modes::holds_under(self, &problem, state);
                 report.regrouped_ulps = regroup::largest_ulps(self, &problem, &decision.hints);
             }
@@ -66,7 +78,11 @@ impl Checker {
 
     /// As [`Checker::check`], with the same verdict and kinds of finding, but with no counterexamples.
     pub fn check_briefly(&self, pair: &Pair) -> Result<Report, InputError> {
-        let problem = Problem::new(pair, &self.options);
+        self.check_with(pair, Effort::Full)
+    }
+
+    pub(crate) fn check_with(&self, pair: &Pair, effort: Effort) -> Result<Report, InputError> {
+        let problem = Problem { effort, ..Problem::new(pair, self) };
         let decision = self.decide(&problem)?;
         let (emulator, mut report) = (OnceCell::new(), decision.report.clone());
         for (aim, witness) in &decision.witnesses {
@@ -82,10 +98,10 @@ impl Checker {
 
     /// Runs `pair` from `state` alone. That can refute it, but never prove it.
     pub fn replay(&self, pair: &Pair, state: &State) -> Result<Report, InputError> {
-        let problem = Problem::new(pair, &self.options);
+        let problem = Problem::new(pair, self);
         let emulator = Emulator::new(&problem);
         let trial = emulator.run(Entry::Given(state), false);
-        if !trial.admissible {
+        if !trial.admissible || trial.is_out_of_bounds {
             return Err(InputError::new("the state to replay does not meet the preconditions"));
         }
         let (mut report, mut hints) =
@@ -116,7 +132,7 @@ impl Checker {
 
     /// As [`Checker::tell_apart`], and otherwise gives how many samples could have told them apart.
     pub(crate) fn sample_only(&self, pair: &Pair, samples: Range<u64>) -> Result<u64, State> {
-        let problem = Problem::new(pair, &self.options);
+        let problem = Problem::new(pair, self);
         let (emulator, mut hints) = (Emulator::new(&problem), Hints::default());
         let first = emulator.run(Entry::Given(&State::default()), false).sides;
         first
@@ -140,7 +156,8 @@ impl Checker {
             Some((_, witness)) => {
                 Some(Some(Emulator::new(problem).run(decision.entry(problem, witness), true).read))
             }
-            None => (decision.report.undecided.is_empty()
+            None => (decision.report.is_complete
+                && decision.report.undecided.is_empty()
                 && !decision.report.has(FindingKind::Illegal))
             .then_some(None),
         }

@@ -144,6 +144,7 @@ impl<D: Domain, M: Clone> Comparison<D, M> {
         world: &mut Recorder<D, B>,
     ) {
         let (dead, lanes) = (&problem.pair.dead, u32::MAX.into());
+        self.b0.floats.excuse_doubles(domain, [&mut self.b0.wave, &mut self.a0.wave], world);
         let registers: BTreeSet<_> = self.b0.wave.touched().chain(self.a0.wave.touched()).collect();
         for &register in registers.difference(&dead.registers) {
             let [b0, a0] = [&mut self.b0, &mut self.a0]

@@ -3,21 +3,26 @@
 use super::emulate::Emulator;
 use super::entry::Entry;
 use super::goals::{Failure, goals};
-use super::paths::{MAX_PATHS, Path, explore};
-use super::prove::{Outcome, Prover};
+use super::paths::{MAX_PATHS, Path, Paths, explore};
+use super::prove::{Claim, Outcome, PRODUCT, Prover};
 use super::run::Exit;
 use super::{Aim, Checker, Pair, Problem, stream};
 use crate::sample::{Hints, Sample};
+use crate::solver::Effort;
 use crate::term::{Symbolic, Terms};
 use crate::{InputError, Report, State};
 use bumpalo::Bump;
 use rayon::prelude::*;
-use rjcheck_semantics::isa::Unit;
+use rjcheck_semantics::isa::{Segment, Unit};
 use rjcheck_semantics::model::Fact;
 use rjcheck_semantics::world::Condition;
 
 /// Most wrong rewrites fail on one of the first few samples, which are not worth other threads.
 const FIRST_SAMPLES: u64 = 4;
+/// How many samples fill in what the solver's state leaves to a matrix product.
+const FILLINGS: u64 = 32;
+/// Of more paths than this, one that shows nothing is taken to be possible without asking.
+const FEW_PATHS: usize = 8;
 
 /// An entry state that shows an aim: a sample by number, or one from the solver.
 pub(super) enum Witness {
@@ -62,16 +67,17 @@ impl Checker {
         decision.report.relaxations = problem.allow;
         let arena = Bump::new();
         let terms = Terms::new(&arena);
-        let Some(paths) = explore(Symbolic { terms: &terms, regroup: problem.regroups() }, problem)
-        else {
+        let paths = explore(Symbolic { terms: &terms, regroup: problem.regroups() }, problem);
+        if !paths.is_complete {
             decision.report.doubt(format!("the pair has more than {MAX_PATHS} paths"));
-            return Ok(decision);
-        };
+        }
+        // No proof can come of some of the paths, so they only get what may refute them soon.
+        let effort = if paths.is_complete { problem.effort } else { Effort::Brief };
         let paths = self.judge_paths(problem, &terms, paths, &mut decision.report)?;
 
         let mut open = Vec::new();
         for path in &paths {
-            let mut prover = Prover::new(&terms, &self.solver, problem.pair.deadline, path, true);
+            let mut prover = Prover::new(&terms, &self.solver, problem, path, Effort::Recall);
             let unproved = goals(problem, path, &mut prover)
                 .into_iter()
                 .filter(|goal| !prover.holds_abstractly(&goal.1));
@@ -81,7 +87,16 @@ impl Checker {
             let emulator = Emulator::new(problem);
             self.sample(&emulator, &paths, &open, &mut decision);
             if self.options.budget.resources > 0 {
-                self.solve(&emulator, &terms, &paths, &open, &mut decision);
+                // Every obligation gets a first try before any gets the whole budget, and a pair that
+                // is refuted already gets no more.
+                let mut doubts =
+                    self.solve(&emulator, &terms, &paths, &open, Effort::Brief, &mut decision);
+                let is_refuted =
+                    !decision.witnesses.is_empty() || !decision.report.findings.is_empty();
+                if effort == Effort::Full && !doubts.is_empty() && !is_refuted {
+                    doubts = self.solve(&emulator, &terms, &paths, &open, effort, &mut decision);
+                }
+                doubts.into_iter().for_each(|reason| decision.report.doubt(reason));
             } else if decision.witnesses.is_empty() {
                 decision.report.doubt("z3 ran out of its budget".into());
             }
@@ -94,6 +109,7 @@ impl Checker {
         {
             decision.report.assumptions.insert(Fact::WmmaAccumulation);
         }
+        decision.report.is_complete = true;
         Ok(decision)
     }
 
@@ -102,14 +118,29 @@ impl Checker {
         &self,
         problem: &Problem,
         terms: &'a Terms<'a>,
-        paths: Vec<Path<'a>>,
+        Paths { found: paths, is_complete }: Paths<'a>,
         report: &mut Report,
     ) -> Result<Vec<Path<'a>>, InputError> {
+        let entry =
+            |path| Prover::new(terms, &self.solver, problem, path, problem.effort).find_entry();
+        let shortest = paths.iter().min_by_key(|path| path.decisions.len());
+        let is_lazy = paths.len() > FEW_PATHS
+            && !problem.pair.is_embedded
+            && shortest.is_some_and(|path| matches!(entry(path), Outcome::Doubted(_)));
         let (mut kept, mut reached) = (Vec::new(), false);
         for path in paths {
             let mut found = stream::judge(problem, &path);
-            match Prover::new(terms, &self.solver, problem.pair.deadline, &path, false).find_entry()
-            {
+            let is_quiet = found.findings.is_empty()
+                && found.warnings.is_empty()
+                && found.undecided.is_empty()
+                && path.sides.b0.is_complete();
+            let outcome = match is_lazy && is_quiet {
+                true => Outcome::Doubted(Vec::new()),
+                false => {
+                    Prover::new(terms, &self.solver, problem, &path, problem.effort).find_entry()
+                }
+            };
+            match outcome {
                 Outcome::Proved => continue,
                 Outcome::Doubted(_) => reached = true,
                 Outcome::Unknown(reason) => {
@@ -148,7 +179,7 @@ impl Checker {
             }
             kept.push(path);
         }
-        if kept.is_empty() {
+        if kept.is_empty() && is_complete {
             let declared: Vec<_> =
                 problem.pair.preconditions.iter().map(ToString::to_string).collect();
             let implied = ["EXEC being full wherever B0 runs a WMMA".to_owned()].into_iter().chain(
@@ -160,7 +191,7 @@ impl Checker {
                 all.join(", ")
             )));
         }
-        if !reached {
+        if !reached && is_complete {
             report.doubt("no entry state was found that meets the preconditions".into());
         }
         report.assumptions.insert(Fact::InFlight);
@@ -199,14 +230,16 @@ impl Checker {
         }
     }
 
+    /// Returns why the obligations that are still open are so.
     fn solve<'a>(
         &self,
         emulator: &Emulator,
         terms: &'a Terms<'a>,
         paths: &[Path<'a>],
         open: &[Failure],
+        effort: Effort,
         decision: &mut Decision,
-    ) {
+    ) -> Vec<String> {
         let settled = |decision: &Decision, failure: &Failure| match failure {
             Failure::Finding(aim) => decision.shows(*aim),
             // A refuted pair stays refuted.
@@ -217,8 +250,7 @@ impl Checker {
             if open.iter().all(|failure| settled(decision, failure)) {
                 break;
             }
-            let mut prover =
-                Prover::new(terms, &self.solver, emulator.problem.pair.deadline, path, false);
+            let mut prover = Prover::new(terms, &self.solver, emulator.problem, path, effort);
             for (failure, claim) in goals(emulator.problem, path, &mut prover) {
                 if settled(decision, &failure) {
                     continue;
@@ -228,41 +260,73 @@ impl Checker {
                     (_, Failure::Doubt(reason)) => reason.clone(),
                     (Outcome::Unknown(reason), _) => reason,
                     (Outcome::Doubted(states), &Failure::Finding(aim)) => {
-                        let replays = |state: &State| {
-                            emulator.run(Entry::Given(state), false).fault(aim).is_some()
-                        };
-                        decision.witnesses.extend(
-                            states
-                                .into_iter()
-                                .find(replays)
-                                .map(|state| (aim, Witness::Solved(state))),
-                        );
-                        // A replay also distrusts whatever shares a register with an approximate result.
-                        let approximates = [&path.sides.b0, &path.sides.a0]
-                            .iter()
-                            .any(|side| !side.log.approximate.is_empty());
-                        let unknown = emulator.problem.regroups()
-                            || open.iter().any(|failure| matches!(failure, Failure::Doubt(_)));
-                        let other = approximates
-                            .then_some("an approximate result")
-                            .or(unknown.then_some("a result that the model leaves open"));
-                        match prover.opaque_part(&claim).or(other) {
-                            Some(what) => format!(
-                                "the solver's counterexample does not replay: it leans on {what}, which is opaque to the solver"
-                            ),
-                            None => {
-                                "internal error: the solver's counterexample does not replay".into()
-                            }
-                        }
+                        let product = prover.opaque_part(&claim) == Some(PRODUCT);
+                        let state = replaying(emulator, &decision.hints, aim, states, product);
+                        decision.witnesses.extend(state.map(|state| (aim, Witness::Solved(state))));
+                        why_no_replay(emulator.problem, path, &prover, &claim, open)
                     }
                 };
                 doubts.push((failure, reason));
             }
         }
-        for (failure, reason) in doubts {
-            if !settled(decision, &failure) {
-                decision.report.doubt(reason);
-            }
-        }
+        doubts
+            .into_iter()
+            .filter(|doubt| !settled(decision, &doubt.0))
+            .map(|doubt| doubt.1)
+            .collect()
+    }
+}
+
+/// One of `states` that shows `aim`. The solver says nothing of what feeds a `product`, so samples may.
+fn replaying(
+    emulator: &Emulator,
+    hints: &Hints,
+    aim: Aim,
+    states: Vec<State>,
+    product: bool,
+) -> Option<State> {
+    let shows = |entry: &Entry| emulator.run(*entry, false).fault(aim).is_some();
+    states.iter().find(|state| shows(&Entry::Given(state))).cloned().or_else(|| {
+        let samples =
+            (0..FILLINGS).map(|number| Sample::new(number, hints, emulator.problem.regroups()));
+        let filled =
+            samples.flat_map(|sample| states.iter().map(move |it| Entry::Partly(it, sample)));
+        filled.take_while(|_| product).find(shows).map(|entry| emulator.run(entry, true).read)
+    })
+}
+
+fn why_no_replay<'a>(
+    problem: &Problem,
+    path: &Path<'a>,
+    prover: &Prover<'a, '_>,
+    claim: &Claim<'a>,
+    open: &[Failure],
+) -> String {
+    let sides = [&path.sides.b0, &path.sides.a0];
+    let unplaced = sides.iter().find_map(|side| {
+        side.log.events.iter().find(|it| it.event.is_opaque).map(|it| side.steps[it.step])
+    });
+    let missing = unplaced.and_then(|step| match step.instruction.memory()?.segment {
+        Segment::Flat => Some((step, "a bound on the low word of the address, so that no offset carries into the high word, which picks the aperture")),
+        Segment::Buffer | Segment::ScalarBuffer => Some((step, "a linear buffer (bits 31:30 and 28 of the resource's last word 0), or a bound under which the offset does not wrap")),
+        _ => None,
+    });
+    if let Some((step, precondition)) = missing {
+        return format!(
+            "{step} may reach any memory, and is not shown to be the same access on both sides; the precondition that may be missing is {precondition}"
+        );
+    }
+    // A replay also distrusts whatever shares a register with an approximate result.
+    let approximates = sides.iter().any(|side| !side.log.approximate.is_empty());
+    let unknown =
+        problem.regroups() || open.iter().any(|failure| matches!(failure, Failure::Doubt(_)));
+    let other = approximates
+        .then_some("an approximate result")
+        .or(unknown.then_some("a result that the model leaves open"));
+    match prover.opaque_part(claim).or(other) {
+        Some(what) => format!(
+            "the solver's counterexample does not replay: it leans on {what}, which is opaque to the solver"
+        ),
+        None => "internal error: the solver's counterexample does not replay".into(),
     }
 }

@@ -4,10 +4,12 @@ use super::compare::{Check, Comparison, Place, compare};
 use super::entry::{Address, Entry, Source, Written};
 use super::inexact::Inexact;
 use super::run::Program;
+use super::tolerance::beyond_accuracy;
 use super::{Aim, Problem};
 use crate::state::State;
 use crate::{Allow, Relaxation};
 use rjcheck_semantics::domain::LANES;
+use rjcheck_semantics::float::BF16;
 use rjcheck_semantics::isa::Unit;
 use rjcheck_semantics::lanes::Concrete;
 use rjcheck_semantics::word::Word;
@@ -43,6 +45,8 @@ pub struct Trial {
     pub admissible: bool,
     /// Any difference between the sides would have counted as a fault.
     pub is_conclusive: bool,
+    /// Whether a given word had to be moved into its bounds.
+    pub is_out_of_bounds: bool,
     /// The first fault of each kind. There are none unless the state is admissible.
     pub faults: Vec<(Aim, Fault)>,
     /// The part of the entry state that was read, if it was asked for.
@@ -92,7 +96,7 @@ fn beyond_rounding(sides: &Comparison<Concrete, Written>, largest: &[f64; LANES]
             .iter()
             .rfind(|step| step.written().any(|written| written == register))?;
         let far = |&lane: &usize| {
-            words.floats.iter().any(|(part, _)| {
+            words.floats.iter().filter(|(part, _)| part.format != BF16).any(|(part, _)| {
                 let [b0, a0] = [words.b0[lane], words.a0[lane]]
                     .map(|word| part.format.value(part.of(Word(word)).0));
                 (b0 - a0).abs() > largest[lane].max(1.0) / 64.0
@@ -133,7 +137,11 @@ impl<'a> Emulator<'a> {
             let fault = if source.rounded {
                 beyond_rounding(&sides, &source.largest).filter(|_| inexact.is_empty())
             } else {
-                self.difference(&sides, &inexact, &mut source)
+                let is_bounded =
+                    admissible && !inexact.escapes && source.approximations.are_bounded();
+                self.difference(&sides, &inexact, &mut source).or_else(|| {
+                    is_bounded.then(|| beyond_accuracy(&sides, |seed| self.skewed(entry, seed)))?
+                })
             };
             faults.extend(fault.map(|fault| (Aim::Value, fault)));
         }
@@ -141,7 +149,21 @@ impl<'a> Emulator<'a> {
         let is_complete = sides.b0.is_complete() && sides.a0.is_complete();
         let is_conclusive =
             admissible && defined && is_complete && inexact.is_empty() && !inexact.escapes;
-        Trial { sides, admissible, is_conclusive, faults, read: source.read.unwrap_or_default() }
+        Trial {
+            sides,
+            admissible,
+            is_conclusive,
+            is_out_of_bounds: source.is_out_of_bounds,
+            faults,
+            read: source.read.unwrap_or_default(),
+        }
+    }
+
+    /// The checks of a run in which each approximate result is off, in the way that `seed` picks.
+    fn skewed(&self, entry: Entry<'_>, seed: u64) -> Vec<Check<Concrete>> {
+        let mut source = Source::new(self.problem, entry, false);
+        source.approximations.skew(seed);
+        compare(Concrete::detect(), self.problem, &self.programs, &mut source, false).checks
     }
 
     fn difference(

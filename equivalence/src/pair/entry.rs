@@ -1,13 +1,14 @@
 //! One concrete entry state, as the emulator reads it and writes over it.
 
 use super::log::Backend;
+use super::tolerance::Approximations;
 use super::{Problem, register_of};
 use crate::sample::Sample;
 use crate::state::{Cell, State};
 use rjcheck_semantics::domain::LANES;
 use rjcheck_semantics::float::F32;
 use rjcheck_semantics::isa::{Register, Vgpr};
-use rjcheck_semantics::lanes::{self, Concrete, Lanes};
+use rjcheck_semantics::lanes::{Concrete, Lanes};
 use rjcheck_semantics::word::{Bit, Word};
 use rjcheck_semantics::world::{Approximation, Input, Route, Space, Transfer};
 use std::array;
@@ -18,6 +19,8 @@ use std::collections::BTreeMap;
 pub enum Entry<'a> {
     Sample(Sample<'a>),
     Given(&'a State),
+    /// The cells that the state names, and the sample for all others.
+    Partly(&'a State, Sample<'a>),
 }
 
 /// A byte of one lane's private memory, or of shared memory with lane 0.
@@ -39,20 +42,42 @@ pub struct Source<'a> {
     pub rounded: bool,
     /// Under regrouping, the largest result of any product in each lane.
     pub largest: [f64; LANES],
+    /// Whether a given word is outside a bound.
+    pub is_out_of_bounds: bool,
+    pub approximations: Approximations,
 }
 
 impl<'a> Source<'a> {
     pub fn new(problem: &'a Problem<'a>, entry: Entry<'a>, keeps_read: bool) -> Self {
         let read = keeps_read.then(State::default);
-        Source { problem, entry, read, rounded: false, largest: [0.0; LANES] }
+        Source {
+            problem,
+            entry,
+            read,
+            rounded: false,
+            largest: [0.0; LANES],
+            is_out_of_bounds: false,
+            approximations: Approximations::default(),
+        }
     }
 
     fn note(&mut self, cell: Cell, register: Option<Register>, mut word: u32) -> u32 {
+        if let Entry::Partly(state, _) = self.entry {
+            word = state.0.get(&cell).copied().unwrap_or(word);
+        }
         if let Some(register) = register {
-            if let Entry::Sample(_) = self.entry {
-                word = self.problem.bounds(register).fold(word, |word, bound| bound.steer(word));
+            let bounds = || self.problem.bounds(register);
+            if !matches!(self.entry, Entry::Given(_)) {
+                word = bounds().fold(word, |word, bound| bound.steer(word));
             }
-            word = self.problem.pin(register, Word(word)).0;
+            let pinned = self.problem.pin(register, Word(word)).0;
+            // A word that is left out is the least that the bounds allow.
+            if word != 0 && pinned != word && matches!(self.entry, Entry::Given(_)) {
+                let set =
+                    bounds().filter(|it| it.is_setting()).fold(Word(word), |word, it| it.pin(word));
+                self.is_out_of_bounds |= bounds().any(|bound| bound.holds(set).0 == 0);
+            }
+            word = pinned;
         }
         if let Some(read) = self.read.as_mut().filter(|_| word != 0) {
             read.0.insert(cell, word);
@@ -62,7 +87,7 @@ impl<'a> Source<'a> {
 
     fn cell(&mut self, cell: Cell) -> u32 {
         let word = match self.entry {
-            Entry::Sample(sample) => sample.cell(cell),
+            Entry::Sample(sample) | Entry::Partly(_, sample) => sample.cell(cell),
             Entry::Given(state) => state.get(cell),
         };
         self.note(cell, None, word)
@@ -99,7 +124,7 @@ impl Backend<Concrete> for Source<'_> {
     fn input(&mut self, input: Input) -> Word<u32> {
         let word = match (self.entry, &self.problem.modes) {
             (Entry::Sample(sample), Some(modes)) if input == Input::Mode => modes.choose(&sample),
-            (Entry::Sample(sample), _) => sample.input(input),
+            (Entry::Sample(sample) | Entry::Partly(_, sample), _) => sample.input(input),
             (Entry::Given(state), _) => state.get(Cell::Input(input)),
         };
         Word(self.note(Cell::Input(input), register_of(input), word))
@@ -109,7 +134,7 @@ impl Backend<Concrete> for Source<'_> {
         let cell = |lane: usize| Cell::Lane(vgpr, lane as u8);
         let mut lanes = [0; LANES];
         match self.entry {
-            Entry::Sample(sample) => lanes = sample.vgpr(vgpr),
+            Entry::Sample(sample) | Entry::Partly(_, sample) => lanes = sample.vgpr(vgpr),
             Entry::Given(state) => {
                 for (&cell, &word) in state.0.range(cell(0)..=cell(LANES - 1)) {
                     if let Cell::Lane(_, lane) = cell {
@@ -166,7 +191,7 @@ impl Backend<Concrete> for Source<'_> {
     }
 
     fn approximate(&mut self, of: Approximation, inputs: &[Lanes], mode: Word<u32>) -> Lanes {
-        lanes::approximate(of, inputs, mode.0)
+        self.approximations.give(of, inputs, mode.0)
     }
 
     /// Small whole numbers differ by more than a few roundings can explain, even in f16. The reals have no -0.

@@ -5,12 +5,12 @@ use crate::{Allow, Relaxation};
 use rjcheck_semantics::domain::{Domain, Scalar};
 use rjcheck_semantics::each_lane;
 use rjcheck_semantics::float::convert::convert;
-use rjcheck_semantics::float::{Control, F16, F32, Format};
+use rjcheck_semantics::float::{BF16, Control, F16, F32, Format, double};
 use rjcheck_semantics::isa::{
     AccessKind, Op, Operand, Register, Sgpr, Slot, Type, Unit, Value, Vgpr,
 };
 use rjcheck_semantics::wave::{VGPRS, Wave};
-use rjcheck_semantics::word::{self, Bit, Word};
+use rjcheck_semantics::word::{self, Bit, Wide, Word};
 use rjcheck_semantics::world::World;
 
 /// A float within a word.
@@ -22,6 +22,8 @@ pub struct Part {
 
 const WHOLE: Part = Part { format: F32, offset: 0 };
 const HALVES: [Part; 2] = [Part { format: F16, offset: 0 }, Part { format: F16, offset: 16 }];
+const BRAIN_HALVES: [Part; 2] =
+    [Part { format: BF16, offset: 0 }, Part { format: BF16, offset: 16 }];
 
 impl Part {
     pub fn of<V: word::Value>(self, word: Word<V>) -> Word<V> {
@@ -46,6 +48,9 @@ fn parts(operand: &Operand) -> &'static [Part] {
         Type::PkF16 => &HALVES,
         Type::F16 if operand.high => &HALVES[1..],
         Type::F16 => &HALVES[..1],
+        Type::PkBf16 => &BRAIN_HALVES,
+        Type::Bf16 if operand.high => &BRAIN_HALVES[1..],
+        Type::Bf16 => &BRAIN_HALVES[..1],
         _ => &[],
     }
 }
@@ -60,7 +65,11 @@ fn computed(step: &Executed, result: &Operand) -> &'static [Part] {
         _ if step.instruction.dpp().is_some() => &[],
         Op::V_FMA_MIXLO_F16 => &HALVES[..1],
         Op::V_FMA_MIXHI_F16 => &HALVES[1..],
-        _ if keeps_some && result.ty != Type::F16 => &[],
+        Op::V_FMA_MIXLO_BF16 => &BRAIN_HALVES[..1],
+        Op::V_FMA_MIXHI_BF16 => &BRAIN_HALVES[1..],
+        // Only half of its result is known.
+        Op::V_SWMMAC_BF16F32_16X16X64_BF16 => &[],
+        _ if keeps_some && !matches!(result.ty, Type::F16 | Type::Bf16) => &[],
         _ => parts(result),
     }
 }
@@ -81,6 +90,13 @@ fn vgprs(step: &Executed, operand: &Operand) -> impl Iterator<Item = Vgpr> + use
         .flat_map(move |first| (first.0..(first.0 + dwords).min(VGPRS as u16)).map(Vgpr))
 }
 
+/// The first VGPR of `operand`, if that is one f64.
+fn double_in(step: &Executed, operand: &Operand) -> Option<Vgpr> {
+    vgprs(step, operand)
+        .next()
+        .filter(|_| operand.ty == Type::F64 && vgprs(step, operand).count() == 2)
+}
+
 /// The float results of the product `step`, each widened to f32.
 pub fn widened<D: Domain>(
     domain: D,
@@ -88,7 +104,8 @@ pub fn widened<D: Domain>(
     wave: &mut Wave<D>,
     world: &mut dyn World<D>,
 ) -> Vec<D::Vector> {
-    let Some(result) = step.instruction.operand(Slot::Dst) else { return Vec::new() };
+    let result = step.instruction.operand(Slot::Dst).filter(|result| result.ty != Type::PkBf16);
+    let Some(result) = result else { return Vec::new() };
     let dwords: Vec<_> = vgprs(step, &result).map(|vgpr| *wave.vgpr(world, vgpr)).collect();
     let widen = |dword: D::Vector, part: Part| match part.format {
         F32 => dword,
@@ -110,6 +127,10 @@ pub struct Floats<D: Domain> {
     allow: Allow,
     /// The floats that B0 last wrote to each VGPR, and the lanes that got them.
     held: Vec<(Vgpr, Part, Scalar<D>)>,
+    /// The first VGPR of each f64 that B0 last wrote, and the lanes that got it.
+    doubles: Vec<(Vgpr, Scalar<D>)>,
+    /// Whether only f32 and f16 results may differ, as those are all that a program follows further.
+    is_embedded: bool,
     /// EXEC as the present instruction found it.
     exec: Scalar<D>,
     /// What `no-nans` and `no-infs` take to be 1 in every lane.
@@ -117,13 +138,43 @@ pub struct Floats<D: Domain> {
 }
 
 impl<D: Domain> Floats<D> {
-    pub fn new(allow: Allow) -> Self {
-        Floats { allow, held: Vec::new(), exec: 0.into(), premises: Vec::new() }
+    pub fn new(allow: Allow, is_embedded: bool) -> Self {
+        Floats {
+            allow,
+            is_embedded,
+            held: Vec::new(),
+            doubles: Vec::new(),
+            exec: 0.into(),
+            premises: Vec::new(),
+        }
     }
 
     pub fn in_register(&self, register: Register) -> Vec<(Part, Scalar<D>)> {
         let held = self.held.iter().filter(|held| Register::Vgpr(held.0) == register);
-        held.map(|&(_, part, lanes)| (part, lanes)).collect()
+        let relaxed = held.filter(|held| !(self.is_embedded && held.1.format == BF16));
+        relaxed.map(|&(_, part, lanes)| (part, lanes)).collect()
+    }
+
+    /// Gives `a0` each f64 of `b0` in the lanes where the relaxations accept its own for it.
+    pub fn excuse_doubles(&self, domain: D, [b0, a0]: [&mut Wave<D>; 2], world: &mut dyn World<D>) {
+        let [nans, zeros] =
+            [Relaxation::NanPayload, Relaxation::SignedZero].map(|it| self.allow.has(it));
+        for &(first, lanes) in self.doubles.iter().filter(|_| !self.is_embedded && (nans || zeros))
+        {
+            let vgprs = [first, Vgpr(first.0 + 1)];
+            let [b0_lo, b0_hi] = vgprs.map(|vgpr| *b0.vgpr(world, vgpr));
+            let [a0_lo, a0_hi] = vgprs.map(|vgpr| *a0.vgpr(world, vgpr));
+            let held = domain.lane_bits(lanes);
+            let excused = each_lane!(domain, |b0_lo, b0_hi, a0_lo, a0_hi, held| {
+                let [b0, a0] = [Wide { lo: b0_lo, hi: b0_hi }, Wide { lo: a0_lo, hi: a0_hi }];
+                let are_nans = double::is_nan(b0) & double::is_nan(a0) & nans;
+                held & (are_nans | ((double::summary(b0) | double::summary(a0)).eq(0) & zeros))
+            });
+            for (vgpr, (theirs, mine)) in vgprs.into_iter().zip([(b0_lo, a0_lo), (b0_hi, a0_hi)]) {
+                *a0.vgpr(world, vgpr) =
+                    each_lane!(domain, |excused, theirs, mine| Bit(excused.0).select(theirs, mine));
+            }
+        }
     }
 
     pub fn before(
@@ -138,11 +189,13 @@ impl<D: Domain> Floats<D> {
         if step.instruction.dpp().is_none() {
             // Packed math may read only one part of a source.
             let is_whole = |ty| {
-                step.instruction.unit() == Unit::Matrix || !matches!(ty, Type::PkF16 | Type::PkF32)
+                step.instruction.unit() == Unit::Matrix
+                    || !matches!(ty, Type::PkF16 | Type::PkBf16 | Type::PkF32)
             };
             self.restrict(domain, step, wave, world, |operand| {
                 if operand.slot != Slot::Dst && is_whole(operand.ty) { parts(operand) } else { &[] }
             });
+            self.restrict_doubles(domain, step, wave, world, false);
         }
     }
 
@@ -156,6 +209,10 @@ impl<D: Domain> Floats<D> {
         self.restrict(domain, step, wave, world, |operand| {
             if operand.slot == Slot::Dst { computed(step, operand) } else { &[] }
         });
+        let is_whole = step.instruction.dpp().is_none();
+        if is_whole {
+            self.restrict_doubles(domain, step, wave, world, true);
+        }
         let (operands, exec) = (operands(step), self.exec);
         let copied = match (step.instruction.op(), &operands[..]) {
             (Op::V_MOV_B32, [_, source]) if step.instruction.dpp().is_none() => vgprs(step, source)
@@ -176,16 +233,55 @@ impl<D: Domain> Floats<D> {
             && step.written().any(|it| matches!(it, Register::Vgpr(_)))
         {
             self.held.clear();
+            self.doubles.clear();
         }
         for register in step.written() {
+            self.doubles.retain(|(first, _)| {
+                (0..2).all(|it| Register::Vgpr(Vgpr(first.0 + it)) != register)
+            });
             self.held
                 .retain(|held| Register::Vgpr(held.0) != register || held.1.mask() & written == 0);
         }
         for result in results {
+            let double = double_in(step, result).filter(|_| is_whole);
+            self.doubles.extend(double.map(|first| (first, exec)));
             for vgpr in vgprs(step, result) {
                 self.held.extend(computed(step, result).iter().map(|&part| (vgpr, part, exec)));
                 self.held.extend(copied.iter().map(|&(part, lanes)| (vgpr, part, lanes & exec)));
             }
+        }
+    }
+
+    /// As [`Floats::restrict`], for the f64 sources of `step` in VGPRs or SGPRs, or else its results.
+    fn restrict_doubles(
+        &mut self,
+        domain: D,
+        step: &Executed,
+        wave: &mut Wave<D>,
+        world: &mut dyn World<D>,
+        results: bool,
+    ) {
+        let [no_nans, no_infs] =
+            [Relaxation::NoNans, Relaxation::NoInfs].map(|it| self.allow.has(it));
+        if !(no_nans || no_infs) {
+            return;
+        }
+        let active = domain.lane_bits(self.exec);
+        for operand in operands(step).iter().filter(|it| (it.slot == Slot::Dst) == results) {
+            let registers = match (double_in(step, operand), operand.value) {
+                (Some(first), _) => [first.0, first.0 + 1].map(|it| Register::Vgpr(Vgpr(it))),
+                (_, Value::Scalar(first)) if operand.ty == Type::F64 && first != Sgpr::NULL => {
+                    [first.0, first.0 + 1].map(|it| Register::Sgpr(Sgpr(it)))
+                }
+                _ => continue,
+            };
+            let [lo, hi] = registers.map(|register| wave.register(domain, world, register));
+            self.premises.push(each_lane!(domain, |lo, hi, active| {
+                let size = double::summary(Wide { lo, hi });
+                let barred =
+                    (size.gt(double::INFINITY) & no_nans) | (size.eq(double::INFINITY) & no_infs);
+                (!(barred & active.ne(0))).word()
+            }));
         }
     }
 

@@ -7,7 +7,7 @@ use super::prove::{Claim, Prover};
 use super::run::Run;
 use super::{Aim, Problem};
 use crate::solver::leaves;
-use crate::term::{Head, Symbolic, Term, TermMap, Terms, rewrite};
+use crate::term::{Head, Symbolic, Term, TermMap, Terms, reachable, rewrite};
 use rjcheck_semantics::model::{Fact, Stepping};
 use rjcheck_semantics::word::{Bit, Op, Word};
 use rjcheck_semantics::world::{Condition, Route, Space};
@@ -60,7 +60,14 @@ pub fn goals<'a>(problem: &Problem, path: &Path<'a>, prover: &mut Prover<'a, '_>
         );
     }
     for (memory, (b0, a0)) in memories.iter().zip(pairs).filter(|(_, (b0, a0))| b0 != a0) {
-        claims.push(prover.terms.memories_agree(memory.space, b0, a0).into());
+        let [theirs, mine] = [b0, a0].map(|memory| prover.terms.coalesced(memory));
+        let mut mine = [mine];
+        if [theirs, mine[0]] != [b0, a0] {
+            prover.merge(&[theirs], &mut mine);
+        }
+        if mine != [theirs] {
+            claims.push(prover.terms.memories_agree(memory.space, b0, a0).into());
+        }
     }
     goals.extend(claims.into_iter().map(|claim| (Failure::Finding(Aim::Value), claim)));
     goals.retain(|(_, claim)| claim.holds.known() != Some(true));
@@ -167,14 +174,12 @@ struct Splitter<'a, 'r> {
     claims: &'r mut Vec<Claim<'a>>,
 }
 
-/// Whether `term` is built from the results of vector compares.
-fn is_mask(term: Term<'_>, depth: u8) -> bool {
-    match term.parts() {
-        Some((Head::Op(Op::And | Op::Or | Op::Xor), args)) => {
-            depth > 0 && args.iter().any(|&arg| is_mask(arg, depth - 1))
-        }
-        parts => parts.is_some_and(|parts| parts.0 == Head::Ballot),
-    }
+/// The bits that are 1 wherever `bit` is, as it is their `and`.
+fn conjuncts(bit: Term<'_>) -> Vec<Term<'_>> {
+    reachable([bit], |bit| match bit.parts() {
+        Some((Head::Op(Op::And), args)) if args.iter().all(|it| it.possible_ones() == 1) => args,
+        _ => &[],
+    })
 }
 
 impl<'a> Splitter<'a, '_> {
@@ -196,8 +201,25 @@ impl<'a> Splitter<'a, '_> {
             {
                 self.split(&[given, &[Bit(active)]].concat(), b0_new, a0_new, depth - 1);
             }
+            // B0 writes some of the lanes, as under DPP, and A0 keeps the others in its own way.
+            (Some([written, new, old]), Some([active, mine, kept]))
+                if depth > 0
+                    && kept == old
+                    && conjuncts(written).contains(&active)
+                    && written != active
+                    && {
+                        let skipped = [(written, Term::Const(0)), (active, Term::Const(1))];
+                        self.terms.substitute(mine, &skipped)
+                            == self.terms.substitute(old, &skipped)
+                    } =>
+            {
+                let ones: Vec<_> =
+                    conjuncts(written).into_iter().map(|bit| (bit, Term::Const(1))).collect();
+                let [b0, a0] = [new, mine].map(|side| self.terms.substitute(side, &ones));
+                self.split(&[given, &[Bit(written)]].concat(), b0, a0, depth - 1);
+            }
             // Two masks are equal if they are in every lane's bit.
-            _ if is_mask(b0, DEPTH) && is_mask(a0, DEPTH) && is_uniform => {
+            _ if b0.is_mask() && a0.is_mask() && is_uniform => {
                 let holds = lane_bit(b0).eq(lane_bit(a0));
                 self.claim(given, holds);
             }

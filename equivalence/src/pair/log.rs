@@ -75,6 +75,10 @@ pub struct Recorder<'r, D: Domain, B: Backend<D>> {
     problem: &'r Problem<'r>,
     pub backend: &'r mut B,
     pub log: Log<D, B::Memory>,
+    /// Where paths are merged, the states in which the present instruction runs.
+    pub guard: Bit<D::Value>,
+    /// While set, a branch is taken whatever its condition, which is kept here.
+    pub deferred: Option<Bit<D::Value>>,
 }
 
 impl<'r, D: Domain, B: Backend<D>> Recorder<'r, D, B> {
@@ -88,7 +92,7 @@ impl<'r, D: Domain, B: Backend<D>> Recorder<'r, D, B> {
             requirements: Vec::new(),
             approximate: Vec::new(),
         };
-        Recorder { domain, problem, backend, log }
+        Recorder { domain, problem, backend, log, guard: true.into(), deferred: None }
     }
 
     fn record(&mut self, transfer: &Transfer<D>, index: u8, is_store: bool) {
@@ -151,6 +155,10 @@ impl<D: Domain, B: Backend<D>> World<D> for Recorder<'_, D, B> {
     }
 
     fn decide(&mut self, condition: Bit<D::Value>) -> bool {
+        if let Some(deferred) = &mut self.deferred {
+            *deferred = condition;
+            return condition.known() != Some(false);
+        }
         condition.known().unwrap_or_else(|| self.backend.decide(condition))
     }
 
@@ -165,6 +173,8 @@ impl<D: Domain, B: Backend<D>> World<D> for Recorder<'_, D, B> {
     }
 
     fn require(&mut self, condition: Condition, holds: &D::Vector) {
-        self.log.requirements.push((self.log.step, condition, *holds));
+        let (holds, is_skipped) = (*holds, !self.guard);
+        let holds = each_lane!(self.domain, |holds| holds | is_skipped);
+        self.log.requirements.push((self.log.step, condition, holds));
     }
 }

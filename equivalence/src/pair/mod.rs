@@ -14,9 +14,11 @@ mod explain;
 mod floats;
 mod goals;
 mod grids;
+mod holes;
 mod inexact;
 mod links;
 mod log;
+mod merge;
 mod modes;
 mod paths;
 mod prove;
@@ -24,16 +26,19 @@ mod regroup;
 mod run;
 mod shrink;
 mod stream;
+mod tolerance;
 mod unmodelled;
 
 pub use checker::Checker;
+pub(crate) use holes::{Filled, Generality, Holes};
 pub(crate) use links::Route;
 
-use crate::{Allow, Dead, Fragment, Options, Precondition, Relaxation};
+use crate::solver::Effort;
+use crate::{Allow, Dead, Fragment, Precondition, Relaxation};
 use rjcheck_semantics::domain::Domain;
 use rjcheck_semantics::isa::{AccessKind, Flow, Register, Sgpr, Unit};
 use rjcheck_semantics::model::{Fact, Model, Stepping};
-use rjcheck_semantics::word::{Value, Word};
+use rjcheck_semantics::word::{Bit, Value, Word};
 use rjcheck_semantics::world::Input;
 use run::Program;
 
@@ -78,6 +83,12 @@ struct Problem<'a> {
     allow: Allow,
     preconditions: Vec<Precondition>,
     modes: Option<modes::Modes>,
+    /// The numbers that are left open. Only terms can run such a problem.
+    holes: Option<&'a Holes>,
+    /// How often one instruction may run.
+    unroll: u16,
+    /// The most that any query gets.
+    effort: Effort,
 }
 
 const EXEC: Register = Register::Sgpr(Sgpr::EXEC_LO);
@@ -112,7 +123,8 @@ fn opens_with_wmma(code: &Fragment) -> bool {
 }
 
 impl<'a> Problem<'a> {
-    fn new(pair: &'a Pair, options: &Options) -> Problem<'a> {
+    fn new(pair: &'a Pair, checker: &Checker) -> Problem<'a> {
+        let options = &checker.options;
         let mut preconditions = pair.preconditions.clone();
         // The WMMA makes this a premise anyway. As a constant it simplifies every term.
         preconditions.extend(
@@ -124,6 +136,10 @@ impl<'a> Problem<'a> {
             allow: options.allow | pair.allow,
             preconditions,
             modes: None,
+            holes: None,
+            // A program follows its own loops.
+            unroll: if pair.is_embedded { 1 } else { checker.unroll },
+            effort: Effort::Full,
         }
     }
 
@@ -141,6 +157,19 @@ impl<'a> Problem<'a> {
 
     /// The entry value `word` of `register`, with the bits that the preconditions fix.
     fn pin<V: Value>(&self, register: Register, word: Word<V>) -> Word<V> {
-        self.bounds(register).fold(word, |word, precondition| precondition.pin(word))
+        let ranges = || self.bounds(register).filter(|bound| !bound.is_setting());
+        let set = |word| {
+            self.bounds(register).filter(|it| it.is_setting()).fold(word, |word, it| it.pin(word))
+        };
+        let pinned = set(ranges().fold(word, |word, bound| bound.pin(word)));
+        if !matches!(register, Register::Vgpr(_)) || ranges().nth(1).is_none() {
+            return pinned;
+        }
+        // One bound can move a word out of another, and the premises speak of one lane only.
+        let meets = |word| ranges().fold(true.into(), |all: Bit<V>, bound| all & bound.holds(word));
+        let mut edges = ranges().flat_map(Precondition::edges).map(|edge| set(edge.into()));
+        edges
+            .find(|&edge| meets(edge).known() == Some(true))
+            .map_or(pinned, |edge| meets(pinned).select(pinned, edge))
     }
 }

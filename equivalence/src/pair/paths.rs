@@ -1,15 +1,29 @@
 //! Follows every path through a pair with terms for values.
 
-use super::Problem;
 use super::compare::{Comparison, compare};
 use super::log::Backend;
-use crate::term::{Head, Store, Symbolic, Term};
+use super::run::Program;
+use super::{Problem, merge, stream};
+use crate::stream::Severity;
+use crate::term::{Head, Store, Symbolic, Term, TermMap};
+use crate::{Allow, Verdict};
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use rjcheck_semantics::domain::LANES;
 use rjcheck_semantics::isa::Vgpr;
 use rjcheck_semantics::word::{Bit, Op, Wide, Word};
 use rjcheck_semantics::world::{Approximation, Input, Space, Transfer};
 
 /// A pair with more paths than this is undecided.
 pub const MAX_PATHS: usize = 1024;
+/// So is one whose paths have more steps than this in all.
+const MAX_STEPS: usize = 4 << 20;
+/// How many of its paths are then picked at random, since one of them may refute it.
+const PICKED_PATHS: usize = 32;
+/// With fewer branches that could be merged, it costs less to follow each path.
+const MERGED_BRANCHES: usize = 5;
+/// How many of the latest decisions may hold the mask that a loop had one turn earlier.
+const TURN_DECISIONS: usize = 4;
 
 /// One way through both sides.
 pub struct Path<'a> {
@@ -31,6 +45,28 @@ struct Explorer<'a> {
     domain: Symbolic<'a>,
     /// The decisions to repeat, and then the new ones.
     decisions: Vec<(Term<'a>, bool)>,
+    /// Picks the way of a new decision. Without it that is `false`.
+    random: Option<Pcg64Mcg>,
+    /// For masks that were tested, how many lanes each can have.
+    populations: TermMap<'a, usize>,
+}
+
+impl<'a> Explorer<'a> {
+    /// Whether `condition` says that a mask is empty, and it has lost a lane in each of 32 turns.
+    fn has_drained(&mut self, condition: Term<'a>) -> bool {
+        let tested = |condition: Term<'a>| condition.as_op_const(Op::Eq).filter(|it| it.1 == 0);
+        let Some((mask, _)) = tested(condition).filter(|it| it.0.is_mask()) else { return false };
+        if !self.populations.contains_key(&mask) {
+            let latest = self.decisions.iter().rev().take(TURN_DECISIONS);
+            let earlier = latest.filter_map(|decision| Some(tested(decision.0)?.0));
+            let bounds = earlier
+                .filter(|&earlier| self.domain.terms.drops_first_lane(earlier, mask))
+                .map(|earlier| self.populations.get(&earlier).unwrap_or(&LANES).saturating_sub(1));
+            let population = bounds.min().unwrap_or(LANES);
+            self.populations.insert(mask, population);
+        }
+        self.populations[&mask] == 0
+    }
 }
 
 /// The address of dword `index` of a transfer.
@@ -101,8 +137,11 @@ impl<'a> Backend<Symbolic<'a>> for Explorer<'a> {
             .map(|decision| decision.1);
         inverted
             ^ earlier.unwrap_or_else(|| {
-                self.decisions.push((condition, false));
-                false
+                // A decision that starts as `true` is never taken the other way.
+                let way =
+                    self.has_drained(condition) || self.random.as_mut().is_some_and(Rng::random);
+                self.decisions.push((condition, way));
+                way
             })
     }
 
@@ -120,19 +159,98 @@ impl<'a> Backend<Symbolic<'a>> for Explorer<'a> {
     }
 }
 
-/// Every path, unless there are more than [`MAX_PATHS`]. Some may be impossible.
-pub fn explore<'a>(domain: Symbolic<'a>, problem: &Problem) -> Option<Vec<Path<'a>>> {
-    let programs = problem.programs();
-    let (mut explorer, mut paths) = (Explorer { domain, decisions: Vec::new() }, Vec::new());
-    while paths.len() < MAX_PATHS {
-        let sides = compare(domain, problem, &programs, &mut explorer, false);
-        paths.push(Path { decisions: explorer.decisions.clone(), sides });
-        // The next path goes the other way at the last decision that has one left.
-        let Some(last) = explorer.decisions.iter().rposition(|decision| !decision.1) else {
-            return Some(paths);
-        };
-        explorer.decisions.truncate(last + 1);
-        explorer.decisions[last].1 = true;
+/// Paths through a pair. Some may be impossible.
+pub struct Paths<'a> {
+    pub found: Vec<Path<'a>>,
+    /// Whether every entry state takes one of them.
+    pub is_complete: bool,
+}
+
+struct Search<'a, 'p> {
+    domain: Symbolic<'a>,
+    problem: &'p Problem<'p>,
+    programs: [Program<'p, Symbolic<'a>>; 2],
+    /// What is assumed of the open numbers.
+    premises: Vec<Term<'a>>,
+}
+
+impl<'a> Search<'a, '_> {
+    fn explorer(&self, random: Option<Pcg64Mcg>) -> Explorer<'a> {
+        Explorer {
+            domain: self.domain,
+            decisions: Vec::new(),
+            random,
+            populations: TermMap::default(),
+        }
     }
-    None
+
+    fn follow(&self, explorer: &mut Explorer<'a>) -> Path<'a> {
+        let mut sides = compare(self.domain, self.problem, &self.programs, explorer, false);
+        sides.premises.extend(&self.premises);
+        Path { decisions: explorer.decisions.clone(), sides }
+    }
+
+    /// Every path, unless they are too many.
+    fn all(&self) -> Option<Vec<Path<'a>>> {
+        let (mut explorer, mut paths, mut steps) = (self.explorer(None), Vec::new(), 0);
+        while paths.len() < MAX_PATHS && steps < MAX_STEPS {
+            let path = self.follow(&mut explorer);
+            steps += path.sides.b0.steps.len() + path.sides.a0.steps.len();
+            paths.push(path);
+            // The next path goes the other way at the last decision that has one left.
+            let Some(last) = explorer.decisions.iter().rposition(|decision| !decision.1) else {
+                return Some(paths);
+            };
+            explorer.decisions.truncate(last + 1);
+            explorer.decisions[last].1 = true;
+        }
+        None
+    }
+
+    /// Every path with branches merged, and the worst that any of their ways may break.
+    fn merged(&mut self) -> Option<(Vec<Path<'a>>, Option<Severity>)> {
+        // A program needs each way by itself, and so do the floats that may be excused.
+        if self.problem.pair.is_embedded || self.problem.allow != Allow::default() {
+            return None;
+        }
+        let branches = self.programs.each_ref().map(|program| merge::mergeable(program.fragment));
+        if branches.iter().map(Vec::len).sum::<usize>() < MERGED_BRANCHES {
+            return None;
+        }
+        self.programs.iter_mut().zip(branches).for_each(|(program, it)| program.merged = it);
+        let paths = self.all();
+        self.programs.iter_mut().for_each(|program| program.merged.clear());
+        let (mut paths, mut worst) = (paths?, None);
+        for path in &mut paths {
+            let (in_line, judgement) =
+                (stream::judge(self.problem, path), merge::judge(self.problem, path));
+            if in_line.verdict() == Verdict::Refuted || !in_line.undecided.is_empty() {
+                return None;
+            }
+            let warned = in_line.warnings.iter().map(|_| Severity::Inherited);
+            worst =
+                worst.max(judgement.complaints.iter().map(|it| it.severity).chain(warned).max());
+            path.sides.a0.wave.assumptions |= judgement.assumptions;
+        }
+        Some((paths, worst))
+    }
+}
+
+pub fn explore<'a>(domain: Symbolic<'a>, problem: &Problem) -> Paths<'a> {
+    let mut programs = problem.programs();
+    let premises = problem.holes.map(|holes| holes.open(domain.terms, problem, &mut programs));
+    let mut search = Search { domain, problem, programs, premises: premises.unwrap_or_default() };
+    // A complaint about merged ways may concern one that is impossible, so single paths have to show it.
+    let found = match search.merged() {
+        Some((merged, None)) => Some(merged),
+        Some((merged, Some(Severity::Inherited))) => search.all().or(Some(merged)),
+        _ => search.all(),
+    };
+    let picked = || {
+        let seeds = (0..PICKED_PATHS as u64).filter(|_| !problem.pair.is_embedded);
+        seeds
+            .map(|seed| search.follow(&mut search.explorer(Some(Pcg64Mcg::seed_from_u64(seed)))))
+            .collect()
+    };
+    Paths { is_complete: found.is_some(), found: found.unwrap_or_else(picked) }
 }

@@ -1,17 +1,23 @@
 //! Proves claims about one path, by the cheapest means that works.
 
+use super::Problem;
 use super::paths::Path;
-use crate::solver::{Answer, Posed, Solver, application, leaves};
+use crate::solver::{Answer, Effort, Posed, Solver, application, leaves};
 use crate::state::{Cell, State};
 use crate::term::{Head, Products, Term, TermMap, Terms, reachable, rewrite};
+use rjcheck_semantics::domain::LANES;
 use rjcheck_semantics::word::{Bit, Op, Word};
 use rustc_hash::FxHashSet;
 use std::time::Instant;
 
 /// A spelled-out query with more inputs than this is not asked.
 const MAX_LEAVES: usize = 700;
+/// Nor is one with more approximate results. Each two are compared, and no witness may lean on them.
+const MAX_APPROXIMATIONS: usize = 31;
 /// How many B0 nodes an A0 node is compared with.
 const MAX_CANDIDATES: usize = 64;
+
+pub const PRODUCT: &str = "a matrix product";
 
 pub enum Outcome {
     Proved,
@@ -44,8 +50,8 @@ pub struct Prover<'a, 's> {
     pub terms: &'a Terms<'a>,
     solver: &'s Solver,
     deadline: Option<Instant>,
-    /// Use only the answers that the solver already has.
-    recall_only: bool,
+    effort: Effort,
+    has_looped: bool,
     premises: Vec<Bit<Term<'a>>>,
     /// What each term is known to equal on this path.
     equal: TermMap<'a>,
@@ -55,9 +61,9 @@ impl<'a, 's> Prover<'a, 's> {
     pub fn new(
         terms: &'a Terms<'a>,
         solver: &'s Solver,
-        deadline: Option<Instant>,
+        problem: &Problem,
         path: &Path<'a>,
-        recall_only: bool,
+        effort: Effort,
     ) -> Self {
         let (premises, mut equal) = (path.premises(), TermMap::default());
         for premise in &premises {
@@ -67,7 +73,17 @@ impl<'a, 's> Prover<'a, 's> {
                 _ => None,
             };
         }
-        Prover { terms, solver, deadline, recall_only, premises, equal }
+        let (deadline, has_looped) =
+            (problem.pair.deadline, path.sides.b0.has_looped || path.sides.a0.has_looped);
+        let mut prover = Prover { terms, solver, deadline, effort, has_looped, premises, equal };
+        // An empty mask has no bit in the lane in question, which the solver cannot see for itself.
+        for &(condition, _) in path.decisions.iter().filter(|decision| decision.1) {
+            if let Some((mask, 0)) = condition.as_op_const(Op::Eq).filter(|it| it.0.is_mask()) {
+                let is_off = !Bit(prover.on_path(terms.lane_bit(mask, terms.lane())));
+                prover.premises.push(is_off);
+            }
+        }
+        prover
     }
 
     /// `term`, with what the path fixes put in.
@@ -75,7 +91,9 @@ impl<'a, 's> Prover<'a, 's> {
         if self.equal.is_empty() {
             return term;
         }
-        rewrite(term, &mut self.equal, |_| true, |node, args| self.terms.make(node.head, args))
+        let term =
+            rewrite(term, &mut self.equal, |_| true, |node, args| self.terms.make(node.head, args));
+        if self.has_looped { self.terms.unpeeled(term) } else { term }
     }
 
     /// Rewrites each store, ballot and matrix piece in `a0` to one in `b0` with provably equal
@@ -136,10 +154,18 @@ impl<'a, 's> Prover<'a, 's> {
     }
 
     fn ask(&self, posed: &Posed<'a>) -> Answer {
-        if self.recall_only {
-            return self.solver.recall(&posed.query).unwrap_or(Answer::Unknown(String::new()));
-        }
-        self.solver.answer(&posed.query, self.deadline)
+        self.solver.answer(&posed.query, self.effort, self.deadline)
+    }
+
+    /// Whether `bit` reads a VGPR in another lane than its own.
+    fn crosses_lanes(&self, bit: Term<'a>) -> bool {
+        let crosses = |leaf: &Term<'a>| matches!(leaf.parts(), Some((Head::Vgpr(_), &[lane])) if lane.varies() && lane != self.terms.lane());
+        leaves([bit]).iter().any(crosses)
+    }
+
+    /// Whether `bit` is 0 once sums and chains are in order.
+    fn is_plainly_false(&self, bit: Term<'a>) -> bool {
+        self.terms.normal(bit) == Term::Const(0)
     }
 
     /// Tries `claim` with masks and loads as free inputs, and with only the premises that share an input with it.
@@ -165,7 +191,28 @@ impl<'a, 's> Prover<'a, 's> {
             fails = fails & premise;
             inputs.extend(leaves);
         }
-        fails.known() != Some(true) && self.ask(&Posed::new(fails, &[])) == Answer::Impossible
+        if fails.known() == Some(true) {
+            return false;
+        }
+        // Each turn of a loop reads another lane, and it seldom matters whether two are the same.
+        if self.has_looped && self.ask(&Posed::as_it_is(fails, &[])) == Answer::Impossible {
+            return true;
+        }
+        let (posed, broken) = (Posed::new(fails, &[]), (!claim.holds).0);
+        let in_groups = || self.terms.in_lane_groups(broken);
+        if self.solver.answer(&posed.query, Effort::Recall, None) == Answer::Impossible
+            || in_groups().is_some_and(|mut all| all.all(|it| it == Term::Const(0)))
+        {
+            return true;
+        }
+        let crosses = self.crosses_lanes(broken);
+        let unrouted = || Posed::as_it_is(Bit(self.terms.without_routing(fails.0)), &[]);
+        let in_lane = |lane| self.is_plainly_false(self.terms.at(broken, Term::Const(lane)));
+        let is_plain =
+            || self.is_plainly_false(broken) || crosses && (0..LANES as u32).all(in_lane);
+        self.effort > Effort::Recall && is_plain()
+            || crosses && self.ask(&unrouted()) == Answer::Impossible
+            || self.ask(&posed) == Answer::Impossible
     }
 
     pub fn prove(&self, claim: &Claim<'a>) -> Outcome {
@@ -198,7 +245,7 @@ impl<'a, 's> Prover<'a, 's> {
     pub fn opaque_part(&self, claim: &Claim<'a>) -> Option<&'static str> {
         let roots = claim.given.iter().chain(&self.premises).chain([&claim.holds]).map(|bit| bit.0);
         reachable(roots, Term::args).into_iter().find_map(|term| match term.head()? {
-            Head::Element { .. } => Some("a matrix product"),
+            Head::Element { .. } => Some(PRODUCT),
             Head::Approximate(_) => Some("a transcendental, a division step or an open result"),
             _ => None,
         })
@@ -234,8 +281,13 @@ impl<'a, 's> Prover<'a, 's> {
             if term.as_select().is_some() { term.args() } else { application(term).1 }
         });
         inputs.retain(|input| !matches!(input.head(), Some(Head::Op(_) | Head::Select)));
+        let is_approximate = |input: &&Term<'a>| matches!(input.head(), Some(Head::Approximate(_)));
         if inputs.len() > MAX_LEAVES {
             return too_large();
+        } else if inputs.iter().filter(is_approximate).count() > MAX_APPROXIMATIONS {
+            return Outcome::Unknown(
+                "the approximate results are too many to compare lane by lane, and each is opaque to the solver".into(),
+            );
         }
         let extra: Vec<_> = inputs
             .iter()
@@ -263,6 +315,7 @@ fn state_of<'a>(inputs: &[Term<'a>], value: impl Fn(Term<'a>) -> u32) -> State {
     for &input in inputs {
         let (cell, shift) = match input.parts() {
             Some((Head::Input(input), _)) => (Cell::Input(input), 0),
+            Some((Head::Parameter(index), _)) => (Cell::Parameter(index), 0),
             Some((Head::Vgpr(vgpr), &[lane])) => (Cell::Lane(vgpr, value(lane) as u8), 0),
             Some((Head::Reply { event, index }, &[lane])) => {
                 (Cell::Reply { event, index, lane: value(lane) as u8 }, 0)

@@ -1,13 +1,18 @@
 //! Runs one side of a pair along one path, in either domain, and logs its effects.
 
 use super::floats::{Floats, widened};
+use super::merge::{self, Arms};
 use super::{Problem, log::Backend, log::Log, log::Recorder, unmodelled};
 use crate::Fragment;
 use rjcheck_semantics::domain::Domain;
-use rjcheck_semantics::exec::{Machine, Next, Prepared, Stop};
+use rjcheck_semantics::exec::{Hole, Machine, Next, Prepared, Stop};
 use rjcheck_semantics::isa::{AccessKind, Banks, Flow, Instruction, Op, Register, Unit};
 use rjcheck_semantics::model::Stepping;
 use rjcheck_semantics::wave::{VGPRS, Wave};
+use rjcheck_semantics::word::Wide;
+
+/// A longer path is cut short, however its loops are bounded. Steps and events are counted in 16 bits.
+const MAX_STEPS: usize = 20_000;
 
 /// A fragment, decoded for one domain.
 pub struct Program<'a, D: Domain> {
@@ -15,6 +20,8 @@ pub struct Program<'a, D: Domain> {
     pub fragment: &'a Fragment,
     /// By the word at which each instruction starts.
     prepared: Vec<Option<Prepared<D>>>,
+    /// The words of the branches at which both ways are run as one path.
+    pub merged: Vec<usize>,
 }
 
 impl<'a, D: Domain> Program<'a, D> {
@@ -23,7 +30,11 @@ impl<'a, D: Domain> Program<'a, D> {
         for (word, instruction) in fragment.instructions() {
             prepared[word] = Some(Prepared::new(instruction));
         }
-        Program { stepping, fragment, prepared }
+        Program { stepping, fragment, prepared, merged: Vec::new() }
+    }
+
+    pub fn fill(&mut self, word: usize, part: usize, hole: Hole, value: Wide<D::Value>) {
+        self.prepared[word].iter_mut().for_each(|prepared| prepared.fill(part, hole, value));
     }
 }
 
@@ -73,7 +84,7 @@ pub enum Exit {
     EndsProgram,
     /// At a word, on this line, that encodes no instruction.
     Invalid(u32),
-    /// Back at an instruction, on this line, that has already run.
+    /// Back at an instruction, on this line, that has run as often as it may.
     Loops(u32),
     /// At an instruction that changes the flow and could not be run.
     Lost,
@@ -87,6 +98,10 @@ pub struct Run<D: Domain, M> {
     /// What each step wrote, if that was asked for.
     pub writes: Vec<Vec<(Register, D::Vector)>>,
     pub exit: Exit,
+    /// Whether some instruction ran more than once.
+    pub has_looped: bool,
+    /// If paths were merged, which steps can follow which. The end counts as one more step.
+    pub edges: Vec<merge::Edge>,
     /// The steps that could not be run. Values mean nothing from the first of them on.
     pub stops: Vec<(usize, Stop)>,
 }
@@ -109,16 +124,21 @@ pub fn run<D: Domain, B: Backend<D>>(
     let Program { stepping, fragment, .. } = *program;
     let mut world = Recorder::new(domain, problem, backend);
     let mut wave = Wave::new(&mut world);
-    let mut floats = Floats::new(problem.allow);
+    let mut floats = Floats::new(problem.allow, problem.pair.is_embedded);
     let (mut steps, mut writes, mut stops) = (Vec::<Executed>::new(), Vec::new(), Vec::new());
     let (mut offset, end) = (0, 4 * fragment.words().len() as i64);
-    let mut visited = vec![false; fragment.words().len()];
+    let mut visited = vec![0u32; fragment.words().len()];
+    let mut arms = (!program.merged.is_empty()).then(Arms::default);
     let exit = loop {
+        if let Some(arms) = &mut arms {
+            arms.advance(domain, steps.len(), &mut offset, &mut wave, &mut world);
+        }
         if !(0..end).contains(&offset) {
             break Exit::Leaves(if offset < 0 { offset } else { offset - end });
         }
         let (word, line) = (offset as usize / 4, fragment.line(offset as usize / 4));
-        if std::mem::replace(&mut visited[word], true) {
+        visited[word] += 1;
+        if visited[word] > problem.unroll.into() || steps.len() == MAX_STEPS {
             break Exit::Loops(line);
         }
         // A branch may land inside another instruction.
@@ -138,6 +158,7 @@ pub fn run<D: Domain, B: Backend<D>>(
         if stepping == Stepping::B0 {
             floats.before(domain, &step, &mut wave, &mut world);
         }
+        world.deferred = program.merged.binary_search(&word).is_ok().then(|| true.into());
         let mut machine =
             Machine { domain, model: problem.model, stepping, wave: &mut wave, world: &mut world };
         let next = machine.execute(prepared, offset as u64);
@@ -161,13 +182,22 @@ pub fn run<D: Domain, B: Backend<D>>(
                     .collect(),
             );
         }
+        let following = offset + 4 * step.instruction.words().len() as i64;
+        if let (Some(arms), Some(is_taken)) = (&mut arms, world.deferred.take())
+            && is_taken.known().is_none()
+        {
+            arms.leave(following, world.guard & !is_taken, wave.clone());
+            world.guard = world.guard & is_taken;
+        }
         offset = match next {
             Ok(Next::Offset(target)) => target,
             Ok(Next::Elsewhere) => break Exit::Jumps,
             Ok(Next::End) => break Exit::EndsProgram,
             Err(_) if step.instruction.flow() != Flow::Next => break Exit::Lost,
-            Ok(Next::Following) | Err(_) => offset + 4 * step.instruction.words().len() as i64,
+            Ok(Next::Following) | Err(_) => following,
         };
     };
-    Run { wave, log: world.log, floats, steps, writes, exit, stops }
+    let has_looped = visited.iter().any(|&times| times > 1);
+    let edges = arms.map(|arms| arms.edges).unwrap_or_default();
+    Run { wave, log: world.log, floats, steps, writes, exit, has_looped, edges, stops }
 }

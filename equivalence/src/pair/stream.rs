@@ -94,7 +94,8 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> Report {
             .for_each(|&(step, stop)| report.doubt(format!("{} {stop}", side.steps[step])));
         if let Exit::Loops(line) = side.exit {
             report.doubt(format!(
-                "{name} line {line} is in a loop, and control flow must be acyclic"
+                "{name} line {line} is in a loop that is not shown to end within {} turns (--unroll)",
+                problem.unroll
             ));
         }
     }

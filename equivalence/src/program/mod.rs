@@ -27,5 +27,5 @@ pub use image::{Image, Kernel, Referent, Relocation, Section};
 #[doc(hidden)]
 pub use launch::{Envelope, Symbol, envelope};
 pub use report::{Excerpt, Finding, Line, PairInput, Remark, Report, Summary, Tally};
-pub use scan::{Item, KernelScan, Scan, Status, scan};
+pub use scan::{Item, KernelScan, Scan, Status, scan, scan_with_rules};
 pub use validate::{Mismatch, Validator};

@@ -5,7 +5,7 @@ use std::fmt;
 
 use rayon::prelude::*;
 use rjcheck_semantics::forms;
-use rjcheck_semantics::isa::{Instruction, Opcode};
+use rjcheck_semantics::isa::{Banks, Instruction, Opcode};
 use rjcheck_semantics::model::{Fact, Facts, Model, Stepping};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -55,7 +55,7 @@ pub struct Item {
     pub fact: Option<&'static str>,
     /// Translators keep this rule, but native A0 compilers do not.
     pub policy: bool,
-    /// The bundled rewrite rule that covers it.
+    /// The rewrite rule that accepts it in this shape.
     pub rule: Option<&'static str>,
     /// It is a note of a hazard, which B0 has too.
     #[serde(skip)]
@@ -105,11 +105,17 @@ impl Scan {
     }
 }
 
-/// The bundled rule that mends `instruction` where it breaks `fact`.
-fn covering_rule(fact: Fact, instruction: &Instruction) -> Option<&'static str> {
+/// The rule that mends `instruction` where it breaks `fact`: one of the user's `own`, or else a bundled one.
+fn covering_rule(
+    own: &'static [Rule],
+    fact: Fact,
+    instruction: &Instruction,
+    banks: Banks,
+) -> Option<&'static str> {
     use Fact::*;
     // A rule for the same opcode may exist for another reason, so the facts are listed.
-    const MENDED: [Fact; 13] = [
+    const MENDED: [Fact; 14] = [
+        CvtBlock16,
         WmmaK128,
         WmmaM32,
         WmmaBare,
@@ -124,7 +130,9 @@ fn covering_rule(fact: Fact, instruction: &Instruction) -> Option<&'static str> 
         SetregLead,
         Clause,
     ];
-    Rule::covering(instruction.opcode()).next().filter(|_| MENDED.contains(&fact)).map(Rule::name)
+    let bundled = Rule::covering(instruction.opcode()).filter(|_| MENDED.contains(&fact));
+    let mut rules = own.iter().filter(|rule| rule.expected() == Verdict::Proved).chain(bundled);
+    rules.find(|rule| rule.accepts(instruction, banks)).map(Rule::name)
 }
 
 /// How many kernels are scanned at once.
@@ -164,6 +172,16 @@ struct Survey {
 
 /// Scans `kernel`, or else every kernel and every function that has a pointer or a name.
 pub fn scan(image: &Image, model: &Model, kernel: Option<&str>) -> Result<Scan, Mismatch> {
+    scan_with_rules(image, model, kernel, &[])
+}
+
+/// As [`scan`], and names each of `rules` that accepts an instruction, before any bundled one.
+pub fn scan_with_rules(
+    image: &Image,
+    model: &Model,
+    kernel: Option<&str>,
+    rules: &'static [Rule],
+) -> Result<Scan, Mismatch> {
     let mut pointers: BTreeSet<_> = image.code_pointers().collect();
     let (mut scan, mut seen, mut told) =
         (Scan::default(), Addresses::default(), FxHashSet::default());
@@ -189,8 +207,9 @@ pub fn scan(image: &Image, model: &Model, kernel: Option<&str>) -> Result<Scan, 
     let (mut assumptions, mut has_open_call) = (Facts::default(), false);
     // A few at a time, since each holds all its words until they are counted.
     for batch in select(image, kernel)?.chunks(BATCH) {
-        let surveys =
-            batch.par_iter().map(|&kernel| survey(image, model, Root::Kernel(kernel), &pointers));
+        let surveys = batch
+            .par_iter()
+            .map(|&kernel| survey(image, model, rules, Root::Kernel(kernel), &pointers));
         for (kernel, mut survey) in batch.iter().zip(surveys.collect::<Vec<_>>()) {
             survey.reaches.into_iter().for_each(|reach| add(&kernel.name, reach, true));
             pointers.append(&mut survey.escaped);
@@ -206,7 +225,7 @@ pub fn scan(image: &Image, model: &Model, kernel: Option<&str>) -> Result<Scan, 
         let entries: BTreeSet<_> =
             image.functions.values().chain(&pointers).copied().filter(is_function).collect();
         let entries = Vec::from_iter(entries);
-        let mut survey = survey(image, model, Root::Functions(&entries), &pointers);
+        let mut survey = survey(image, model, rules, Root::Functions(&entries), &pointers);
         if survey.escaped.is_subset(&pointers) {
             let names = function_names(image, &Envelope::default(), &entries);
             names.iter().zip(survey.reaches).for_each(|(name, reach)| add(name, reach, false));
@@ -219,20 +238,17 @@ pub fn scan(image: &Image, model: &Model, kernel: Option<&str>) -> Result<Scan, 
     Ok(scan)
 }
 
-fn survey(image: &Image, model: &Model, root: Root, labels: &BTreeSet<u64>) -> Survey {
+fn survey(
+    image: &Image,
+    model: &Model,
+    rules: &'static [Rule],
+    root: Root,
+    labels: &BTreeSet<u64>,
+) -> Survey {
     let limits = Limits::from_now(&Options::default());
-    match explore(
-        Setting {
-            image,
-            model,
-            stepping: Stepping::A0,
-            labels,
-            copies: &Default::default(),
-            limits,
-        },
-        root,
-    ) {
-        Ok(graph) => inspect(Side { image, graph: &graph }, model),
+    let copies = &Default::default();
+    match explore(Setting { image, model, stepping: Stepping::A0, labels, copies, limits }, root) {
+        Ok(graph) => inspect(Side { image, graph: &graph }, model, rules),
         Err(exceeded) => {
             let item = Item::new(Status::Undecided, None, exceeded.to_string());
             let reach = Reach { items: [((0, None), item)].into(), ..Reach::default() };
@@ -270,13 +286,14 @@ fn doubt(side: Side, id: NodeId, is_open: bool) -> Option<&'static str> {
     }
 }
 
-fn inspect(side: Side, model: &Model) -> Survey {
+fn inspect(side: Side, model: &Model, rules: &'static [Rule]) -> Survey {
     let graph = side.graph;
     let mut reaches: Vec<_> = graph.roots.iter().map(|_| Reach::default()).collect();
     let mut add = |id: NodeId, cause: NodeId, item: Item| {
         let fact = item.fact.and_then(|name| Fact::named(name).ok());
-        let rule =
-            fact.zip(graph[cause].instruction).and_then(|(fact, it)| covering_rule(fact, &it));
+        let rule = fact
+            .zip(graph[cause].instruction)
+            .and_then(|(fact, it)| covering_rule(rules, fact, &it, graph[cause].banks?));
         let items = &mut reaches[graph.frame(id).root].items;
         // Of several paths to one instruction, the worst counts.
         if item.status != Status::Note || !items.contains_key(&(graph[id].address, fact)) {

@@ -3,7 +3,7 @@
 
 use super::placement::{Banking, Grain, Tuple, bankings, overlaps, place};
 use super::shape::Shape;
-use super::value::{File, Form, Operand, Value};
+use super::value::{File, Form, INLINE_FLOATS, Operand, Value};
 use super::{Parameter, Result, Rule, error};
 use rustc_hash::FxHashSet;
 
@@ -12,27 +12,55 @@ use rustc_hash::FxHashSet;
 const OTHER_SOURCES: [&str; 11] =
     ["0", "1.0", "0x42f60000", "-1", "64", "-4.0", "0xe6", "vcc_lo", "vcc", "m0", "exec_lo"];
 const CLASSES: usize = 3;
+/// Stands for the literals of an operand that has only 16 bits.
+const SHORT_LITERAL: &str = "0x57b0";
+
+/// DPP controls. The first six stand for their classes, which differ in all that is not a number.
+const CONTROLS: [&str; 11] = [
+    "quad_perm:[1,0,3,2]",
+    "row_shl:1 bound_ctrl:1",
+    "row_ror:3 row_mask:0x1 fi:1",
+    "row_xmask:5 bank_mask:0x6 bound_ctrl:1 fi:1",
+    "dpp8:[7,0,1,1,3,2,5,4]",
+    "dpp8:[1,2,3,4,5,6,7,0] fi:1",
+    "row_shr:2",
+    "row_shl:15 row_mask:0x2 bank_mask:0x9",
+    "row_mirror",
+    "row_half_mirror bound_ctrl:1",
+    "row_share:2",
+];
+const CONTROL_CLASSES: usize = 6;
 
 /// A number with at most this many values gets them all, not only its limits.
 const FEW_VALUES: i64 = 128;
+/// So does one with up to this many, if it cannot be left open.
+const MANY_VALUES: i64 = 1 << 17;
+/// How many rows are tried in search of one that no `where` turns down.
+const MAX_HOMES: usize = 1 << 14;
 const MAX_VARIANTS: usize = 4096;
 /// The default run multiplies out the numbers and flags if that gives at most this many shapes.
 const MAX_MODIFIER_PRODUCT: usize = 256;
 
 /// What one parameter can be. The first class is its plain value.
 #[derive(Clone, Default)]
-struct Dimension {
-    classes: Vec<Value>,
+pub struct Dimension {
+    pub classes: Vec<Value>,
     /// Further members of those classes.
     members: Vec<Value>,
     banked: bool,
+    /// The least and the greatest value of a number.
+    pub limits: (i64, i64),
+    /// It is a number that proofs leave open. Any other gets each of its values.
+    pub is_open: bool,
 }
 
 /// One word for each `choice`, and what the other parameters can then be.
 pub struct Variant<'r> {
     rule: &'r Rule,
     /// By parameter. Registers have their width, but no place yet.
-    dimensions: Vec<Dimension>,
+    pub dimensions: Vec<Dimension>,
+    /// The row that the others vary: the plain one, or another if a `where` turns that down.
+    home: Vec<Value>,
 }
 
 fn product<'a>(lists: impl Iterator<Item = &'a [Value]>) -> Vec<Vec<Value>> {
@@ -52,6 +80,22 @@ fn size<'a>(lists: impl Iterator<Item = &'a [Value]>) -> usize {
 
 fn unplaced(file: File, dwords: u16) -> Value {
     Value::Operand(Form::Registers(file, 0..dwords).into())
+}
+
+fn controls(
+    range: impl std::slice::SliceIndex<[&'static str], Output = [&'static str]>,
+) -> Vec<Value> {
+    CONTROLS[range].iter().filter_map(|text| Value::dpp(text)).collect()
+}
+
+/// Row `number` of the product of `lists`, in which the first list changes fastest.
+fn row(lists: &[Vec<Value>], mut number: usize) -> Vec<Value> {
+    let pick = |list: &Vec<Value>| {
+        let value = list[number % list.len()].clone();
+        number /= list.len();
+        value
+    };
+    lists.iter().map(pick).collect()
 }
 
 impl Rule {
@@ -74,13 +118,15 @@ impl Rule {
             let plain = self.bind(|index, dwords| match self.parameters[index] {
                 Parameter::Operand(file, _) => unplaced(file, dwords),
                 Parameter::Flag(_) => Value::Text("".into()),
+                Parameter::Dpp => controls(..1).remove(0),
                 _ => words[index].clone(),
             })?;
+            let home = plain.values.clone();
             let dimensions = plain
                 .values
                 .into_iter()
                 .map(|value| Dimension { classes: vec![value], ..Dimension::default() });
-            let variant = Variant { rule: self, dimensions: dimensions.collect() };
+            let variant = Variant { rule: self, dimensions: dimensions.collect(), home };
             let shape = variant.plain()?;
             // A combination that `where` turns down need not be an instruction.
             match shape.b0() {
@@ -157,6 +203,7 @@ impl<'r> Variant<'r> {
             }
             let (classes, members) = match parameter {
                 Parameter::Flag(on) => (vec![on.clone()], Vec::new()),
+                Parameter::Dpp => (controls(1..CONTROL_CLASSES), controls(CONTROL_CLASSES..)),
                 Parameter::Number => self.numbers(index)?,
                 &Parameter::Operand(file, _) => self.sources(index, file)?,
                 _ => continue,
@@ -169,11 +216,120 @@ impl<'r> Variant<'r> {
             self.dimensions[index].classes.extend(classes);
             self.dimensions[index].members = members;
         }
+        self.find_home()?;
+        let home = self.at_home(&self.home)?;
+        for (index, dimension) in self.dimensions.iter_mut().enumerate() {
+            let (min, max) = dimension.limits;
+            let selects = |number| home.with(&[(index, Value::Number(number))])?.selects(index);
+            dimension.is_open = max - min >= FEW_VALUES
+                && (max - min >= MANY_VALUES || !selects(max - 1)? && !selects(max / 3)?);
+        }
         Ok(())
     }
 
+    /// Without this, `where SEL > 3` would leave every operand plain.
+    fn find_home(&mut self) -> Result<()> {
+        let (plain, mut rows) = (self.plain_values(), Vec::new());
+        if self.plain()?.is_excluded() != Ok(true) {
+            return Ok(());
+        }
+        let mut lists: Vec<_> =
+            self.dimensions.iter().map(|it| [&it.classes[..], &it.members].concat()).collect();
+        for (list, parameter) in lists.iter_mut().zip(&self.rule.parameters) {
+            list.truncate(if matches!(parameter, Parameter::Operand(..)) { 1 } else { usize::MAX });
+        }
+        let count = size(lists.iter().map(Vec::as_slice));
+        rows.push(plain.clone());
+        rows.extend(self.variations(&plain).filter(|row| {
+            (0..row.len()).all(|it| row[it] == plain[it] || row[it].as_operand().is_some())
+        }));
+        let modified = rows.iter().flat_map(|operands| {
+            let lists = &lists;
+            (0..count.min(MAX_HOMES / 4)).map(move |number| {
+                let merged = row(lists, number).into_iter().zip(operands);
+                merged
+                    .map(
+                        |(mine, theirs)| {
+                            if theirs.as_operand().is_some() { theirs.clone() } else { mine }
+                        },
+                    )
+                    .collect::<Vec<_>>()
+            })
+        });
+        for row in modified.take(MAX_HOMES) {
+            let shape = self.at_home(&row)?;
+            if shape.is_excluded() == Ok(false) && shape.candidate()?.is_some() {
+                self.home = row;
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// `row` with one parameter at a time changed to each of its values.
+    fn variations<'s>(&'s self, row: &'s [Value]) -> impl Iterator<Item = Vec<Value>> + 's {
+        self.dimensions.iter().enumerate().flat_map(move |(index, dimension)| {
+            dimension.classes[1..].iter().chain(&dimension.members).map(move |value| {
+                let mut row = row.to_vec();
+                row[index] = value.clone();
+                row
+            })
+        })
+    }
+
+    /// The parameters of `shape` whose numbers a proof leaves open.
+    pub fn open(&self, shape: &Shape) -> Vec<usize> {
+        let is_open = |&index: &usize| match self.rule.parameters[index] {
+            Parameter::Operand(..) | Parameter::Dpp => shape.values[index].number().is_some(),
+            _ => self.dimensions[index].is_open,
+        };
+        (0..shape.values.len()).filter(is_open).collect()
+    }
+
+    /// Each inline float in each operand, of which [`Variant::each_class`] has only two.
+    pub fn inline_floats(&self) -> Result<Vec<Shape<'r>>> {
+        let mut shapes = Vec::new();
+        for (index, dimension) in self.dimensions.iter().enumerate() {
+            if dimension.classes.iter().filter_map(Value::as_operand).any(Operand::is_constant) {
+                for text in INLINE_FLOATS {
+                    let mut row = self.home.clone();
+                    row[index] = Value::Operand(Form::Other(text.into()).into());
+                    shapes.push(self.at_home(&row)?);
+                }
+            }
+        }
+        Ok(shapes)
+    }
+
+    /// Every combination of the flags and of the numbers that are not left open, unless they are more than `cap`.
+    /// The operands are those of the home row, or if that is turned down of the first of `shapes` that is not.
+    pub fn selections<'s>(
+        &self,
+        cap: usize,
+        shapes: impl Iterator<Item = &'s Shape<'s>>,
+    ) -> Result<Option<Product<'_, 'r>>> {
+        let list = |(dimension, parameter): (&Dimension, &Parameter)| match parameter {
+            Parameter::Number if !dimension.is_open => {
+                (dimension.limits.0..=dimension.limits.1).map(Value::Number).collect()
+            }
+            Parameter::Flag(_) | Parameter::Dpp => dimension.classes.clone(),
+            _ => dimension.classes[..1].to_vec(),
+        };
+        let lists: Vec<Vec<_>> =
+            self.dimensions.iter().zip(&self.rule.parameters).map(list).collect();
+        let is_accepted = |it: &Shape| it.is_excluded() == Ok(false) && it.b0().is_ok();
+        let (home, count) = (self.at_home(&self.home)?, size(lists.iter().map(Vec::as_slice)));
+        let other = if is_accepted(&home) { None } else { { shapes }.find(|it| is_accepted(it)) };
+        let places = vec![other.map_or(&home.values, |it| &it.values).clone()];
+        Ok((count <= cap).then(|| Product {
+            variant: self,
+            places,
+            modifiers: (0..count).map(|it| row(&lists, it)).collect(),
+        }))
+    }
+
     /// The limits of a number, the two values in the middle, and those next to 0.
-    fn numbers(&self, index: usize) -> Result<(Vec<Value>, Vec<Value>)> {
+    fn numbers(&mut self, index: usize) -> Result<(Vec<Value>, Vec<Value>)> {
         let limit = |sign: i64| -> Result<i64> {
             (0..32).rev().try_fold(0, |found, bit| {
                 let further = found + (sign << bit);
@@ -181,6 +337,7 @@ impl<'r> Variant<'r> {
             })
         };
         let (min, max) = (limit(-1)?, limit(1)?);
+        self.dimensions[index].limits = (min, max);
         let mut classes = vec![min, -1, 1, max / 2, max / 2 + 1, max];
         classes.retain(|value| *value != 0 && (min..=max).contains(value));
         classes.sort_unstable();
@@ -210,7 +367,10 @@ impl<'r> Variant<'r> {
         let other_file = if file == File::Vector { File::Scalar } else { File::Vector };
         let registers =
             [file, other_file].map(|file| Form::Registers(file, 0..tuples[tuple].dwords as u16));
-        let others = OTHER_SOURCES.map(|text| Form::Other(text.into()));
+        let mut others = OTHER_SOURCES.map(|text| Form::Other(text.into()));
+        if !self.accepts(index, &Value::Operand(others[CLASSES - 1].clone().into()))? {
+            others[CLASSES - 1] = Form::Other(SHORT_LITERAL.into());
+        }
         let modified = |form: &Form| {
             [(false, false), (true, false), (false, true), (true, true)]
                 .map(|(neg, abs)| Value::Operand(Operand { form: form.clone(), neg, abs }))
@@ -232,19 +392,21 @@ impl<'r> Variant<'r> {
 
     /// Every member of every class at least once. Some of these may not be instructions.
     pub fn each_class(&self) -> Result<Vec<Shape<'r>>> {
-        let plain = self.plain_values();
-        let mut rows = if size(self.lists(false)) <= MAX_MODIFIER_PRODUCT {
-            product(self.lists(false))
-        } else {
-            vec![plain.clone()]
-        };
-        for (index, dimension) in self.dimensions.iter().enumerate() {
-            rows.extend(dimension.classes[1..].iter().chain(&dimension.members).map(|value| {
-                let mut row = plain.clone();
-                row[index] = value.clone();
-                row
-            }));
+        let mut shapes = self.around(self.plain_values())?;
+        if self.home != self.plain_values() {
+            shapes.extend(self.around(self.home.clone())?);
         }
+        let mut seen = FxHashSet::default();
+        shapes.retain(|shape| seen.insert(shape.values.clone()));
+        Ok(shapes)
+    }
+
+    fn around(&self, plain: Vec<Value>) -> Result<Vec<Shape<'r>>> {
+        let mut rows = vec![plain.clone()];
+        if size(self.lists(false)) <= MAX_MODIFIER_PRODUCT {
+            rows.extend(product(self.lists(false)));
+        }
+        rows.extend(self.variations(&plain));
         let mut shapes: Vec<_> = rows.iter().map(|row| self.at_home(row)).collect::<Result<_>>()?;
         let (tuples, indices) = self.tuples(&plain);
         let overlaps = overlaps(&tuples, Grain::Members);
@@ -266,8 +428,6 @@ impl<'r> Variant<'r> {
                 self.placed(&distinct, &indices, &starts)?,
             ]);
         }
-        let mut seen = FxHashSet::default();
-        shapes.retain(|shape| seen.insert(shape.values.clone()));
         Ok(shapes)
     }
 
@@ -303,7 +463,7 @@ impl<'r> Variant<'r> {
 
 /// The operands in each of `places`, with the numbers and flags in each of `modifiers`.
 pub struct Product<'v, 'r> {
-    variant: &'v Variant<'r>,
+    pub variant: &'v Variant<'r>,
     places: Vec<Vec<Value>>,
     modifiers: Vec<Vec<Value>>,
 }

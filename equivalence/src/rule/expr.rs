@@ -64,7 +64,7 @@ const FUNCTIONS: &[(&str, &str, Function)] = &[
 ];
 
 #[derive(Clone, Debug)]
-enum Kind {
+pub enum Kind {
     Value(Value),
     /// A name, by its place in the scope.
     Name(usize),
@@ -79,8 +79,8 @@ enum Kind {
 
 #[derive(Clone, Debug)]
 pub struct Expr {
-    kind: Kind,
-    parts: Vec<Expr>,
+    pub kind: Kind,
+    pub parts: Vec<Expr>,
     pub span: Range<usize>,
 }
 
@@ -220,6 +220,11 @@ impl Expr {
         let mut parser = Parser { text, at: span.start, end: span.end, names, depth: 0 };
         let expr = parser.expression(0)?;
         if parser.rest().is_empty() { Ok(expr) } else { parser.expected("an operator") }
+    }
+
+    /// The spelling of its operator, if it is a binary one.
+    pub fn operator(&self) -> Option<&'static str> {
+        if let Kind::Binary(index) = self.kind { Some(OPERATORS[index].0) } else { None }
     }
 
     pub fn number(&self, scope: &[Value]) -> Result<i64> {

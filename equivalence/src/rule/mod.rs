@@ -1,17 +1,24 @@
 //! Rules: a rewrite written once with parameters, and checked in every operand shape.
 
+mod accept;
+mod arms;
 mod check;
 mod copying;
+mod covered;
 mod enumerate;
 mod expr;
 mod parse;
 mod placement;
+mod regions;
 mod shape;
+mod spelling;
 mod template;
+mod trace;
 mod traits;
 mod value;
 
 pub use check::{Coverage, RuleReport, ShapeCounts};
+pub use covered::Covered;
 pub use shape::Shape;
 
 use crate::{Allow, FindingKind, Verdict};
@@ -23,6 +30,9 @@ use template::{Line, Template, Vgprs};
 use value::{File, Value};
 
 type Result<T> = std::result::Result<T, SyntaxError>;
+
+/// A shape, and the number of its variant.
+type Candidate<'r> = (usize, Shape<'r>);
 
 /// Without the product of the classes, which has a cap of its own.
 const MAX_SHAPES: usize = 200_000;
@@ -39,6 +49,8 @@ enum Parameter {
     Number,
     /// This text, or nothing.
     Flag(Value),
+    /// The controls of a DPP form.
+    Dpp,
     /// Registers for the A0 code. Unless they are dead, it has to restore them.
     Scratch {
         file: File,
@@ -72,6 +84,7 @@ pub struct Rule {
     vgprs: Vgprs,
     b0: Template,
     a0: Template,
+    readers: std::sync::OnceLock<Vec<accept::Reader>>,
 }
 
 impl Rule {
@@ -129,13 +142,13 @@ impl Rule {
         self.expected.0
     }
 
-    /// Each variant with all that its parameters can be, and the shapes of [`Coverage::EachClass`].
-    /// Some of those may not be instructions.
-    fn candidates(&self) -> Result<(Vec<enumerate::Variant<'_>>, Vec<Shape<'_>>)> {
+    /// Each variant with all that its parameters can be, and the shapes of [`Coverage::EachClass`]
+    /// with the number of their variant. Some of those may not be instructions.
+    fn candidates(&self) -> Result<(Vec<enumerate::Variant<'_>>, Vec<Candidate<'_>>)> {
         let (mut variants, mut shapes) = (self.variants()?, Vec::new());
-        for variant in &mut variants {
+        for (number, variant) in variants.iter_mut().enumerate() {
             variant.probe()?;
-            shapes.extend(variant.each_class()?);
+            shapes.extend(variant.each_class()?.into_iter().map(|shape| (number, shape)));
             if shapes.len() > MAX_SHAPES {
                 return Err(error(
                     0..0,
@@ -154,7 +167,7 @@ impl Rule {
     /// The shapes of [`Coverage::EachClass`], with those that a `where` excludes.
     pub fn shapes(&self) -> Result<Vec<Shape<'_>>> {
         let mut shapes = Vec::new();
-        for shape in self.candidates()?.1 {
+        for (_, shape) in self.candidates()?.1 {
             shapes.extend(shape.candidate()?.map(|_| shape));
         }
         Ok(shapes)

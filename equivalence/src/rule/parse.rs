@@ -14,8 +14,8 @@ const MAX_BYTES: usize = 256 << 10;
 /// Without its comment.
 const MAX_LINE_BYTES: usize = 4096;
 
-const KEYWORDS: [&str; 16] = [
-    "about", "expect", "choice", "operand", "number", "flag", "scratch", "borrowed", "let",
+const KEYWORDS: [&str; 17] = [
+    "about", "expect", "choice", "operand", "number", "flag", "dpp", "scratch", "borrowed", "let",
     "where", "require", "allow", "dead", "banks", "b0:", "a0:",
 ];
 const KINDS: [FindingKind; 4] =
@@ -108,6 +108,7 @@ pub fn parse(name: &str, text: &str) -> Result<Rule> {
         vgprs: Vgprs::Physical,
         b0: Template::default(),
         a0: Template::default(),
+        readers: Default::default(),
     };
     for span in &lines[1..b0.unwrap_or(lines.len())] {
         let mut words = Words { text, rest: span.clone() };
@@ -207,6 +208,7 @@ impl Rule {
                     .collect(),
             ),
             "number" => Parameter::Number,
+            "dpp" => Parameter::Dpp,
             "flag" => {
                 Parameter::Flag(Value::Text(text[words.all("the text of the modifier")?].into()))
             }

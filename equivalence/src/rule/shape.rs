@@ -4,7 +4,10 @@ use super::template::{Expansion, Line, Template, Vgprs};
 use super::value::{File, Form, Operand, Value};
 use super::{Parameter, Result, Rule, error};
 use crate::{Fragment, InputError, Pair};
-use rjcheck_semantics::isa::{Banks, Modifier, Op, SyntaxError, Unit, assemble, assemble_physical};
+use rjcheck_semantics::forms::is_forbidden;
+use rjcheck_semantics::isa::{
+    Banks, Instruction, Listing, Modifier, Op, SyntaxError, Unit, assemble, assemble_physical,
+};
 use std::fmt;
 use std::ops::Range;
 
@@ -82,6 +85,10 @@ impl Rule {
                 Parameter::Operand(..) => Value::Operand(Operand::parse(value)),
                 Parameter::Flag(_) if value == "0" => Value::Text("".into()),
                 Parameter::Flag(on) => on.clone(),
+                Parameter::Dpp => {
+                    let spelled = value.replace('/', " ");
+                    Value::dpp(&spelled).unwrap_or(Value::Text(spelled.into()))
+                }
                 _ => Value::word(value),
             }
         });
@@ -89,8 +96,36 @@ impl Rule {
     }
 }
 
-impl Shape<'_> {
-    fn expand(&self, template: &Template, vgprs: Vgprs) -> Result<Expansion> {
+/// The instructions of straight `code` that are no part of a bank switch, each with its banks.
+pub(super) fn with_banks(code: &Fragment) -> impl Iterator<Item = (Instruction, Banks)> {
+    let mut banks = Banks::default();
+    code.instructions().filter_map(move |(_, instruction)| {
+        if instruction.op() == Op::S_SET_VGPR_MSB {
+            banks = Banks(instruction.modifier(Modifier::Simm16) as u8);
+        }
+        (!matches!(instruction.op(), Op::S_SET_VGPR_MSB | Op::S_WAIT_XCNT))
+            .then_some((instruction, banks))
+    })
+}
+
+fn assembled(text: &str, vgprs: Vgprs) -> Result<Listing> {
+    if vgprs == Vgprs::Physical { assemble_physical(text) } else { assemble(text) }
+}
+
+impl<'r> Shape<'r> {
+    /// This shape with another value for some parameters.
+    pub(super) fn with(&self, changes: &[(usize, Value)]) -> Result<Shape<'r>> {
+        let changed =
+            |index| changes.iter().find(|change| change.0 == index).map(|change| &change.1);
+        self.rule.bind(|index, _| changed(index).unwrap_or(&self.values[index]).clone())
+    }
+
+    /// For each of the last words of one side of the pair, the line of the expansion that gives it, from 1.
+    pub(super) fn origins(&self, template: &Template) -> Result<Vec<u32>> {
+        Ok(assembled(&self.expand(template, self.rule.vgprs)?.text, self.rule.vgprs)?.lines)
+    }
+
+    pub(super) fn expand(&self, template: &Template, vgprs: Vgprs) -> Result<Expansion> {
         let mut expansion = Expansion::default();
         template.expand(&mut self.values.clone(), vgprs, &mut expansion)?;
         Ok(expansion)
@@ -123,9 +158,8 @@ impl Shape<'_> {
     }
 
     fn encode(&self, expansion: &Expansion, vgprs: Vgprs, banks: Banks) -> Result<Fragment> {
-        let assembler = if vgprs == Vgprs::Physical { assemble_physical } else { assemble };
         let mut listing =
-            assembler(&expansion.text).map_err(|cause| self.relocate(expansion, cause))?;
+            assembled(&expansion.text, vgprs).map_err(|cause| self.relocate(expansion, cause))?;
         let mut last = (0, 1);
         for line in &mut listing.lines {
             let start = expansion
@@ -170,8 +204,8 @@ impl Shape<'_> {
     fn encode_b0(&self, expansion: &Expansion) -> Result<Fragment> {
         let code = self.encode(expansion, Vgprs::Physical, Banks::default())?;
         let undefined =
-            code.instructions().find(|(_, instruction)| instruction.has_undefined_bits());
-        undefined.map_or(Ok(()), |(_, instruction)| {
+            with_banks(&code).find(|(instruction, banks)| is_forbidden(instruction, *banks));
+        undefined.map_or(Ok(()), |(instruction, _)| {
             Err(error(0..0, format!("the ISA guide does not allow `{instruction}`")))
         })?;
         Ok(code)
@@ -190,7 +224,10 @@ impl Shape<'_> {
             .try_fold(false, |excluded, condition| Ok(excluded || !condition.holds(&self.values)?))
     }
 
-    fn declared<T: std::str::FromStr<Err = InputError>>(&self, line: &Line) -> Result<Option<T>> {
+    pub(super) fn declared<T: std::str::FromStr<Err = InputError>>(
+        &self,
+        line: &Line,
+    ) -> Result<Option<T>> {
         let mut text = String::new();
         line.write(&mut text, &self.values, Vgprs::Physical)?;
         let parse = || {
@@ -265,6 +302,7 @@ impl fmt::Display for Shape<'_> {
         let settings = all.filter(|((_, parameter), _)| parameter.is_free()).map(
             |((name, parameter), value)| match parameter {
                 Parameter::Flag(_) => format!("{name}={}", u8::from(value.is_true())),
+                Parameter::Dpp => format!("{name}={}", value.to_string().replace(' ', "/")),
                 _ => format!("{name}={value}"),
             },
         );

@@ -12,7 +12,7 @@ const MAX_BYTES: usize = 4 << 20;
 const MAX_NESTING: usize = 32;
 
 #[derive(Clone, Debug)]
-enum Piece {
+pub enum Piece {
     Text(String),
     Expr(Expr),
 }
@@ -20,7 +20,7 @@ enum Piece {
 /// Text with expressions in it.
 #[derive(Clone, Debug)]
 pub struct Line {
-    pieces: Vec<Piece>,
+    pub pieces: Vec<Piece>,
     pub span: Range<usize>,
 }
 
@@ -68,7 +68,7 @@ pub enum Vgprs {
 }
 
 impl Vgprs {
-    fn spell(self, mut value: Value) -> Value {
+    pub fn spell(self, mut value: Value) -> Value {
         if let (Vgprs::Encoded, Value::Operand(operand)) = (self, &mut value)
             && let Form::Registers(File::Vector, range) = &mut operand.form
         {
@@ -79,14 +79,14 @@ impl Vgprs {
 }
 
 #[derive(Clone, Debug)]
-enum Item {
+pub enum Item {
     Line(Line),
     If(Expr, Template, Template),
     For(Expr, Expr, Template),
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Template(Vec<Item>);
+pub struct Template(pub Vec<Item>);
 
 /// The lines of one shape.
 #[derive(Default)]

@@ -36,7 +36,8 @@ fn halves(tuple: &Range<u16>) -> impl Iterator<Item = (u16, Range<u16>)> {
     (0..).zip([tuple.start..middle, middle..tuple.end]).filter(move |_| tuple.len() > 1)
 }
 
-fn traits(shape: &Shape) -> Vec<Trait> {
+/// The value of an `open` parameter is no trait, since the shape stands for others too.
+fn traits(shape: &Shape, open: &[usize]) -> Vec<Trait> {
     let mut traits = Vec::new();
     for (index, (parameter, value)) in shape.rule.parameters.iter().zip(&shape.values).enumerate() {
         let mut is = |holds: bool, what: &'static str| {
@@ -102,6 +103,7 @@ fn traits(shape: &Shape) -> Vec<Trait> {
             }
         }
     }
+    traits.retain(|it| !matches!(it, Trait::Equals(index, _) | Trait::AtLeast(index, _) if open.contains(index)));
     traits
 }
 
@@ -147,13 +149,13 @@ pub struct Census {
 }
 
 impl Census {
-    pub fn add(&mut self, shape: &Shape, verdict: Verdict) {
+    pub fn add(&mut self, shape: &Shape, open: &[usize], verdict: Verdict) {
         self.any_proved |= verdict == Verdict::Proved;
         if verdict == Verdict::Refuted {
-            self.failing.insert(traits(shape));
+            self.failing.insert(traits(shape, open));
         } else {
             self.passed += 1;
-            traits(shape)
+            traits(shape, open)
                 .into_iter()
                 .for_each(|found| *self.passing.entry(found).or_default() += 1);
         }
@@ -202,8 +204,7 @@ impl Census {
         match (causes.join(", or "), shared.join(" and ")) {
             (causes, _) if left.is_empty() => Some(format!("fails whenever {causes}")),
             (_, shared) if !shared.is_empty() => Some(format!("fails only when {shared}")),
-            (causes, _) => (!causes.is_empty())
-                .then(|| format!("fails whenever {causes}, and in other shapes too")),
+            _ => None,
         }
     }
 }

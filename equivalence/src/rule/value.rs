@@ -1,8 +1,14 @@
 //! What a rule's parameters and expressions stand for.
 
+use rjcheck_semantics::isa::{Dpp, Instruction, assemble};
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
+
+/// The inline floats, in the order of their codes.
+pub const INLINE_FLOATS: [&str; 9] =
+    ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "0.15915494"];
+pub const FIRST_FLOAT: u8 = 240;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum File {
@@ -117,6 +123,8 @@ pub enum Value {
     Number(i64),
     Text(Arc<str>),
     Operand(Operand),
+    /// All that follows the operands of a DPP form.
+    Dpp(Dpp),
 }
 
 impl Value {
@@ -124,6 +132,37 @@ impl Value {
     pub fn word(text: &str) -> Value {
         let number = crate::precondition::integer(text).and_then(|number| number.try_into().ok());
         number.map_or_else(|| Value::Text(text.into()), Value::Number)
+    }
+
+    /// The DPP controls that `text` spells.
+    pub fn dpp(text: &str) -> Option<Value> {
+        let words = assemble(&format!("v_mov_b32_dpp v0, v0 {text}")).ok()?.words;
+        Instruction::decode(&words).ok()?.dpp().map(Value::Dpp)
+    }
+
+    /// The number in it, if it is one of many that are spelled alike.
+    pub fn number(&self) -> Option<i64> {
+        match self {
+            Value::Number(number) => Some(*number),
+            Value::Operand(Operand { form: Form::Other(text), .. }) => {
+                crate::precondition::integer(text).map(|number| number as i64)
+            }
+            Value::Dpp(dpp) => Some(dpp.word().into()),
+            _ => None,
+        }
+    }
+
+    /// The inverse of [`Value::number`].
+    pub fn with_number(&self, number: i64) -> Value {
+        match self {
+            Value::Operand(operand) => {
+                let text =
+                    if operand.is_literal() { format!("{number:#x}") } else { number.to_string() };
+                Value::Operand(Operand { form: Form::Other(text.into()), ..*operand })
+            }
+            Value::Dpp(dpp) => Value::Dpp(dpp.with_word(number as u32)),
+            _ => Value::Number(number),
+        }
     }
 
     pub fn is_true(&self) -> bool {
@@ -141,6 +180,7 @@ impl fmt::Display for Value {
             Value::Number(number) => number.fmt(f),
             Value::Text(text) => f.write_str(text),
             Value::Operand(operand) => operand.fmt(f),
+            Value::Dpp(dpp) => dpp.fmt(f),
         }
     }
 }

@@ -5,6 +5,9 @@ use crate::Options;
 use std::time::{Duration, Instant};
 use z3::{Config, Params, SatResult, Solver, ast::BV};
 
+/// A first try gets this share of the budget.
+const BRIEF_SHARE: u32 = 25;
+
 /// How much z3 may spend on one query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Budget {
@@ -39,6 +42,24 @@ impl Bounds {
         Bounds { budget: options.budget, memory: options.memory_limit }
     }
 
+    /// A share of the resources, for a first try.
+    pub fn brief(mut self) -> Bounds {
+        self.budget.resources = self.budget.resources.div_ceil(BRIEF_SHARE);
+        self
+    }
+
+    /// The limit that z3 met, if it gave up after `spent` with this `reason`.
+    pub fn limit(self, spent: Duration, reason: &str) -> String {
+        let Budget { resources, time } = self.budget;
+        if reason.contains("memory") {
+            format!("z3 ran out of its memory limit of {} MiB", self.memory >> 20)
+        } else if spent >= time {
+            "z3 ran out of its time (--solver-timeout, or the time limit of the job)".into()
+        } else {
+            format!("z3 ran out of its budget of {resources} units (--budget)")
+        }
+    }
+
     pub fn until(mut self, deadline: Option<Instant>) -> Bounds {
         let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         self.budget.time = self.budget.time.min(left.unwrap_or(Duration::MAX));
@@ -58,13 +79,14 @@ pub enum Answer {
 struct Session {
     solver: Solver,
     inputs: Vec<BV>,
+    bounds: Bounds,
 }
 
 impl Session {
     /// Each has a context of its own, so that no answer depends on earlier queries.
     fn with<R: Send + Sync>(
         query: &Query,
-        Bounds { budget, memory }: Bounds,
+        bounds @ Bounds { budget, memory }: Bounds,
         work: impl FnOnce(&Session) -> R + Send + Sync,
     ) -> R {
         z3::with_z3_config(&Config::new(), || {
@@ -78,14 +100,18 @@ impl Session {
             solver.set_params(&params);
             solver.from_string(query.to_smt());
             let inputs = query.inputs().map(|id| BV::new_const(format!("x{id}"), 32)).collect();
-            work(&Session { solver, inputs })
+            work(&Session { solver, inputs, bounds })
         })
     }
 
     fn check(&self) -> Answer {
+        let start = Instant::now();
         match self.solver.check() {
             SatResult::Unsat => Answer::Impossible,
-            SatResult::Unknown => Answer::Unknown("z3 ran out of its budget".into()),
+            SatResult::Unknown => {
+                let reason = self.solver.get_reason_unknown().unwrap_or_default();
+                Answer::Unknown(self.bounds.limit(start.elapsed(), &reason))
+            }
             SatResult::Sat => {
                 let model = self.solver.get_model();
                 let value = |input| model.as_ref()?.eval::<BV>(input, true)?.as_u64();

@@ -1,19 +1,23 @@
 //! Answers queries, each distinct one once.
 
 mod ask;
+mod multipliers;
 mod query;
 mod smt;
 mod sweep;
 
 pub use ask::{Answer, Bounds, Budget};
-pub use query::{Posed, Query, application, leaves};
+pub use query::{Id, Posed, Query, application, leaves};
 pub use sweep::Sweep;
 
 use crate::Progress;
 use crate::sample::edge_word;
+use query::Step;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
+use rjcheck_semantics::word::Op;
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
@@ -21,6 +25,24 @@ use std::time::Instant;
 
 /// Random inputs tried before z3 is started.
 const TRIALS: usize = 64;
+/// Trying this many values of a number costs less than asking z3 for the least.
+const SMALL_NUMBERS: u32 = 1 << 16;
+
+/// A query with this many high words of products, as one f64 product has, only gets a first try.
+/// z3 does not settle such circuits with any budget, and takes gigabytes over them.
+const HOPELESS_MULTIPLIERS: usize = 4;
+
+/// One with more than this many is not asked. z3 does not count the work of building them.
+const MAX_MULTIPLIERS: usize = 64;
+
+/// How much may be spent on a query.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effort {
+    /// Only an answer that is already known.
+    Recall,
+    Brief,
+    Full,
+}
 
 /// What the sweeps so far have covered.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -48,6 +70,10 @@ impl<T: Clone> Memo<T> {
         self.0.read().unwrap_or_else(PoisonError::into_inner).get(query)?.get().cloned()
     }
 
+    fn forget(&self, query: &Query) {
+        self.0.write().unwrap_or_else(PoisonError::into_inner).remove(query);
+    }
+
     fn any(&self, test: impl Fn(&T) -> bool) -> bool {
         let slots = self.0.read().unwrap_or_else(PoisonError::into_inner);
         slots.values().filter_map(|slot| slot.get()).any(test)
@@ -73,12 +99,29 @@ fn guess(query: &Query) -> Option<Vec<u32>> {
     trials.find(|inputs| query.holds(inputs))
 }
 
+/// Inputs that satisfy `query`, of which one is among `words`, and the others are all 0 or all ones.
+fn with_one_of(query: &Query, words: impl Iterator<Item = u32>) -> Option<Vec<u32>> {
+    let count = query.inputs().count();
+    let mut tries = words.flat_map(|word| {
+        [0, u32::MAX].into_iter().flat_map(move |others| {
+            let with =
+                move |index| (0..count).map(|it| if it == index { word } else { others }).collect();
+            (0..count).map(with)
+        })
+    });
+    tries.find(|inputs: &Vec<u32>| query.holds(inputs))
+}
+
 #[derive(Default)]
 pub struct Solver {
     bounds: Bounds,
     /// Where each query sent to z3 is written.
     dump: Option<PathBuf>,
+    /// What a first try gave.
     answers: Memo<Answer>,
+    /// What the whole budget gave, where a first try was not enough.
+    late_answers: Memo<Answer>,
+    examples: Memo<Answer>,
     witnesses: Memo<Option<Vec<u32>>>,
     /// What z3 proved since the last sweep.
     unswept: Mutex<Vec<Query>>,
@@ -89,18 +132,55 @@ impl Solver {
         Solver { bounds, dump, ..Solver::default() }
     }
 
-    /// The answer, if `query` was asked before.
-    pub fn recall(&self, query: &Query) -> Option<Answer> {
-        self.answers.get(query)
+    pub fn answer(&self, query: &Query, effort: Effort, deadline: Option<Instant>) -> Answer {
+        let bounds = || self.bounds.until(deadline);
+        let kept = |memo: &Memo<Answer>, make: &dyn Fn() -> Answer| {
+            let answer = memo.get_or_make(query, make);
+            // A later job has its own time.
+            if matches!(answer, Answer::Unknown(_)) && bounds().budget.time.is_zero() {
+                memo.forget(query);
+            }
+            answer
+        };
+        if effort == Effort::Recall {
+            return self.answers.get(query).unwrap_or(Answer::Unknown(String::new()));
+        }
+        match kept(&self.answers, &|| self.try_briefly(query, deadline)) {
+            Answer::Unknown(_) if effort == Effort::Brief => Answer::Unknown(
+                "z3 ran out of the share of its budget that a first try gets".into(),
+            ),
+            Answer::Unknown(reason) if query.count(Op::MulHi) >= HOPELESS_MULTIPLIERS => {
+                Answer::Unknown(format!("{reason}, which is cut short for wide multipliers"))
+            }
+            Answer::Unknown(_) => kept(&self.late_answers, &|| self.try_fully(query, deadline)),
+            answer => answer,
+        }
     }
 
-    pub fn answer(&self, query: &Query, deadline: Option<Instant>) -> Answer {
-        let answer = self.answers.get_or_make(query, || self.solve(query, deadline));
-        // A later job has its own time.
-        if matches!(answer, Answer::Unknown(_)) && deadline.is_some_and(|it| it <= Instant::now()) {
-            self.answers.0.write().unwrap_or_else(PoisonError::into_inner).remove(query);
-        }
-        answer
+    /// Inputs that satisfy a query about a few numbers, the same with every version of z3. Most such
+    /// queries are satisfied at or next to one of their own constants.
+    pub fn example(&self, query: &Query) -> Answer {
+        self.examples.get_or_make(query, || {
+            let constants = query.steps.iter().filter_map(|step| match *step {
+                Step::Const(bits) => Some(bits),
+                _ => None,
+            });
+            let constants: BTreeSet<_> = constants.chain([0]).collect();
+            // A value that was ruled out is a constant too, so the neighbours come first.
+            let near =
+                constants.iter().flat_map(|bits| [bits.wrapping_sub(1), bits.wrapping_add(1)]);
+            let near = near.filter(|word| !constants.contains(word));
+            if let Some(inputs) = with_one_of(query, near.chain(constants.iter().copied())) {
+                return Answer::Possible(inputs);
+            }
+            match self.ask(query, self.bounds) {
+                Answer::Possible(found) => Answer::Possible(
+                    with_one_of(query, 0..SMALL_NUMBERS)
+                        .unwrap_or_else(|| self.witness(query, found, None)),
+                ),
+                answer => answer,
+            }
+        })
     }
 
     /// Inputs that satisfy `query`, as `found` does, but are the same with every version of z3.
@@ -113,6 +193,7 @@ impl Solver {
     /// Whether z3 has given up on anything.
     pub fn gave_up(&self) -> bool {
         self.answers.any(|answer| matches!(answer, Answer::Unknown(_)))
+            || self.examples.any(|answer| matches!(answer, Answer::Unknown(_)))
             || self.witnesses.any(Option::is_none)
     }
 
@@ -121,13 +202,45 @@ impl Solver {
         self.answers.0.read().unwrap_or_else(PoisonError::into_inner).len()
     }
 
-    fn solve(&self, query: &Query, deadline: Option<Instant>) -> Answer {
+    fn try_briefly(&self, query: &Query, deadline: Option<Instant>) -> Answer {
         if let Some(inputs) = guess(query) {
             return Answer::Possible(inputs);
         }
+        let bounds = || self.bounds.until(deadline).brief();
+        let abstracted =
+            (bounds().budget.resources > 0).then(|| query.without_multipliers()).flatten();
+        let is_impossible =
+            |it: &Query| guess(it).is_none() && self.ask(it, bounds()) == Answer::Impossible;
+        match abstracted.filter(is_impossible) {
+            Some(_) => self.noted(query, Answer::Impossible),
+            None => self.noted(query, self.ask(query, bounds())),
+        }
+    }
+
+    fn try_fully(&self, query: &Query, deadline: Option<Instant>) -> Answer {
         let bounds = self.bounds.until(deadline);
+        let swept = Sweep::plan(query).and_then(|sweep| sweep.run_within(bounds.budget));
+        match swept {
+            Some(found) => found.map_or(Answer::Impossible, Answer::Possible),
+            None => self.noted(query, self.ask(query, self.bounds.until(deadline))),
+        }
+    }
+
+    /// Keeps what z3 proved for the next sweep.
+    fn noted(&self, query: &Query, answer: Answer) -> Answer {
+        if answer == Answer::Impossible {
+            self.unswept.lock().unwrap_or_else(PoisonError::into_inner).push(query.clone());
+        }
+        answer
+    }
+
+    fn ask(&self, query: &Query, bounds: Bounds) -> Answer {
         if bounds.budget.resources == 0 || bounds.budget.time.is_zero() {
-            return Answer::Unknown("z3 ran out of its budget".into());
+            return Answer::Unknown(bounds.limit(std::time::Duration::ZERO, ""));
+        } else if query.count(Op::MulHi) > MAX_MULTIPLIERS {
+            return Answer::Unknown(format!(
+                "a query has more than {MAX_MULTIPLIERS} wide multipliers"
+            ));
         } else if query.circuit_bytes() > bounds.memory {
             return Answer::Unknown("a query is too large for z3 within the memory limit".into());
         }
@@ -137,10 +250,6 @@ impl Solver {
         match query.ask_z3(bounds) {
             Answer::Possible(inputs) if !query.holds(&inputs) => {
                 Answer::Unknown("internal error: z3's model does not satisfy the query".into())
-            }
-            Answer::Impossible => {
-                self.unswept.lock().unwrap_or_else(PoisonError::into_inner).push(query.clone());
-                Answer::Impossible
             }
             answer => answer,
         }

@@ -29,19 +29,15 @@ pub struct Query {
     pub steps: Vec<Step>,
 }
 
-/// Whether the solver knows what `term` computes. Every other term is an input to it.
-fn is_interpreted(term: Term<'_>) -> bool {
-    matches!(term.head(), Some(Head::Op(_) | Head::Select))
-}
-
+/// The solver knows what arithmetic computes. Every other term is an input to it.
 fn operands(term: Term<'_>) -> &[Term<'_>] {
-    if is_interpreted(term) { term.args() } else { &[] }
+    if term.is_arithmetic() { term.args() } else { &[] }
 }
 
 /// The terms under `roots` that are inputs to the solver.
 pub fn leaves<'a>(roots: impl IntoIterator<Item = Term<'a>>) -> Vec<Term<'a>> {
     let mut nodes = reachable(roots, operands);
-    nodes.retain(|&term| !is_interpreted(term));
+    nodes.retain(|&term| !term.is_arithmetic());
     nodes
 }
 
@@ -92,7 +88,11 @@ pub struct Posed<'a> {
 impl<'a> Posed<'a> {
     /// Asks whether `claim` can hold. The query also computes each of `extra`.
     pub fn new(claim: Bit<Term<'a>>, extra: &[Term<'a>]) -> Posed<'a> {
-        let root = with_congruence(claim, extra).0;
+        Posed::as_it_is(with_congruence(claim, extra), extra)
+    }
+
+    /// Likewise, but each leaf may be anything, whatever its arguments are.
+    pub fn as_it_is(Bit(root): Bit<Term<'a>>, extra: &[Term<'a>]) -> Posed<'a> {
         let (mut steps, mut ids) = (Vec::new(), TermMap::<Id>::default());
         let mut stack: Vec<_> = [root].iter().chain(extra).map(|&term| (term, false)).collect();
         while let Some((term, ready)) = stack.pop() {
@@ -137,6 +137,13 @@ impl Query {
         BYTES_PER_GATE * gates.sum::<u64>()
     }
 
+    /// How many of its steps are `op` on two unknowns.
+    pub fn count(&self, op: Op) -> usize {
+        let is_unknown = |id: Id| !matches!(self.steps[id as usize], Step::Const(_));
+        let is_counted = |step: &&Step| matches!(**step, Step::Op(it, a, b) if it == op && is_unknown(a) && is_unknown(b));
+        self.steps.iter().filter(is_counted).count()
+    }
+
     pub fn inputs(&self) -> impl Iterator<Item = Id> {
         (0..)
             .zip(&self.steps)
@@ -150,15 +157,15 @@ impl Query {
     }
 
     /// The value of every step, with each input taken from `input`.
-    pub fn evaluate(&self, mut input: impl FnMut() -> u32) -> Vec<u32> {
-        let mut values: Vec<u32> = Vec::with_capacity(self.steps.len());
+    pub fn evaluate<V: Value>(&self, mut input: impl FnMut() -> V) -> Vec<V> {
+        let mut values: Vec<V> = Vec::with_capacity(self.steps.len());
         for step in &self.steps {
             let value = |id: Id| values[id as usize];
             values.push(match *step {
-                Step::Const(bits) => bits,
-                Step::Input { bits, .. } => input() & bits,
-                Step::Op(op, a, b) => op.eval(value(a), value(b)),
-                Step::Select(c, a, b) => u32::select(value(c), value(a), value(b)),
+                Step::Const(bits) => V::constant(bits),
+                Step::Input { bits, .. } => (Word(input()) & bits).0,
+                Step::Op(op, a, b) => V::apply(op, value(a), value(b)),
+                Step::Select(c, a, b) => V::select(value(c), value(a), value(b)),
             });
         }
         values

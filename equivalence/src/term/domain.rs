@@ -3,9 +3,10 @@
 use super::simplify::assuming;
 use super::{Head, Term, Terms};
 use rjcheck_semantics::domain::Domain;
-use rjcheck_semantics::float::E8M0;
+use rjcheck_semantics::float::arithmetic::Basic;
+use rjcheck_semantics::float::{Control, E8M0, Format};
 use rjcheck_semantics::matrix::{Arithmetic, Matrix, Product, Summation, TILE_VGPRS};
-use rjcheck_semantics::word::{Value, Word};
+use rjcheck_semantics::word::{Value, Wide, Word};
 use std::array;
 use std::borrow::Cow;
 
@@ -68,6 +69,26 @@ impl<'a> Domain for Symbolic<'a> {
             Term::Const(_) => Cow::Borrowed(vector),
             active => Cow::Owned(assuming(*vector, active)),
         }
+    }
+
+    fn restated(
+        self,
+        op: Basic,
+        format: Format,
+        operands: [&Term<'a>; 3],
+        control: Control<Term<'a>>,
+    ) -> Option<Term<'a>> {
+        super::floats::restated(op, format, operands.map(|&term| Word(term)), control)
+            .map(|it| it.0)
+    }
+
+    fn restated_double(
+        self,
+        operands: &[[Term<'a>; 2]; 3],
+        control: Control<Term<'a>>,
+    ) -> Option<[Term<'a>; 2]> {
+        let operands = operands.map(|[lo, hi]| Wide { lo: Word(lo), hi: Word(hi) });
+        super::floats::restated_double(operands, control).map(|it| [it.lo.0, it.hi.0])
     }
 
     fn multiply(

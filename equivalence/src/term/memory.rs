@@ -124,6 +124,37 @@ impl<'a> Terms<'a> {
         })
     }
 
+    /// `memory` with each two halves of an aligned record stored as one. Two lanes then write the same
+    /// record or share no byte, so the order of the halves does not show.
+    pub fn coalesced(&'a self, memory: Term<'a>) -> Term<'a> {
+        let stores: Vec<_> = memory.stores().collect();
+        let oldest = stores.last().map_or(memory, |oldest| oldest.before);
+        stores.into_iter().rfold(oldest, |before, store| {
+            let mut store = Store { before, ..store };
+            while let Some(whole) = store.before.as_store().and_then(|earlier| {
+                let whole = self.joined(earlier, store).or_else(|| self.joined(store, earlier))?;
+                Some(Store { before: earlier.before, ..whole })
+            }) {
+                store = whole;
+            }
+            self.make(
+                store.head,
+                &[&[store.before, store.lanes], &store.address[..], store.data].concat(),
+            )
+        })
+    }
+
+    fn joined(&'a self, low: Store<'a>, high: Store<'a>) -> Option<Store<'a>> {
+        let Head::Store { route, bytes: half @ (4 | 8), limit } = low.head else { return None };
+        let is_record = (low.head, low.lanes, low.address[1])
+            == (high.head, high.lanes, high.address[1])
+            && low.address[0].possible_ones().is_multiple_of(2 * low.bytes)
+            && (Word(low.address[0]) + low.bytes).0 == high.address[0];
+        let (head, data) =
+            (Head::Store { route, bytes: 2 * half, limit }, [low.data, high.data].concat());
+        is_record.then(|| Store { head, bytes: 2 * low.bytes, data: self.keep(&data), ..low })
+    }
+
     /// A copy of `terms` that lives as long as the terms do.
     pub fn keep(&'a self, terms: &[Term<'a>]) -> &'a [Term<'a>] {
         self.arena.alloc_slice_copy(terms)

@@ -5,7 +5,11 @@
 
 mod domain;
 mod expand;
+mod floats;
+mod lanes;
+mod masks;
 mod memory;
+mod normal;
 mod simplify;
 #[cfg(test)]
 mod tests;
@@ -43,6 +47,10 @@ pub enum Head {
     },
     /// A result that no source defines exactly, opaque to the solver. \[mode, inputs...]
     Approximate(Approximation),
+    /// A word of a number that is left open: the same in all lanes and on both sides.
+    Parameter(u32),
+    /// An operation that the solver is not told about. \[a, b]
+    Abstract(Op),
     /// A word of the one address at which two memories are compared.
     Probe(u8),
     /// \[mask, lane]
@@ -181,6 +189,16 @@ impl<'a> Term<'a> {
         !self.bounds().zeros
     }
 
+    /// The order of operands that commute. Constants come last.
+    fn rank(self) -> (bool, u64, u64) {
+        (self.known().is_some(), self.outline(), self.key())
+    }
+
+    /// Whether it is an operation on words of one lane.
+    pub fn is_arithmetic(self) -> bool {
+        matches!(self.head(), Some(Head::Op(_) | Head::Select))
+    }
+
     fn outline(self) -> u64 {
         match self {
             Term::Const(bits) => u64::from(bits),
@@ -239,6 +257,8 @@ pub struct Terms<'a> {
     nodes: RefCell<FxHashMap<(Head, &'a [Term<'a>]), &'a Node<'a>>>,
     /// For each lane that was read, what each term is there.
     lanes: RefCell<TermMap<'a, TermMap<'a>>>,
+    /// The bit of each mask in each lane that was asked for.
+    lane_bits: RefCell<FxHashMap<[Term<'a>; 2], Term<'a>>>,
     /// Rounded results of products, and the sums that they stand for over the reals.
     unrounded: RefCell<TermMap<'a>>,
 }
@@ -250,6 +270,7 @@ impl<'a> Terms<'a> {
             arena,
             nodes: nodes.into(),
             lanes: Default::default(),
+            lane_bits: Default::default(),
             unrounded: Default::default(),
         }
     }
@@ -308,6 +329,16 @@ impl<'a> Terms<'a> {
 
     pub fn lane(&'a self) -> Term<'a> {
         self.intern(Head::Lane, &[])
+    }
+
+    pub fn parameter(&'a self, index: u32) -> Term<'a> {
+        self.intern(Head::Parameter(index), &[])
+    }
+
+    /// `term` with each of `values` put in, as far as arithmetic leads to them.
+    pub fn substitute(&'a self, term: Term<'a>, values: &[(Term<'a>, Term<'a>)]) -> Term<'a> {
+        let mut done = values.iter().copied().filter(|it| it.0.known().is_none()).collect();
+        rewrite(term, &mut done, Term::is_arithmetic, |node, args| self.make(node.head, args))
     }
 
     /// `term` in `lane`, which is below 32.

@@ -2,19 +2,21 @@
 
 use super::{Head, Term, Terms};
 use Term::Const;
-use rjcheck_semantics::word::{Op, Value, Word};
+use rjcheck_semantics::word::{Op, Value, Word, low_bits};
 
 /// How far the rewrites that look through several operations go.
 const DEPTH: u8 = 8;
+/// The same for masks, which a loop over lanes builds on in every turn.
+const MASK_DEPTH: u8 = 255;
 
 impl<'a> Terms<'a> {
     /// `op` on operands that are not both constants.
     pub(super) fn binary(&'a self, op: Op, a: Term<'a>, b: Term<'a>) -> Term<'a> {
         use Op::*;
-        let rank = |term: Term<'a>| (term.known().is_some(), term.outline(), term.key());
         let commutes = matches!(op, Add | Mul | MulHi | And | Or | Xor | Eq | Min | Max);
-        let (a, b) = if commutes && rank(a) > rank(b) { (b, a) } else { (a, b) };
+        let (a, b) = if commutes && a.rank() > b.rank() { (b, a) } else { (a, b) };
         let simpler = match b {
+            _ if op == Lt && carry(a, b).is_some() => carry(a, b),
             Const(c) => with_constant(op, a, c),
             _ => with_term(op, a, b),
         };
@@ -39,15 +41,26 @@ impl<'a> Terms<'a> {
 
     /// Bit `lane` of `mask`.
     pub fn lane_bit(&'a self, mask: Term<'a>, lane: Term<'a>) -> Term<'a> {
-        self.lane_bit_within(mask, lane, DEPTH)
+        self.lane_bit_within(mask, lane, MASK_DEPTH)
     }
 
     fn lane_bit_within(&'a self, mask: Term<'a>, lane: Term<'a>, depth: u8) -> Term<'a> {
         let inner = |mask| self.lane_bit_within(mask, lane, depth - 1);
+        let remembered = |make: &dyn Fn() -> Term<'a>| {
+            let known = self.lane_bits.borrow().get(&[mask, lane]).copied();
+            known.unwrap_or_else(|| {
+                let bit = make();
+                self.lane_bits.borrow_mut().insert([mask, lane], bit);
+                bit
+            })
+        };
         match mask.parts() {
             Some((Head::Ballot, &[bits])) => self.at(bits, lane),
             Some((Head::Op(op @ (Op::And | Op::Or | Op::Xor)), &[a, b])) if depth > 0 => {
-                Term::apply(op, inner(a), inner(b))
+                remembered(&|| Term::apply(op, inner(a), inner(b)))
+            }
+            Some((Head::Select, &[condition, yes, no])) if depth > 0 && !mask.varies() => {
+                remembered(&|| Term::select(condition, inner(yes), inner(no)))
             }
             Some((Head::Op(Op::Shl), &[Const(1), amount])) => (Word(amount) & 31).eq(Word(lane)).0,
             Some(_) if lane.known().is_none() => self.intern(Head::LaneBit, &[mask, lane]),
@@ -116,6 +129,15 @@ fn demanded(term: Term<'_>, mask: u32, depth: u8) -> Term<'_> {
         inner if inner == a => term,
         inner => Term::apply(op, inner, b),
     }
+}
+
+/// `sum < part`, if that is the carry out of adding a constant. Only the bits of the constant above the
+/// other addend's alignment can carry, so all fields of an aligned record have one high address word.
+fn carry<'a>(sum: Term<'a>, part: Term<'a>) -> Option<Word<Term<'a>>> {
+    let (base, added) =
+        sum.as_op_const(Op::Add).filter(|it| part == it.0 || part == Const(it.1))?;
+    let added = added & !low_bits(base.possible_ones().trailing_zeros());
+    Some(Word(base).gt(!added).word())
 }
 
 fn with_constant(op: Op, a: Term<'_>, c: u32) -> Option<Word<Term<'_>>> {

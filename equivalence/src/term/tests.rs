@@ -256,3 +256,116 @@ proptest! {
         }
     }
 }
+
+/// `term` where parameter i is `values[i]`.
+fn with_parameters<'a>(terms: &'a Terms<'a>, term: Term<'a>, values: &[u32]) -> u32 {
+    let given: Vec<_> =
+        (0..).zip(values).map(|(i, &it)| (terms.parameter(i), Term::Const(it))).collect();
+    terms.substitute(term, &given).known().unwrap()
+}
+
+proptest! {
+    #![proptest_config(config(3000))]
+
+    #[test]
+    fn the_normal_form_keeps_the_value(
+        steps in prop::collection::vec((0..9usize, any::<prop::sample::Index>(), any::<prop::sample::Index>()), 1..14),
+        constants in (word(), 0..32u32),
+        values in [word(), word(), word()],
+    ) {
+        use Op::*;
+        let arena = Bump::new();
+        let terms = Terms::new(&arena);
+        let mut pool: Vec<_> = (0..3).map(|it| terms.parameter(it)).chain([constants.0, constants.1].map(Term::Const)).collect();
+        for (op, a, b) in steps {
+            let op = [Add, Sub, Mul, Shl, And, Or, Xor, Min, Lt][op];
+            pool.push(Term::apply(op, *a.get(&pool), *b.get(&pool)));
+        }
+        for term in pool {
+            prop_assert_eq!(with_parameters(&terms, terms.normal(term), &values), with_parameters(&terms, term, &values));
+        }
+    }
+
+    #[test]
+    fn a_carry_keeps_its_value(base in word(), mask in word(), added in word()) {
+        let arena = Bump::new();
+        let terms = Terms::new(&arena);
+        let aligned = Word(terms.parameter(0)) & mask;
+        for part in [aligned, added.into()] {
+            let carry = with_parameters(&terms, (aligned + added).lt(part).0, &[base]);
+            prop_assert_eq!(carry, u32::from((base & mask).overflowing_add(added).1));
+        }
+    }
+}
+
+#[test]
+fn a_restated_float_operation_gives_the_same_bits() {
+    use rjcheck_semantics::float::arithmetic::{self, Basic};
+    use rjcheck_semantics::float::{BF16, Control, F16, F32};
+    let (arena, mut random) = (Bump::new(), Pcg64Mcg::seed_from_u64(3));
+    let terms = Terms::new(&arena);
+    let [x, y, z, mode] = [0, 1, 2, 3].map(|it| Word(terms.parameter(it)));
+    for format in [F32, F16, BF16] {
+        let [x, y, z] = [x, y, z].map(|it| it.field(0, format.bits()));
+        let [one, minus_one, minus_zero] =
+            [format.one(), format.one() | format.sign_bit(), format.sign_bit()].map(Word::from);
+        let [high, low] = if x.0.rank() > y.0.rank() { [x, y] } else { [y, x] };
+        let cases = [
+            (Basic::Add, [high, low, z], mode),
+            (Basic::Mul, [high, low, z], mode),
+            (Basic::Fma, [high, low, z], mode),
+            (Basic::Add, [x, x, z], mode),
+            (Basic::Fma, [one, x, z], mode),
+            (Basic::Fma, [x, minus_one, z], mode),
+            (Basic::Fma, [low, high, minus_zero], mode & !0xf),
+            (Basic::Fma, [low, high, minus_zero], mode | 0xf),
+        ];
+        for (op, operands, mode) in cases {
+            let restated =
+                floats::restated(op, format, operands, Control::of(mode, format)).unwrap();
+            let all = [&operands.map(|it| it.0)[..], &[mode.0, restated.0]].concat();
+            let posed = Posed::new(true.into(), &all);
+            for _ in 0..20_000 {
+                let values = posed
+                    .query
+                    .evaluate(|| edge_word(&mut random) >> (16 * (random_bit(&mut random))));
+                let [a, b, c, mode, restated] =
+                    [0, 1, 2, 3, 4].map(|it| Word(values[posed.steps[&all[it]] as usize]));
+                let control = Control::of(mode, format);
+                let plain = match op {
+                    Basic::Fma => arithmetic::fma(format, [a, b, c], control),
+                    Basic::Mul => arithmetic::mul(format, a, b, control),
+                    _ => arithmetic::add(format, a, b, false, control),
+                };
+                assert_eq!(restated.0, plain.0, "{op:?} {format:?} {a:x?} {b:x?} {c:x?} {mode:x?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_restated_double_operation_gives_the_same_bits() {
+    use rjcheck_semantics::float::{Control, double};
+    use rjcheck_semantics::word::Wide;
+    let (arena, mut random) = (Bump::new(), Pcg64Mcg::seed_from_u64(4));
+    let terms = Terms::new(&arena);
+    let word = |index| Word(terms.parameter(index));
+    let [x, y, z] = [0, 2, 4].map(|it| Wide { lo: word(it), hi: word(it + 1) });
+    let (one, control, mut count) = (double::ONE.into(), Control::of_double(word(6)), 0);
+    for operands in [[x, y, z], [y, x, z], [x, one, y], [y, one, x], [one, x, y], [one, y, x]] {
+        let Some(restated) = floats::restated_double(operands, control) else { continue };
+        let posed = Posed::new(restated.eq(double::fma(operands, control)), &[]);
+        count += 1;
+        for _ in 0..5000 {
+            let nan = |random: &mut Pcg64Mcg| 0x7ff0_0000 * random_bit(random) * random_bit(random);
+            let inputs: Vec<_> =
+                (0..7).map(|_| edge_word(&mut random) | nan(&mut random)).collect();
+            assert!(posed.query.holds(&inputs), "{inputs:x?}");
+        }
+    }
+    assert_eq!(count, 4);
+}
+
+fn random_bit(random: &mut Pcg64Mcg) -> u32 {
+    rand::Rng::random_range(random, 0..2)
+}

@@ -1,9 +1,11 @@
 //! The checker through its public interface.
 
 mod effects;
+mod flow;
 mod hazards;
 mod models;
-
+mod numbers;
+mod prover;
 mod rules;
 mod values;
 

@@ -3,15 +3,15 @@
 use super::*;
 use rjcheck_equivalence::{Coverage, Rule, RuleReport};
 
-fn bundled(name: &str) -> &'static Rule {
+pub fn bundled(name: &str) -> &'static Rule {
     Rule::bundled().iter().find(|rule| rule.name() == name).unwrap()
 }
 
-fn check_rule(rule: &Rule, coverage: Coverage) -> RuleReport {
+pub fn check_rule(rule: &Rule, coverage: Coverage) -> RuleReport {
     Checker::new(Options::default()).check_rule(rule, coverage, &()).unwrap()
 }
 
-fn rule(text: &str) -> Rule {
+pub fn rule(text: &str) -> Rule {
     Rule::parse("test", &format!("rjcheck-rule 1\n{}", text.replace(" | ", "\n"))).unwrap()
 }
 
@@ -75,7 +75,7 @@ fn failing_shapes_are_named_by_what_they_share() {
 #[test]
 fn only_the_product_finds_a_fault_that_needs_two_classes_at_once() {
     let rule = rule(&format!(
-        "{ADD} | b0: | v_and_b32 {{D}}, {{X}}, {{Y}} | a0: | v_{{is_literal(X) && bank(D) == 3 ? 'or' : 'and'}}_b32 {{D}}, {{X}}, {{Y}}"
+        "{ADD} | b0: | v_and_b32 {{D}}, {{X}}, {{Y}} | a0: | v_and_b32 {{D}}, {{X}}, {{Y}} | v_xor_b32 {{D}}, {{is_literal(X) * bank(D)}}, {{D}}"
     ));
     let verdict = |coverage| check_rule(&rule, coverage).report.verdict();
     assert_eq!(verdict(Coverage::EachClass), Verdict::Proved);

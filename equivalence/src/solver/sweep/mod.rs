@@ -7,7 +7,7 @@ mod block;
 mod chunk;
 
 use super::query::{Id, Query, Step};
-use crate::Progress;
+use crate::{Budget, Progress};
 use block::Blocks;
 use rayon::prelude::*;
 use rjcheck_semantics::word::{Op, low_bits};
@@ -15,6 +15,8 @@ use rjcheck_semantics::word::{Op, low_bits};
 /// How many input bits a sweep takes, besides those of MODE.
 const INPUT_BITS: u32 = 32;
 const CHUNK_BITS: u32 = 16;
+/// How many inputs are swept in place of one unit of z3's work.
+const INPUTS_PER_UNIT: u64 = 64;
 /// Chunks in one task of a thread.
 const TASK: u64 = 1 << 6;
 
@@ -133,16 +135,42 @@ impl<'a> Sweep<'a> {
         let counter = tasks.map(|task| task as u64).find_map_first(|task| {
             let range = task * TASK..chunks.min((task + 1) * TASK);
             progress.advance((range.end - range.start) * size);
-            let mut blocks = Blocks::new(&self.fields, size);
-            range.map(|number| number * size).find_map(|start| {
-                blocks.search(&chunk::program(self.steps, &self.fields, start, size), start)
-            })
+            self.search(range, size)
         })?;
+        Some(self.inputs_at(counter))
+    }
+
+    /// As [`Sweep::run`], on this thread alone, or `None` if that is more than `budget` stands for.
+    pub fn run_within(&self, budget: Budget) -> Option<Option<Vec<u32>>> {
+        if self.inputs() > u64::from(budget.resources) * INPUTS_PER_UNIT {
+            return None;
+        }
+        let (size, start) = (1 << CHUNK_BITS.min(self.bits), std::time::Instant::now());
+        let chunks = self.inputs() / size;
+        for first in (0..chunks).step_by(TASK as usize) {
+            if start.elapsed() >= budget.time {
+                return None;
+            } else if let Some(counter) = self.search(first..chunks.min(first + TASK), size) {
+                return Some(Some(self.inputs_at(counter)));
+            }
+        }
+        Some(None)
+    }
+
+    /// The first counter in these chunks that makes the query 1.
+    fn search(&self, chunks: std::ops::Range<u64>, size: u64) -> Option<u64> {
+        let mut blocks = Blocks::new(&self.fields, size);
+        chunks.map(|number| number * size).find_map(|start| {
+            blocks.search(&chunk::program(self.steps, &self.fields, start, size), start)
+        })
+    }
+
+    fn inputs_at(&self, counter: u64) -> Vec<u32> {
         let inputs = self
             .steps
             .iter()
             .zip(&self.fields)
             .filter(|(step, _)| matches!(step, Step::Input { .. }));
-        Some(inputs.map(|(_, field)| field.at(counter)).collect())
+        inputs.map(|(_, field)| field.at(counter)).collect()
     }
 }
