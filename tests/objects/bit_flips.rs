@@ -63,7 +63,7 @@ fn run_alike(old: &[u8], new: &[u8], spoil: Spoil, waits: bool) -> bool {
     })
 }
 
-/// The instructions among `earlier` that compute the sources of `users`, going by their order alone.
+/// The instructions among `earlier` that compute what `users` read or overwrite, going by their order alone.
 fn slice(earlier: &[Located], users: [Instruction; 2]) -> Vec<Instruction> {
     let registers = |op: &Instruction, is_read: bool| -> BTreeSet<_> {
         let accesses =
@@ -73,8 +73,8 @@ fn slice(earlier: &[Located], users: [Instruction; 2]) -> Vec<Instruction> {
             .filter(|&it| it != EXEC && it != Register::Mode)
             .collect()
     };
-    let (mut wanted, mut slice) =
-        (&registers(&users[0], true) | &registers(&users[1], true), Vec::new());
+    let touched = users.iter().flat_map(|user| [registers(user, true), registers(user, false)]);
+    let (mut wanted, mut slice) = (BTreeSet::from_iter(touched.flatten()), Vec::new());
     for Located { instruction, .. } in earlier.iter().rev() {
         let written = registers(instruction, false);
         if !wanted.is_disjoint(&written) {

@@ -61,8 +61,12 @@ fn check_flag(flag: &str, layout: Layout) {
         let (b0, right) = (build(&source, &[]), translate(&source, layout, SPARE));
         let store = right.rfind("\tglobal_store").max(right.rfind("\tflat_store")).unwrap();
         let wrong = [&right[..store], ";", &right[store..]].concat();
+        // Unoptimised, an index into VGPRs passes through memory, and the translation has more VGPRs.
+        let report = check(&b0, &build(&right, &[]));
+        let is_open = (flag, name) == ("-O0", CONTROL_FLOW);
+        assert!(report.undecided.iter().all(|it| it.message.contains("how many VGPRs")), "{name}");
         assert_none([
-            shortfall(name, &check(&b0, &build(&right, &[])), "proved"),
+            shortfall(name, &report, if is_open { "undecided" } else { "proved" }),
             shortfall(name, &check(&b0, &build(&wrong, &[])), "value"),
         ]);
     }

@@ -175,7 +175,16 @@ pub fn explain(
     let witness = Witness { case, walk, envelopes, aligned };
     let arrivals: FxHashMap<_, _> = walk.starts.iter().copied().collect();
     for (position, stride) in (0..).zip(&walk.strides).filter(|(_, stride)| has_failed(stride)) {
-        let evidence = witness.evidence(stride, arrivals.get(&position).copied());
+        // A0 has not moved over the regions before in which it has nothing.
+        let is_idle = |it: &Stride| {
+            walk.bridge(it).is_some_and(|it| it.spans[1].length == 0 && it.certificate().is_some())
+        };
+        let mut first = position;
+        while !arrivals.contains_key(&first) && is_idle(walk.stride(first - 1)) {
+            first -= 1;
+        }
+        let stride = &Stride { from: walk.stride(first).from, ..*stride };
+        let evidence = witness.evidence(stride, arrivals.get(&first).copied());
         if stride.action == Action::Stuck {
             sites.count(if evidence.is_some() { Verdict::Refuted } else { Verdict::Undecided }, 1);
         }

@@ -1,6 +1,6 @@
 //! The findings for regions that did not prove.
 
-use rjcheck_semantics::isa::Register;
+use rjcheck_semantics::isa::{Instruction, MemoryKind, Register};
 use rjcheck_semantics::model::Fact;
 
 use super::input::pair_input;
@@ -12,6 +12,7 @@ use crate::program::check::{Analyses, Case};
 use crate::program::flow::{Graph, Kind};
 use crate::program::report::{Log, Remark, Tally};
 use crate::program::search::{needs_rewrite, private_inputs};
+use crate::stream::is_observed;
 use crate::{FindingKind, Verdict};
 
 /// For each failed region, a register in which A0 may pass a value to or from another region. The
@@ -37,8 +38,8 @@ fn carried(
     carried.collect()
 }
 
-/// A live register that only one side writes, and without reading it. Whatever that side computes,
-/// the register may have held something else, so this needs no semantics.
+/// Memory or a live register that only one side writes, and without reading it. Whatever that side
+/// computes, the place may have held something else, so this needs no semantics.
 fn lone_write(case: &Case, analyses: &mut Analyses, bridge: &Bridge) -> Option<String> {
     let [old, new] = &bridge.spans;
     let is_straight = |graph: &Graph, span: &Span| {
@@ -49,6 +50,22 @@ fn lone_write(case: &Case, analyses: &mut Analyses, bridge: &Bridge) -> Option<S
         })
     };
     (is_straight(case.b0.graph, old) && is_straight(case.a0.graph, new)).then_some(())?;
+    let sides = [(case.b0.graph, old), (case.a0.graph, new)];
+    let effects = sides.map(|(graph, span)| {
+        Vec::from_iter(span.work(graph).filter_map(|id| graph[id].instruction).filter(is_observed))
+    });
+    let stores = |effects: &[Instruction]| {
+        effects.iter().any(|it| it.memory().is_some_and(|it| it.kind == MemoryKind::Store))
+    };
+    match &effects {
+        [olds, news] if news.is_empty() && stores(olds) => {
+            return Some("B0 stores here, and A0 does not".to_owned());
+        }
+        [olds, news] if olds.is_empty() && new.spills.is_empty() && stores(news) => {
+            return Some("A0 stores here, and B0 does not".to_owned());
+        }
+        _ => {}
+    }
     let read = &inputs(case.b0.graph, old) | &inputs(case.a0.graph, new);
     let live = analyses.liveness.before(old.exit);
     let mut seen = written(analyses, &bridge.spans, &live)
