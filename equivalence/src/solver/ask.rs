@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use z3::{Config, Params, SatResult, Solver, ast::BV};
 
 /// A first try gets this share of the budget.
-const BRIEF_SHARE: u32 = 25;
+const BRIEF_SHARE: u32 = 12;
 
 /// How much z3 may spend on one query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
