@@ -89,6 +89,12 @@ const NEEDED: &[[&str; 4]] = &[
         "s_wait_alu depctr_vm_vsrc(0)",
         "v_mov_b32 v1, 0",
     ],
+    [
+        "vm-vsrc",
+        "s_setreg_imm32_b32 hwreg(26, 0, 2), 2 | global_store_b32 v0, v1, s[0:1] | buffer_store_b32 v2, v3, s[4:7], null offen | s_wait_xcnt 0 | s_wait_alu depctr_vm_vsrc(1)",
+        "s_wait_alu depctr_vm_vsrc(0)",
+        "v_mov_b32 v1, 0",
+    ],
 ];
 
 #[test]

@@ -79,8 +79,9 @@ impl Translation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Port {
     Lds,
+    /// Global and scratch accesses too.
     Flat,
-    Vmem,
+    Buffer,
 }
 
 /// Something that an instruction has yet to finish. A wait for N ends it if N is at most `later`.
@@ -319,8 +320,8 @@ impl Accesses {
         let completion = [counted.next(), counted.next()];
         let port = match issue.instruction.memory().map(|memory| memory.segment) {
             _ if issue.unit == Unit::Lds => Some(Port::Lds),
-            Some(Segment::Flat) => Some(Port::Flat),
-            _ => (issue.unit == Unit::Vmem).then_some(Port::Vmem),
+            Some(Segment::Buffer) => Some(Port::Buffer),
+            _ => (issue.unit == Unit::Vmem).then_some(Port::Flat),
         };
         let port = port.filter(|_| issue.settings.is_expert);
         if completion[0].is_none() && translation.is_none() && port.is_none() {

@@ -116,6 +116,10 @@ fn is_permlane(op: Op) -> bool {
 fn meets(fact: Fact, issue: &Issue, idle: Idle) -> (bool, bool) {
     match fact {
         Fact::MsbAfterSetreg => (issue.op == Op::S_SET_VGPR_MSB, false),
+        // LLVM adds its bank switches after it has chosen the follower.
+        Fact::PermPk16 if issue.op == Op::S_SET_VGPR_MSB && !issue.rules.model.keeps_policy() => {
+            (false, true)
+        }
         Fact::PermPk16 => (!is_safe_follower(issue), false),
         Fact::AsyncArrive => (!issue.is_filler(), issue.is_filler() && idle < Idle::VmVsrc),
         Fact::CmpxPermlane => (is_permlane(issue.op), !issue.is_valu() || issue.op == Op::V_NOP),
