@@ -3,7 +3,7 @@
 //!     cargo bench --bench object [-- INSTRUCTIONS]
 //!     cargo bench --bench object -- folders B0_FOLDER A0_FOLDER
 //!
-//! One instruction in a hundred is a site. A tenth of the sites are E5M3 conversions or f16 WMMAs
+//! One instruction in a hundred is a site. A tenth of the sites are E5M3 conversions
 //! under divergent EXEC, whose scratch registers the kernel uses for other things in between.
 //! With `folders`, it times the objects of one folder against their namesakes in the other instead.
 
@@ -68,8 +68,8 @@ impl Kernel {
     fn costly_site(&mut self, random: &mut Pcg64) {
         let [d, a, b] = [(); 3].map(|()| random.random_range(2..96));
         let (t, u) = (2 * random.random_range(48..59), random.random_range(12..39));
-        let (byte, tile) = (random.random_range(0..4), 2 * random.random_range(20..44));
-        let (b0, a0) = match random.random_range(0..4) {
+        let byte = random.random_range(0..4);
+        let (b0, a0) = match random.random_range(0..3) {
             0 => (
                 format!("v_cvt_pk_fp8_f32 v{d}.l, v{a}, v{b} clamp"),
                 format!("e5m3_pack v{d}, v{a}, v{b}, {t}, {u}"),
@@ -78,15 +78,9 @@ impl Kernel {
                 format!("v_cvt_sr_fp8_f32 v{d}, v{a}, v{b} byte_sel:{byte} clamp"),
                 format!("e5m3_stochastic v{d}, v{a}, v{b}, {byte}, {t}, {u}"),
             ),
-            2 => (
+            _ => (
                 format!("v_cvt_f32_fp8 v{d}, v{a} byte_sel:{byte} clamp"),
                 format!("e5m3_unpack v{d}, v{a}, {byte}, {t}, {u}"),
-            ),
-            _ => (
-                format!(
-                    "v_wmma_f16_16x16x128_fp8_bf8 v[{tile}:{tile}+3], v[2:17], v[18:33], v[{tile}:{tile}+3]"
-                ),
-                format!("wmma_f16 {tile}, 2, 18, {tile}, FP8, BF8, {t}, {u}"),
             ),
         };
         self.site(&b0, &format!("s_wait_idle\n{a0}"));
@@ -191,8 +185,7 @@ fn compare(kernels: usize, instructions: usize) -> Cost {
         &instructions.to_string(),
     ]));
     let files = files(kernels, instructions);
-    let rjcheck = env!("CARGO_BIN_EXE_rjcheck");
-    let ours = measure(Command::new(rjcheck).args(["object", "--allow=nan-payload"]).args(&files));
+    let ours = object(&files);
     let theirs = measure(Command::new("llvm-objdump-22").arg("-d").args(&files));
     let Cost { wall, cpu, mebibytes } = ours;
     println!(

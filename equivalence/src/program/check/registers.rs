@@ -34,8 +34,10 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     let mut items: Vec<_> = walk.bridges.iter().map(|bridge| spills(case, &bridge.spans)).collect();
     // With as many VGPRs as B0, a copy that is out of range is so on both sides.
     let is_copy = |id| walk.origin(id).is_some_and(|it| it.action == Action::Copy);
-    let beyond =
-        a0.par_ids().filter_map(|id| Some((id, a0[id].highest_vgpr().filter(|&top| top >= new)?)));
+    let beyond = a0
+        .par_ids()
+        .filter(|&id| new < old || !is_copy(id))
+        .filter_map(|id| Some((id, a0[id].highest_vgpr().filter(|&top| top >= new)?)));
     let is_new = |&(id, top): &(NodeId, u16)| match walk.origin(id) {
         Some(_) => new != old && top < old || !is_copy(id),
         None => b0.ids().all(|id| b0[id].highest_vgpr() < Some(top)) || top < old,

@@ -1,12 +1,12 @@
 //! Follows the pending accesses of both sides along the strides of the walk.
 
-use rjcheck_semantics::hazard::{Site, Start};
+use rjcheck_semantics::hazard::{Site, Start, counts};
 use rjcheck_semantics::hwreg::Field;
 use rjcheck_semantics::isa::{Instruction, MemoryKind, Unit};
 use rustc_hash::FxHashMap;
 
 use super::span::Span;
-use super::walk::{Action, Arrival, Position, Walk, glue};
+use super::walk::{Action, Arrival, Position, Stride, Walk, glue};
 use super::{Accounted, Case, hazards};
 use crate::pair::Route;
 use crate::program::flow::{Graph, Kind, NodeId};
@@ -62,7 +62,46 @@ fn path(graph: &Graph, span: &Span, taken: &[bool]) -> Option<Vec<NodeId>> {
     Some(path)
 }
 
+/// Whether a stride leaves each A0 access as old as its B0 one, or older, whatever is pending. That is
+/// so if A0 keeps all of B0's glue, and a region has at most one B0 access, which A0 either keeps
+/// or splits and then waits for.
+fn keeps_up(case: &Case, walk: &Walk, stride: &Stride) -> bool {
+    let (b0, a0) = (case.b0.graph, case.a0.graph);
+    let mut kept = steps(a0, glue(a0, stride.from.1, stride.at.1));
+    if !steps(b0, glue(b0, stride.from.0, stride.at.0))
+        .all(|old| kept.any(|new| new.instruction == old.instruction))
+    {
+        return false;
+    }
+    let Some([old, new]) = walk.bridge(stride).map(|bridge| &bridge.spans) else { return true };
+    let olds: Vec<_> = steps(b0, old.nodes.iter().copied()).collect();
+    let mut news: Vec<_> = steps(a0, new.nodes.iter().copied()).collect();
+    let accesses = news.iter().filter(|it| !it.instruction.is_wait()).count();
+    let [only] = olds[..] else { return olds.is_empty() && accesses == 0 };
+    let is_straight =
+        |graph: &Graph, span: &Span| span.nodes.iter().all(|&id| graph[id].kind != Kind::Branch);
+    let is_alike = |step: &Step| {
+        is_observed(step.instruction) && counts(step.instruction).eq(counts(only.instruction))
+    };
+    if !is_straight(b0, old) || !is_straight(a0, new) || !is_alike(&only) || accesses == 0 {
+        return false;
+    }
+    let is_split_alike = news.iter().all(|it| it.instruction.is_wait() || is_alike(it));
+    a0.skip_glue(new.exit, |id| {
+        news.extend(a0.step(Site(id.0)).filter(|it| it.instruction.is_wait()))
+    });
+    let waits = || {
+        news.iter().rev().take_while(|it| it.instruction.is_wait()).map(|it| it.instruction.waits())
+    };
+    let is_drained = counts(only.instruction)
+        .all(|(counter, _)| waits().any(|it| it.counter(counter) == Some(0)));
+    is_split_alike && (accesses == 1 || is_drained)
+}
+
 pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
+    if walk.strides.iter().all(|stride| keeps_up(case, walk, stride)) {
+        return hazards::report(case, walk, Judgement::default(), log);
+    }
     let (mut next, mut is_met) =
         (FxHashMap::<_, Vec<_>>::default(), vec![false; walk.strides.len()]);
     let mut callees = FxHashMap::<_, Vec<_>>::default();

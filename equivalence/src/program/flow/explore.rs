@@ -73,18 +73,16 @@ pub struct Explorer<'a> {
     states: FxHashMap<NodeId, (State, u8)>,
     /// Leaders to run. The order of addresses is close to that of execution.
     queue: Worklist<(u64, NodeId)>,
+    needs_numbers: bool,
 }
 
 /// The graph of the code that is reachable from `root`.
 pub fn explore(setting: Setting, root: Root) -> Result<Graph, Exceeded> {
-    let graph = Explorer::new(setting, false).search(root)?;
     // Most code needs no numbers but those that make addresses, and following all costs time.
-    let needs_numbers =
-        graph.nodes.iter().any(|node| node.kind == Kind::Lost || node.banks.is_none())
-            || graph.notes.values().any(|notes| notes.misuse.is_some() || notes.index.is_some())
-            || graph.has_open_jump
-            || graph.nodes.iter().any(|node| node.kind == Kind::TailCall);
-    if needs_numbers { Explorer::new(setting, true).search(root) } else { Ok(graph) }
+    match Explorer::new(setting, false).search(root)? {
+        Some(graph) => Ok(graph),
+        None => Ok(Explorer::new(setting, true).search(root)?.unwrap_or_default()),
+    }
 }
 
 fn aborts(instruction: &Instruction) -> bool {
@@ -117,11 +115,22 @@ fn fetch(image: &Image, address: u64) -> Result<Instruction, Kind> {
 impl<'a> Explorer<'a> {
     fn new(setting: Setting<'a>, is_thorough: bool) -> Self {
         let tracker = Tracker::new(setting.image, setting.model, setting.stepping, is_thorough);
-        let (graph, calls, trails, ids, states) = Default::default();
-        Explorer { setting, tracker, graph, calls, trails, ids, states, queue: Worklist::new([]) }
+        let (graph, calls, trails, ids, states, needs_numbers) = Default::default();
+        Explorer {
+            setting,
+            tracker,
+            graph,
+            calls,
+            trails,
+            ids,
+            states,
+            needs_numbers,
+            queue: Worklist::new([]),
+        }
     }
 
-    fn search(mut self, root: Root) -> Result<Graph, Exceeded> {
+    /// Gives up if it is not thorough, and numbers turn out to matter.
+    fn search(mut self, root: Root) -> Result<Option<Graph>, Exceeded> {
         match root {
             Root::Kernel(kernel) => {
                 let Resources { vgprs, mode, .. } = Resources::of(kernel);
@@ -135,12 +144,15 @@ impl<'a> Explorer<'a> {
         while let Some((_, leader)) = self.queue.pop() {
             self.setting.limits.check(self.graph.nodes.len() + self.graph.edges.len() / 16)?;
             self.run(leader);
+            if self.needs_numbers && !self.tracker.is_thorough {
+                return Ok(None);
+            }
         }
         let Explorer { mut graph, tracker, .. } = self;
         graph.escaped = tracker.escaped;
         graph.assumptions |= tracker.assumptions;
         graph.sort();
-        Ok(graph)
+        Ok(Some(graph))
     }
 
     pub fn node(&mut self, point: Point) -> NodeId {
@@ -212,6 +224,8 @@ impl<'a> Explorer<'a> {
             next.clear();
             let kind = self.step(id, &instruction, &mut state, &mut next);
             self.graph.nodes[id.index()].kind = kind;
+            self.needs_numbers |=
+                matches!(kind, Kind::Lost | Kind::TailCall) || self.graph.has_open_jump;
             if self.graph.successors(id) != next {
                 let start = self.graph.edges.len() as u32;
                 self.graph.edges.extend(&next);
@@ -346,6 +360,7 @@ impl<'a> Explorer<'a> {
         let banks = self.tracker.apply(state, node, instruction, &effect);
         let Notes { built, misuse, selector, index, .. } = &effect.notes;
         let kind = if built.is_empty() { Kind::Work } else { Kind::Builder };
+        self.needs_numbers |= banks.is_none() || misuse.is_some() || index.is_some();
         if kind == Kind::Builder || misuse.is_some() || selector.is_some() || index.is_some() {
             self.graph.notes.insert(id, effect.notes);
         }
