@@ -92,7 +92,8 @@ fn orders_like<F: Float>(format: Format) {
             );
         }
         let (value, one) = (soft::<F>(a), F::from_u128(1).value);
-        let limited = if value >= F::ZERO { value.minimum(one) } else { F::ZERO };
+        // The result for -0 is +0.
+        let limited = if value > F::ZERO { value.minimum(one) } else { F::ZERO };
         assert!(agree(arithmetic::clamp(format, Word(a)).0.into(), limited), "clamp {a:#x}");
     }
 }
