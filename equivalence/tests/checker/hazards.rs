@@ -118,6 +118,22 @@ fn a_hazard_is_a_finding_only_if_a0_brought_it_in() {
 }
 
 #[test]
+fn a_prefetch_limits_a_scalar_load_only_beside_another_load() {
+    let (prefetch, load) = ("s_prefetch_data s[8:9], 0, null, 1", "s_load_b32 s0, s[0:1], 16");
+    let other = "s_load_b32 s4, s[2:3], 0";
+    for (code, is_hazard) in [
+        (format!("{prefetch} | {load}"), false),
+        (format!("{prefetch} | {prefetch} | {load}"), false),
+        (format!("{prefetch} | {load} | {other}"), true),
+        (format!("{other} | {prefetch} | {load}"), true),
+    ] {
+        let warnings = check(&code, &code, "").warnings;
+        let mut facts = warnings.iter().filter_map(|it| it.fact);
+        assert_eq!(facts.any(|fact| fact.name() == "smem-group"), is_hazard, "{code}");
+    }
+}
+
+#[test]
 fn a0_may_come_no_closer_than_b0() {
     let spaced = |slots| {
         let product = "v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], v[0:7]";

@@ -54,13 +54,31 @@ pub(super) struct Neighbours {
     open: Vec<(Fact, Site)>,
     /// The last matrix instruction on each path, and whether it had a reuse hint.
     products: Vec<(Site, bool)>,
-    /// What the scalar loads directly before have read and written.
-    group: Option<(Registers, Registers)>,
+    group: Option<Group>,
     halt: Option<Site>,
     scaled_wmma: Option<Site>,
     prologue: Option<Prologue>,
     /// In a kernel that may not have touched vector memory yet: how long the open clause lasts.
     entry_clause: Option<u8>,
+}
+
+/// What the scalar memory instructions directly before have read and written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Group {
+    reads: Registers,
+    writes: Registers,
+    /// Whether any of them has a result.
+    loads: bool,
+}
+
+impl Group {
+    fn with(&self, other: &Group) -> Group {
+        Group {
+            reads: self.reads.with(&other.reads),
+            writes: self.writes.with(&other.writes),
+            loads: self.loads || other.loads,
+        }
+    }
 }
 
 /// Whether `issue` may follow `v_perm_pk16`: a VALU that leaves the pipe free after one cycle.
@@ -257,14 +275,18 @@ impl Neighbours {
             self.group = None;
             return;
         }
+        let own =
+            Group { reads: issue.reads, writes: issue.writes, loads: !issue.writes.is_empty() };
         self.group = Some(match self.group {
-            None => (issue.reads, issue.writes),
-            Some((reads, writes)) => {
-                let (reads, writes) = (reads.with(&issue.reads), writes.with(&issue.writes));
-                let lost = reads.shared_with(&writes);
+            None => own,
+            // As in LLVM, prefetches alone put no limit on the load that follows them.
+            Some(earlier) if !earlier.loads => earlier.with(&own),
+            Some(earlier) => {
+                let all = earlier.with(&own);
+                let lost = all.reads.shared_with(&all.writes);
                 issue.breaks_on(observed, Fact::SmemGroup, issue.site, lost);
                 // A later read of an earlier result is a pending load, so results need not be kept.
-                if lost.is_some() { (issue.reads, issue.writes) } else { (reads, Registers::NONE) }
+                if lost.is_some() { own } else { Group { writes: Registers::NONE, ..all } }
             }
         });
     }
@@ -302,7 +324,7 @@ impl Neighbours {
             self.products = vec![(Site::MANY, self.products.iter().any(|product| product.1))];
         }
         self.group = match (self.group, other.group) {
-            (Some(mine), Some(theirs)) => Some((mine.0.with(&theirs.0), mine.1.with(&theirs.1))),
+            (Some(mine), Some(theirs)) => Some(mine.with(&theirs)),
             (mine, theirs) => mine.or(theirs),
         };
         self.halt = self.halt.or(other.halt);
