@@ -26,18 +26,25 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod allowance;
-pub mod code_object;
-pub mod container;
+// Each folder uses only those before it in this order: system, objects, running, gate.
 #[doc(hidden)]
 pub mod gate;
-pub mod launch;
+mod objects;
+mod running;
+mod system;
+
+pub use objects::{code_object, container, validation};
+pub use running::launch;
+
 #[doc(hidden)]
-pub mod names;
+pub use gate::qualify;
 #[doc(hidden)]
-pub mod oracle;
+pub use objects::names;
 #[doc(hidden)]
-pub mod probe;
+pub use running::{probe, rows};
+
 #[doc(hidden)]
-pub mod qualify;
-pub mod validation;
+#[deprecated(since = "0.1.1", note = "renamed to `rows`")]
+pub mod oracle {
+    pub use crate::rows::*;
+}

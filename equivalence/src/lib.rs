@@ -19,6 +19,7 @@ pub mod program;
 mod report;
 mod rule;
 mod sample;
+mod side;
 mod solver;
 mod state;
 mod stream;

@@ -2,7 +2,7 @@
 #![no_main]
 
 use rjcheck_corpus::launch::array::Layout;
-use rjcheck_corpus::oracle::{parse_inputs, parse_outputs};
+use rjcheck_corpus::rows::{parse_inputs, parse_outputs};
 use rjcheck_corpus::probe::{ModelFile, PinnedRows, Probe, Stored};
 use rjcheck_equivalence::{Dead, Precondition, State};
 

@@ -7,10 +7,10 @@ use crate::json;
 use crate::outcome::{Failure, Outcome, print, status};
 use clap::value_parser;
 use rjcheck_corpus::launch::Emulator;
-use rjcheck_corpus::oracle::{
+use rjcheck_corpus::probe::{PinnedRows, Stored};
+use rjcheck_corpus::rows::{
     self, FIRST_OUTPUT, Harness, Input, MAX_SCRATCH, OUTPUTS, Output, Resources,
 };
-use rjcheck_corpus::probe::{PinnedRows, Stored};
 use rjcheck_equivalence::Verdict;
 use rjcheck_semantics::hwreg::{DENORM_16, DENORM_32, FP16_OVFL, Field, ROUND_16, ROUND_32};
 use rjcheck_semantics::isa::assemble;
@@ -124,10 +124,8 @@ fn job(args: &super::Args) -> Result<Job, Failure> {
     if args.of_rows.pinned.is_none() {
         let input = |row: Vec<u32>| std::array::from_fn(|at| row.get(at).copied().unwrap_or(0));
         let rows = match args.of_rows.hex_rows {
-            true => {
-                oracle::parse_outputs(&source.text).map(|it| it.into_iter().map(input).collect())
-            }
-            false => oracle::parse_inputs(&source.text),
+            true => rows::parse_outputs(&source.text).map(|it| it.into_iter().map(input).collect()),
+            false => rows::parse_inputs(&source.text),
         };
         let rows = rows.map_err(|error| source.failure(&error))?;
         return Ok(Job { rows, resources, outs: args.of_rows.outs.into(), pinned: None });
@@ -236,7 +234,7 @@ pub fn run(args: &super::Args, mut emulator: Emulator) -> Outcome {
             object["differences"] = json!(differences);
             json::print(object)?;
         }
-        None => print(oracle::format_outputs(&results, job.outs))?,
+        None => print(rows::format_outputs(&results, job.outs))?,
         Some(differences) => {
             let lines: String =
                 differences.iter().take(MAX_SHOWN).map(|line| format!("{line}\n")).collect();

@@ -4,7 +4,7 @@ use crate::common::object_path;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use rjcheck_corpus::launch::{Cause, Emulator};
-use rjcheck_corpus::oracle::{Harness, Resources};
+use rjcheck_corpus::rows::{Harness, Resources};
 use rjcheck_semantics::exec::Support;
 use rjcheck_semantics::isa::{Instruction, Listing, Opcode};
 use rjcheck_semantics::model::Stepping;

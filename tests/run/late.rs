@@ -2,7 +2,7 @@
 //! [`run`] holds every compiled kernel of the other tests to that too.
 
 use crate::common::*;
-use rjcheck_corpus::oracle::{Harness, Output, Resources};
+use rjcheck_corpus::rows::{Harness, Output, Resources};
 use rjcheck_semantics::isa::assemble;
 use rjcheck_semantics::model::Stepping::{A0, B0};
 

@@ -5,7 +5,7 @@ use crate::common::random;
 use rand::Rng;
 use rand::seq::IndexedRandom;
 use rjcheck_corpus::launch::Emulator;
-use rjcheck_corpus::oracle::{Harness, Output, Resources};
+use rjcheck_corpus::rows::{Harness, Output, Resources};
 use rjcheck_semantics::isa::{Instruction, Listing, Modifier, Operand, Slot, Unit, assemble};
 use rjcheck_semantics::model::Stepping;
 

@@ -3,7 +3,7 @@
 use crate::common::*;
 use rand::Rng;
 use rjcheck_corpus::launch::Emulator;
-use rjcheck_corpus::oracle::{Harness, Input, Output, Resources};
+use rjcheck_corpus::rows::{Harness, Input, Output, Resources};
 use rjcheck_semantics::float::{BF16, E4M3, E5M2, F16, F32, Format};
 use rjcheck_semantics::isa::{Opcode, assemble};
 use rjcheck_semantics::model::Stepping;

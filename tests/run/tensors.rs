@@ -2,7 +2,7 @@
 
 use crate::common::*;
 use rjcheck_corpus::launch::Argument;
-use rjcheck_corpus::oracle::{Harness, Resources};
+use rjcheck_corpus::rows::{Harness, Resources};
 use rjcheck_semantics::isa::assemble;
 use rjcheck_semantics::model::Stepping::B0;
 

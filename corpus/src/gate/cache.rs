@@ -10,8 +10,8 @@ use std::sync::OnceLock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::files::read_text;
 use super::{Digest, Error, Result, write_whole};
+use crate::system::files::read_text;
 
 #[derive(Debug)]
 pub struct Cache {

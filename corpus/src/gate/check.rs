@@ -9,7 +9,8 @@ use super::checker::Object;
 use super::verdicts::CORPUS;
 use super::waivers::{self, Waiver};
 use super::{Baseline, Checker, Corpus, Digest, Error, Evidence, Failure, Input, Policy, Record};
-use super::{Result, Shard, Status, Translator, Verdict, Verdicts, Waivers, workers};
+use super::{Result, Shard, Status, Translator, Verdict, Verdicts, Waivers};
+use crate::system::workers;
 
 /// Where the A0 objects come from.
 pub enum Source {

@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::verdicts::{Header, Setup};
 use super::{Cache, Digest, Evidence, Result, Shard};
-use crate::code_object::{CodeObject, Target, target_of};
+use crate::objects::code_object::{CodeObject, Target, target_of};
 
 /// A validator remembers every proof. It is replaced after this many objects, to bound memory.
 const OBJECTS_PER_VALIDATOR: usize = 1000;
@@ -151,10 +151,11 @@ impl Checker {
                     .map_err(|error| format!("bad {side}: {error}"))
             };
             let files = [b0.bytes, a0.bytes];
-            let (b0, mut before) = read(files[0], "input")?;
-            let (a0, mut after) = read(files[1], "output")?;
-            CodeObject::describe_moved_code(files, [&mut before, &mut after]);
-            let report = validator.validate_enveloped([&b0, &a0], [&before, &after], None);
+            let (b0, mut b0_envelope) = read(b0.bytes, "input")?;
+            let (a0, mut a0_envelope) = read(a0.bytes, "output")?;
+            CodeObject::describe_moved_code(files, [&mut b0_envelope, &mut a0_envelope]);
+            let report =
+                validator.validate_enveloped([&b0, &a0], [&b0_envelope, &a0_envelope], None);
             report.map(super::evidence::of).map_err(|error| error.to_string())
         };
         // A fault of ours fails the object that meets it, and not the other 20,000.

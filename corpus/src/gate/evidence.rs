@@ -2,9 +2,13 @@
 
 use rjcheck_equivalence::program::{Excerpt, Remark, Report, Tally};
 use rjcheck_equivalence::{Counterexample, FindingKind, Rule, Shown};
+use rjcheck_semantics::isa::Opcode;
 
 use super::{Evidence, Finding, Kernels, Kind, Witness, Word};
-use crate::qualify::opcode_named;
+
+pub(super) fn opcode_named(mnemonic: &str) -> Option<Opcode> {
+    Opcode::named(mnemonic.trim_end_matches("_e32").trim_end_matches("_e64"))
+}
 
 /// The bundled rule for the first instruction of an excerpt that has one.
 fn covering_rule(excerpt: &Excerpt) -> Option<String> {

@@ -8,8 +8,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::files::{read_json, read_lines};
 use super::{Digest, Error, Result};
+use crate::system::files::{read_json, read_lines};
 
 const MAX_OBJECTS: usize = 1_000_000;
 

@@ -8,10 +8,11 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::files::{read_exact_json, read_json};
-use super::manifest::{Manifest, Pair, Provenance};
+use super::manifest::{Manifest, Provenance, Translation};
 use super::policy::require_present;
-use super::{Corpus, Digest, Error, Input, Result, Translator, save, workers, write_whole};
+use super::{Corpus, Digest, Error, Input, Result, Translator, save, write_whole};
+use crate::system::files::{read_exact_json, read_json};
+use crate::system::workers;
 
 /// A corpus split into the inputs that must have a pair and those that must not.
 pub struct Selection<'a> {
@@ -59,7 +60,7 @@ impl<'a> Selection<'a> {
             let source = self.corpus.load(input)?;
             let output = self.corpus.translate(input, &source, translator);
             let output = output.map_err(|failure| fail(&failure.describe()))?;
-            let pair = Pair {
+            let pair = Translation {
                 input_bytes: size(&source)?,
                 input_sha256: input.digest,
                 output_bytes: size(&output)?,
@@ -85,7 +86,7 @@ impl<'a> Selection<'a> {
         for entry in fs::read_dir(fragments).map_err(Error::at(fragments))? {
             let path = entry.map_err(Error::at(fragments))?.path();
             if path.as_os_str().as_encoded_bytes().ends_with(b".json") {
-                let pair: Pair = read_exact_json(&path)?;
+                let pair: Translation = read_exact_json(&path)?;
                 if !path.ends_with(format!("{}.json", pair.input_sha256)) {
                     return Err(Error::at(&path)("its name does not match its input_sha256"));
                 }

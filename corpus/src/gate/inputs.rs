@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::extraction::Sums;
 use super::store::{Held, Store};
 use super::{Digest, Error, Failure, Result, Translator};
-use crate::container;
+use crate::objects::container;
 
 /// One code object to translate.
 #[derive(Clone, Debug)]

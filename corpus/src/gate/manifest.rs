@@ -9,13 +9,13 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{Version1, read_exact_json};
 use super::{Digest, Error, Result, write_whole};
+use crate::system::files::{Version1, read_exact_json};
 
 /// An input and what it was translated to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a pair record")]
-pub struct Pair {
+pub struct Translation {
     pub input_bytes: NonZeroU64,
     pub input_sha256: Digest,
     pub output_bytes: NonZeroU64,
@@ -104,7 +104,7 @@ fn profile() -> serde_json::Value {
 #[serde(deny_unknown_fields, expecting = "a SHA-pair manifest")]
 pub struct Manifest {
     pub excluded_inputs: Vec<Digest>,
-    pub pairs: Vec<Pair>,
+    pub pairs: Vec<Translation>,
     profile: serde_json::Value,
     pub provenance: Provenance,
     schema_version: Version1,
@@ -116,11 +116,15 @@ pub enum Comparison {
     /// The runs had other inputs. Each field comes with its two values.
     Incomparable { fields: Vec<(&'static str, String, String)>, removed: usize, added: usize },
     /// The baseline's and the candidate's pair, for each output that differs.
-    Changes(Vec<(Pair, Pair)>),
+    Changes(Vec<(Translation, Translation)>),
 }
 
 impl Manifest {
-    pub(super) fn new(excluded: Vec<Digest>, pairs: Vec<Pair>, provenance: Provenance) -> Self {
+    pub(super) fn new(
+        excluded: Vec<Digest>,
+        pairs: Vec<Translation>,
+        provenance: Provenance,
+    ) -> Self {
         let (profile, schema_version) = (profile(), Version1);
         Self { excluded_inputs: excluded, pairs, profile, provenance, schema_version }
     }

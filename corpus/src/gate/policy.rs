@@ -6,8 +6,8 @@ use std::path::Path;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::files::{Text, Version1, read_json, unique_keys};
 use super::{Corpus, Digest, Error, Failure, Result};
+use crate::system::files::{Text, Version1, read_json, unique_keys};
 
 #[derive(Deserialize)]
 enum Target {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Digest;
-use crate::container::{Contents, Error};
+use crate::objects::container::{Contents, Error};
 
 /// Where an object is in the temporary file.
 #[derive(Clone, Copy, Debug)]

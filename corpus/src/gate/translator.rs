@@ -8,8 +8,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::process::{self, End, Limits};
 use super::{Digest, Error, Result, Scratch};
+use crate::system::process::{self, End, Limits};
 
 const INPUT: &str = "{input}";
 const OUTPUT: &str = "{output}";

@@ -10,8 +10,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::files::{parse_json, read_lines};
 use super::{Digest, Error, Measured, Record, Result, Summary, Verdict, write_whole};
+use crate::system::files::{parse_json, read_lines};
 
 /// Part `I` of `N`, counted from 1: every Nth input, starting at the Ith.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

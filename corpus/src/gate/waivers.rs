@@ -6,8 +6,8 @@ use std::path::Path;
 use rjcheck_equivalence::Allow;
 use serde::Deserialize;
 
-use super::files::{Text, Version1, read_json};
 use super::{Corpus, Digest, Error, Evidence, Finding, Id, Kind, Result, Verdict};
+use crate::system::files::{Text, Version1, read_json};
 
 /// A byte offset into `.text`, written as reports write it.
 #[derive(Clone, Copy, Debug, Deserialize)]

@@ -6,6 +6,7 @@ use super::emulate::{Emulator, Fault, Trial};
 use super::entry::{Entry, Written};
 use super::run::{Executed, Run};
 use crate::sample::{Hints, Use};
+use crate::side::{A0, B0};
 use crate::state::{Cell, State};
 use crate::{Counterexample, Finding, FindingKind, Shown, TraceLine};
 use rjcheck_semantics::float::{E5M3, F32, Format};
@@ -70,17 +71,17 @@ fn last_write(side: &Side, end: usize, register: Register, lane: usize) -> Optio
 fn origin(sides: [&Side; 2], mut register: Register, lane: usize) -> [Option<usize>; 2] {
     let mut ends = sides.map(|side| side.steps.len());
     loop {
-        let writes = [0, 1].map(|side| last_write(sides[side], ends[side], register, lane));
+        let writes = [B0, A0].map(|side| last_write(sides[side], ends[side], register, lane));
         let [Some((b0, _)), Some((a0, _))] = writes else {
             return writes.map(|write| Some(write?.0));
         };
         ends = [b0, a0];
-        let [step, other] = [0, 1].map(|side| sides[side].steps[ends[side]]);
+        let [step, other] = [B0, A0].map(|side| sides[side].steps[ends[side]]);
         let copied = step.instruction.canonical() == other.instruction.canonical()
             && step.banks == other.banks;
         let differs = |&source: &Register| {
             let [b0, a0] =
-                [0, 1].map(|side| Some(last_write(sides[side], ends[side], source, lane)?.1));
+                [B0, A0].map(|side| Some(last_write(sides[side], ends[side], source, lane)?.1));
             b0 != a0
         };
         match step.registers(AccessKind::Read).find(differs) {
@@ -153,7 +154,7 @@ fn account(trial: &Trial, fault: Fault, emulator: &Emulator) -> Account {
                 .floats
                 .first()
                 .map(|float| float.0.format)
-                .or(steps[0].and_then(|step| packed_format(&b0.steps[step])));
+                .or(steps[B0].and_then(|step| packed_format(&b0.steps[step])));
             let reading = |bits: u32| match format {
                 _ if check.place == Place::Register(Register::Mode) => mode_fields(bits),
                 Some(format) => numbers(format, bits),
@@ -203,16 +204,18 @@ fn account(trial: &Trial, fault: Fault, emulator: &Emulator) -> Account {
         }
         Fault::Event(event) => {
             let steps = at_event(event);
-            let message =
-                match (steps[0].map(|step| b0.steps[step]), steps[1].map(|step| a0.steps[step])) {
-                    (Some(b0), Some(a0)) => {
-                        format!("the effect of {b0} is replaced by that of {a0}")
-                    }
-                    (Some(only), None) | (None, Some(only)) => {
-                        format!("the effect of {only} has no counterpart")
-                    }
-                    (None, None) => String::new(),
-                };
+            let message = match (
+                steps[B0].map(|step| b0.steps[step]),
+                steps[A0].map(|step| a0.steps[step]),
+            ) {
+                (Some(b0), Some(a0)) => {
+                    format!("the effect of {b0} is replaced by that of {a0}")
+                }
+                (Some(only), None) | (None, Some(only)) => {
+                    format!("the effect of {only} has no counterpart")
+                }
+                (None, None) => String::new(),
+            };
             Account { message, lane: 0, results: None, steps }
         }
         Fault::Requirement { requirement, lane } => {
@@ -259,8 +262,8 @@ pub fn explain(emulator: &Emulator, hints: &Hints, aim: Aim, state: &State) -> O
         a0,
         lane: lane as u8,
         // B0 is to blame for nothing, but shows what is missing if A0 has no step to blame.
-        b0_trace: trace(&trial.sides.b0, lane, steps[0].filter(|_| steps[1].is_none())),
-        a0_trace: trace(&trial.sides.a0, lane, steps[1]),
+        b0_trace: trace(&trial.sides.b0, lane, steps[B0].filter(|_| steps[A0].is_none())),
+        a0_trace: trace(&trial.sides.a0, lane, steps[A0]),
         state: trial.read.to_string(),
     };
     Some(Finding {

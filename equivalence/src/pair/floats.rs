@@ -170,9 +170,12 @@ impl<D: Domain> Floats<D> {
                 let are_nans = double::is_nan(b0) & double::is_nan(a0) & nans;
                 held & (are_nans | ((double::summary(b0) | double::summary(a0)).eq(0) & zeros))
             });
-            for (vgpr, (theirs, mine)) in vgprs.into_iter().zip([(b0_lo, a0_lo), (b0_hi, a0_hi)]) {
+            for (vgpr, (b0_half, a0_half)) in
+                vgprs.into_iter().zip([(b0_lo, a0_lo), (b0_hi, a0_hi)])
+            {
                 *a0.vgpr(world, vgpr) =
-                    each_lane!(domain, |excused, theirs, mine| Bit(excused.0).select(theirs, mine));
+                    each_lane!(domain, |excused, b0_half, a0_half| Bit(excused.0)
+                        .select(b0_half, a0_half));
             }
         }
     }

@@ -60,12 +60,12 @@ pub fn goals<'a>(problem: &Problem, path: &Path<'a>, prover: &mut Prover<'a, '_>
         );
     }
     for (memory, (b0, a0)) in memories.iter().zip(pairs).filter(|(_, (b0, a0))| b0 != a0) {
-        let [theirs, mine] = [b0, a0].map(|memory| prover.terms.coalesced(memory));
-        let mut mine = [mine];
-        if [theirs, mine[0]] != [b0, a0] {
-            prover.merge(&[theirs], &mut mine);
+        let [b0_memory, a0_memory] = [b0, a0].map(|memory| prover.terms.coalesced(memory));
+        let mut a0_memory = [a0_memory];
+        if [b0_memory, a0_memory[0]] != [b0, a0] {
+            prover.merge(&[b0_memory], &mut a0_memory);
         }
-        if mine != [theirs] {
+        if a0_memory != [b0_memory] {
             claims.push(prover.terms.memories_agree(memory.space, b0, a0).into());
         }
     }
@@ -202,20 +202,20 @@ impl<'a> Splitter<'a, '_> {
                 self.split(&[given, &[Bit(active)]].concat(), b0_new, a0_new, depth - 1);
             }
             // B0 writes some of the lanes, as under DPP, and A0 keeps the others in its own way.
-            (Some([written, new, old]), Some([active, mine, kept]))
+            (Some([written, b0_new, b0_old]), Some([active, a0_new, a0_old]))
                 if depth > 0
-                    && kept == old
+                    && a0_old == b0_old
                     && conjuncts(written).contains(&active)
                     && written != active
                     && {
                         let skipped = [(written, Term::Const(0)), (active, Term::Const(1))];
-                        self.terms.substitute(mine, &skipped)
-                            == self.terms.substitute(old, &skipped)
+                        self.terms.substitute(a0_new, &skipped)
+                            == self.terms.substitute(b0_old, &skipped)
                     } =>
             {
                 let ones: Vec<_> =
                     conjuncts(written).into_iter().map(|bit| (bit, Term::Const(1))).collect();
-                let [b0, a0] = [new, mine].map(|side| self.terms.substitute(side, &ones));
+                let [b0, a0] = [b0_new, a0_new].map(|side| self.terms.substitute(side, &ones));
                 self.split(&[given, &[Bit(written)]].concat(), b0, a0, depth - 1);
             }
             // Two masks are equal if they are in every lane's bit.

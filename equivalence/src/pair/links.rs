@@ -55,25 +55,26 @@ pub fn originals(b0: &[Executed], a0: &[Executed]) -> Vec<Vec<Site>> {
     let is_padding = |step: &Executed| {
         step.instruction.is_wait() || matches!(step.instruction.op(), Op::V_NOP | Op::S_NOP)
     };
-    let [(old_steps, olds), (new_steps, news)] = [b0, a0].map(|steps| {
+    let [(b0_steps, b0_keys), (a0_steps, a0_keys)] = [b0, a0].map(|steps| {
         let work = (0..).zip(steps).filter(|(_, step)| !is_padding(step));
         work.map(|(site, step)| (Site(site), step.instruction.canonical().words().to_vec()))
             .unzip::<_, _, Vec<_>, Vec<_>>()
     });
-    let changes = capture_diff_slices(Algorithm::Myers, &olds, &news);
+    let changes = capture_diff_slices(Algorithm::Myers, &b0_keys, &a0_keys);
     let mut moved = FxHashMap::<_, Vec<Site>>::default();
-    for old in changes.iter().filter(|it| it.tag() != DiffTag::Equal).flat_map(|it| it.old_range())
+    for b0_at in
+        changes.iter().filter(|it| it.tag() != DiffTag::Equal).flat_map(|it| it.old_range())
     {
-        moved.entry(&olds[old]).or_default().push(old_steps[old]);
+        moved.entry(&b0_keys[b0_at]).or_default().push(b0_steps[b0_at]);
     }
     let mut originals = vec![Vec::new(); a0.len()];
     for change in &changes {
-        let (tag, old, new) = change.as_tag_tuple();
-        for (offset, new) in new.enumerate() {
-            originals[new_steps[new].0 as usize] = match (tag, moved.get(&news[new])) {
-                (DiffTag::Equal, _) => vec![old_steps[old.start + offset]],
+        let (tag, b0_at, a0_at) = change.as_tag_tuple();
+        for (offset, a0_at) in a0_at.enumerate() {
+            originals[a0_steps[a0_at].0 as usize] = match (tag, moved.get(&a0_keys[a0_at])) {
+                (DiffTag::Equal, _) => vec![b0_steps[b0_at.start + offset]],
                 (_, Some(copied)) => copied.clone(),
-                _ => old_steps[old.clone()].to_vec(),
+                _ => b0_steps[b0_at.clone()].to_vec(),
             };
         }
     }
@@ -84,8 +85,8 @@ pub fn originals(b0: &[Executed], a0: &[Executed]) -> Vec<Vec<Site>> {
 fn counterparts(path: &Path<'_>) -> FxHashMap<usize, Vec<usize>> {
     let (b0, a0) = (&path.sides.b0.log, &path.sides.a0.log);
     let mut steps = FxHashMap::<usize, Vec<usize>>::default();
-    for (theirs, mine) in b0.events.iter().zip(&a0.events) {
-        steps.entry(mine.step).or_default().push(theirs.step);
+    for (b0_item, a0_item) in b0.events.iter().zip(&a0.events) {
+        steps.entry(a0_item.step).or_default().push(b0_item.step);
     }
     let kind = |access: &Access<Symbolic<'_>>| (access.space, access.is_store, access.epoch);
     let [mut by_kind, mut my_kinds] = [(); 2].map(|()| FxHashMap::<_, Vec<usize>>::default());
@@ -109,7 +110,7 @@ fn counterparts(path: &Path<'_>) -> FxHashMap<usize, Vec<usize>> {
                 *count - 1
             });
         let alike = by_kind.get(&key.0).map_or(&[][..], Vec::as_slice);
-        let theirs = match by_address.get(&key) {
+        let b0_item = match by_address.get(&key) {
             Some(same) => &same[repeat.min(same.len() - 1)..][..1],
             // A spill, which is nobody's counterpart.
             None if access.space == Space::Scratch && alike.len() != my_kinds[&key.0].len() => &[],
@@ -117,7 +118,7 @@ fn counterparts(path: &Path<'_>) -> FxHashMap<usize, Vec<usize>> {
             None if alike.len() == my_kinds[&key.0].len() => &alike[position..=position],
             None => alike,
         };
-        steps.entry(access.step).or_default().extend(theirs);
+        steps.entry(access.step).or_default().extend(b0_item);
     }
     steps
 }

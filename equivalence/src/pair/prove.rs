@@ -104,9 +104,9 @@ impl<'a, 's> Prover<'a, 's> {
             nodes.retain(|node| node.head().is_some_and(Head::binds_lane));
             nodes
         };
-        let (theirs, mine) = (spanning(b0), spanning(a0));
-        let shared: FxHashSet<_> = theirs.iter().copied().collect();
-        if mine.iter().all(|node| shared.contains(node)) {
+        let (b0_nodes, a0_nodes) = (spanning(b0), spanning(a0));
+        let shared: FxHashSet<_> = b0_nodes.iter().copied().collect();
+        if a0_nodes.iter().all(|node| shared.contains(node)) {
             return;
         }
         let mut done = TermMap::default();
@@ -123,7 +123,7 @@ impl<'a, 's> Prover<'a, 's> {
                     {
                         return built;
                     }
-                    let claims = theirs
+                    let claims = b0_nodes
                         .iter()
                         .filter_map(|&other| Some((other, self.same_arguments(built, other)?)));
                     let mut claims = claims.take(MAX_CANDIDATES);
@@ -136,13 +136,13 @@ impl<'a, 's> Prover<'a, 's> {
     }
 
     /// What makes two nodes that span all lanes equal.
-    fn same_arguments(&self, mine: Term<'a>, theirs: Term<'a>) -> Option<Vec<Claim<'a>>> {
+    fn same_arguments(&self, a0: Term<'a>, b0: Term<'a>) -> Option<Vec<Claim<'a>>> {
         let equal = |(&a, &b): (&Term<'a>, &Term<'a>)| Word(a).eq(Word(b));
-        let pairs = mine.args().iter().zip(theirs.args());
-        if mine.head() != theirs.head() || mine.args().len() != theirs.args().len() {
+        let pairs = a0.args().iter().zip(b0.args());
+        if a0.head() != b0.head() || a0.args().len() != b0.args().len() {
             return None;
         }
-        let Some((store, other)) = mine.as_store().zip(theirs.as_store()) else {
+        let Some((store, other)) = a0.as_store().zip(b0.as_store()) else {
             return Some(pairs.map(|pair| equal(pair).into()).collect());
         };
         let [active, other_active] =

@@ -4,6 +4,7 @@ use super::Problem;
 use super::links::{self, Route};
 use super::paths::Path;
 use super::run::{Executed, Exit};
+use crate::side::{A0, B0};
 use crate::stream::{self, Code, Complaint, Judgement, Leaves, Severity, Step, Strength};
 use crate::{Finding, FindingKind, Report};
 use rjcheck_semantics::forms::illegal_on_a0;
@@ -120,12 +121,17 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> Report {
     }
     let is_left = matches!(sides.a0.exit, Exit::Leaves(_) | Exit::Jumps);
     let lines = [&sides.b0, &sides.a0].map(|side| Line { steps: &side.steps, is_left });
-    let originals = LazyCell::new(|| links::originals(lines[0].steps, lines[1].steps));
+    let originals = LazyCell::new(|| links::originals(lines[B0].steps, lines[A0].steps));
     let originals = |site: Site| originals[site.0 as usize].clone();
-    let mut judgement = stream::judge(model, &lines[0], &lines[1], originals);
+    let mut judgement = stream::judge(model, &lines[B0], &lines[A0], originals);
     if is_matched {
         let mut strength = Strength::new(model, Start::Fragment);
-        strength.advance([&lines[0].steps(), &lines[1].steps()], &links, Site::END, &mut judgement);
+        strength.advance(
+            [&lines[B0].steps(), &lines[A0].steps()],
+            &links,
+            Site::END,
+            &mut judgement,
+        );
         if is_left {
             strength.leave(Site::END, &mut judgement);
         }
@@ -141,7 +147,7 @@ fn word(model: &Model, judgement: Judgement, lines: &[Line; 2], report: &mut Rep
     report.assumptions |= judgement.assumptions;
     for complaint in judgement.complaints {
         let Complaint { fact, severity, .. } = complaint;
-        let message = complaint.message(model, |site| lines[1].describe(site));
+        let message = complaint.message(model, |site| lines[A0].describe(site));
         match severity {
             Severity::Inherited => {
                 report.warn(Finding::new(FindingKind::Hazard, Some(fact), message))

@@ -8,6 +8,7 @@ use super::check::data::AddressPairs;
 use super::flow::Interface;
 use super::image::{Kernel, Referent};
 use super::unit::{Objects, Outcome, Surroundings, Unit, symbol_at};
+use crate::side::{A0, B0};
 
 /// The units of two objects, each with its latest outcome.
 pub struct Units<'a> {
@@ -38,7 +39,7 @@ impl<'a> Units<'a> {
 
     /// Whether a call through a pointer is likely to leave the object.
     fn calls_out(&self) -> bool {
-        let mut relocations = self.objects.images[0].relocations.iter();
+        let mut relocations = self.objects.images[B0].relocations.iter();
         self.around.pointers.is_empty()
             || relocations.any(|it| matches!(it.referent, Referent::External(_)))
     }
@@ -70,16 +71,16 @@ impl<'a> Units<'a> {
             not_labels.extend(labels.difference(&reached).copied().collect::<Vec<_>>());
             labels = &reached - &not_labels;
             let is_label = |at| {
-                !is_called && labels.contains(&at) && symbol_at(objects.envelopes[0], at).is_none()
+                !is_called && labels.contains(&at) && symbol_at(objects.envelopes[B0], at).is_none()
             };
             let is_kernel = |pair: &(u64, u64)| {
-                let kernels = &objects.images[0].kernels;
+                let kernels = &objects.images[B0].kernels;
                 let found = kernels
                     .binary_search_by_key(&pair.0, Kernel::entry)
                     .ok()
                     .map(|it| &kernels[it].name);
                 found.is_some_and(|name| {
-                    objects.images[1]
+                    objects.images[A0]
                         .kernels
                         .iter()
                         .any(|it| it.name == *name && it.entry() == pair.1)

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use rjcheck_semantics::descriptor::ENTRY_OFFSET;
+
 /// The loaded contents of a code object, at their link-time addresses.
 #[derive(Clone, Debug, Default)]
 pub struct Image<'a> {
@@ -62,8 +64,7 @@ pub struct Kernel {
 impl Kernel {
     /// Address of the first instruction.
     pub fn entry(&self) -> u64 {
-        let offset = u64::from_le_bytes(std::array::from_fn(|i| self.descriptor[16 + i]));
-        self.descriptor_address.wrapping_add(offset)
+        self.descriptor_address.wrapping_add(ENTRY_OFFSET.of(&self.descriptor))
     }
 }
 

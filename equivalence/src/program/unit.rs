@@ -18,6 +18,7 @@ use super::launch::{Envelope, Resources};
 use super::limits::{Exceeded, Limits};
 use super::report::{Log, Remark};
 use super::search::{self, Widening};
+use crate::side::{A0, B0};
 
 /// What stays the same for all units of two objects.
 #[derive(Clone, Copy)]
@@ -118,10 +119,10 @@ impl Objects<'_> {
     /// The names of a unit's entry points, in order of B0 address.
     fn names(&self, unit: Unit) -> Vec<String> {
         match unit {
-            Unit::Kernel(kernels) => vec![kernels[0].name.clone()],
+            Unit::Kernel(kernels) => vec![kernels[B0].name.clone()],
             Unit::Functions(entries) => {
-                let olds = BTreeSet::from_iter(entries.iter().map(|pair| pair.0));
-                function_names(self.images[0], self.envelopes[0], &Vec::from_iter(olds))
+                let b0_entries = BTreeSet::from_iter(entries.iter().map(|pair| pair.0));
+                function_names(self.images[B0], self.envelopes[B0], &Vec::from_iter(b0_entries))
             }
         }
     }
@@ -138,15 +139,15 @@ impl Objects<'_> {
         let of_side = |pairs: &AddressPairs, side: usize| {
             BTreeSet::from_iter(pairs.iter().map(|pair| [pair.0, pair.1][side]))
         };
-        let functions = [0, 1].map(|side| match unit {
+        let functions = [B0, A0].map(|side| match unit {
             Unit::Kernel(_) => Vec::new(),
             Unit::Functions(entries) => Vec::from_iter(of_side(entries, side)),
         });
         let has_labels =
-            !labels(around.pointers.iter().map(|pair| pair.0), envelopes[0]).is_empty();
+            !labels(around.pointers.iter().map(|pair| pair.0), envelopes[B0]).is_empty();
         let graph = |side: usize, stepping| {
             let labels = if has_labels { of_side(&around.pointers, side) } else { BTreeSet::new() };
-            let copies = if side == 0 { copies } else { &Copies::new() };
+            let copies = if side == B0 { copies } else { &Copies::new() };
             let root = match unit {
                 Unit::Kernel(kernels) => Root::Kernel(kernels[side]),
                 Unit::Functions(_) => Root::Functions(&functions[side]),
@@ -156,27 +157,31 @@ impl Objects<'_> {
                 root,
             )
         };
-        let (old, new) = rayon::join(|| graph(0, Stepping::B0), || graph(1, Stepping::A0));
-        let (old, new) = (old?, new?);
+        let (b0_graph, a0_graph) =
+            rayon::join(|| graph(B0, Stepping::B0), || graph(A0, Stepping::A0));
+        let (b0_graph, a0_graph) = (b0_graph?, a0_graph?);
         let names = self.names(unit);
         let (resources, entries) = match unit {
             Unit::Kernel(kernels) => {
-                (kernels.map(Resources::of), vec![(old.roots[0], new.roots[0])])
+                (kernels.map(Resources::of), vec![[b0_graph.roots[0], a0_graph.roots[0]]])
             }
             Unit::Functions(entries) => {
                 let root = |side: usize, at| {
-                    [&old, &new][side].roots[functions[side].partition_point(|&it| it < at)]
+                    [&b0_graph, &a0_graph][side].roots
+                        [functions[side].partition_point(|&it| it < at)]
                 };
-                let entries = entries.iter().map(|pair| (root(0, pair.0), root(1, pair.1)));
+                let entries = entries.iter().map(|pair| [root(B0, pair.0), root(A0, pair.1)]);
                 ([Resources::UNKNOWN; 2], entries.collect())
             }
         };
-        let (b0, a0) =
-            (Side { image: images[0], graph: &old }, Side { image: images[1], graph: &new });
+        let (b0, a0) = (
+            Side { image: images[B0], graph: &b0_graph },
+            Side { image: images[A0], graph: &a0_graph },
+        );
         let case = Case { b0, a0, names: &names, resources, model, data, prover, limits };
-        let has_open_call = old.nodes.iter().any(|node| node.kind.is_open());
+        let has_open_call = b0_graph.nodes.iter().any(|node| node.kind.is_open());
         let mut outcome =
-            Outcome { has_open_call, has_open_jump: old.has_open_jump, ..Outcome::default() };
+            Outcome { has_open_call, has_open_jump: b0_graph.has_open_jump, ..Outcome::default() };
         if let Some(remark) = dispatcher(a0) {
             outcome.log.add(remark.doubts());
             return Ok((Outcome { partly_compared: names, ..outcome }, Copies::new()));
@@ -186,14 +191,15 @@ impl Objects<'_> {
             // What only passes through a function, in the lanes that are off, is no argument.
             interface.results |=
                 Footprint { inactive: Default::default(), ..Interface::usual_results() };
-            let mut liveness = Liveness::new(&old, model, interface, limits)?;
-            old.roots
+            let mut liveness = Liveness::new(&b0_graph, model, interface, limits)?;
+            b0_graph
+                .roots
                 .iter()
                 .for_each(|&root| outcome.interface.arguments |= liveness.arguments(root));
             interface.results |= Interface::usual_results();
         }
-        let liveness = Liveness::new(&old, model, interface, limits)?;
-        let mut analyses = Analyses { liveness, facts: Facts::new(&new, model, Stepping::A0) };
+        let liveness = Liveness::new(&b0_graph, model, interface, limits)?;
+        let mut analyses = Analyses { liveness, facts: Facts::new(&a0_graph, model, Stepping::A0) };
         let start = (&entries[..], around.pointers.clone());
         let (walk, proof) =
             check::check(&case, &mut analyses, &mut Widening, start, &mut outcome.log);
@@ -202,14 +208,14 @@ impl Objects<'_> {
         }
         outcome.proof = proof;
         outcome.counts = explain(&case, &mut analyses, &walk, envelopes, &mut outcome.log);
-        for id in old.ids().filter(|_| has_open_call || old.has_open_jump) {
-            match old[id].kind {
+        for id in b0_graph.ids().filter(|_| has_open_call || b0_graph.has_open_jump) {
+            match b0_graph[id].kind {
                 Kind::OpenCall | Kind::TailCall => {
                     outcome.interface.results |= analyses.liveness.after(id)
                 }
-                Kind::ComputedJump => {
-                    outcome.labels.extend(old.successors(id).iter().map(|&to| old[to].address))
-                }
+                Kind::ComputedJump => outcome
+                    .labels
+                    .extend(b0_graph.successors(id).iter().map(|&to| b0_graph[to].address)),
                 _ => {}
             }
         }
@@ -218,8 +224,8 @@ impl Objects<'_> {
         }
         outcome.escaped = addresses::escaped(&case, &walk);
         outcome.jump_tables = addresses::jump_tables(&case, &mut analyses);
-        outcome.loses_addresses = old.nodes.iter().any(|node| node.kind == Kind::Lost)
-            || old
+        outcome.loses_addresses = b0_graph.nodes.iter().any(|node| node.kind == Kind::Lost)
+            || b0_graph
                 .notes
                 .values()
                 .any(|notes| notes.misuse.is_some_and(|it| it.kind == AddressUse::Offset));

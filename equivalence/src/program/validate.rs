@@ -15,6 +15,7 @@ use super::launch::{self, Account, Envelope, Resources};
 use super::limits::Limits;
 use super::report::{Log, Remark, Report, Summary, Unmet};
 use super::unit::{Objects, Outcome};
+use crate::side::B0;
 use crate::{FindingKind, Options, Verdict};
 
 /// Why two programs cannot be compared at all.
@@ -89,7 +90,7 @@ impl Validator {
                 || units.outcomes().any(|it| it.has_open_call || it.has_open_jump))
         {
             let all = kernel_pairs(b0, a0, None).unwrap_or_default();
-            let others = all.iter().filter(|other| other[0].name != kernels[0][0].name);
+            let others = all.iter().filter(|other| other[B0].name != kernels[0][B0].name);
             units.kernels.extend(others.map(|&other| (other, None)));
             is_complete = units.outcomes().any(|it| it.has_open_call || it.has_open_jump);
             units.settle(is_complete);
@@ -147,7 +148,7 @@ impl Validator {
         // What belongs to no kernel is still easier to act on with the only one named.
         log.absorb(
             whole,
-            kernels.first().filter(|_| kernels.len() == 1).map(|it| it[0].name.as_str()),
+            kernels.first().filter(|_| kernels.len() == 1).map(|it| it[B0].name.as_str()),
         );
         for (kernels, mut outcome) in outcomes {
             let mut items: Vec<_> =
@@ -169,7 +170,7 @@ impl Validator {
             obligations.extend(outcome.counts.obligations);
             rewrites.extend(outcome.counts.rewrites);
             partly_compared.extend(outcome.partly_compared);
-            log.absorb(outcome.log, kernels.map(|it| it[0].name.as_str()));
+            log.absorb(outcome.log, kernels.map(|it| it[B0].name.as_str()));
         }
         (summary.obligations, summary.rewrites) = (obligations.len(), rewrites.len());
         let Log { findings, warnings, undecided, assumptions } = log;
@@ -223,13 +224,16 @@ fn kernel_pairs<'a>(
     let by_name = |image: &'a Image| -> BTreeMap<&str, &Kernel> {
         image.kernels.iter().map(|kernel| (kernel.name.as_str(), kernel)).collect()
     };
-    let (olds, news) = (by_name(b0), by_name(a0));
+    let (b0_kernels, a0_kernels) = (by_name(b0), by_name(a0));
     let lone = |kernel: &str, side| Mismatch::Kernels { kernel: kernel.to_owned(), side };
-    let pairs = select(b0, only)?
-        .into_iter()
-        .map(|old| Ok([old, *news.get(old.name.as_str()).ok_or_else(|| lone(&old.name, "B0"))?]));
+    let pairs = select(b0, only)?.into_iter().map(|b0_kernel| {
+        Ok([
+            b0_kernel,
+            *a0_kernels.get(b0_kernel.name.as_str()).ok_or_else(|| lone(&b0_kernel.name, "B0"))?,
+        ])
+    });
     let pairs = pairs.collect::<Result<_, _>>()?;
-    match news.keys().find(|name| only.is_none() && !olds.contains_key(*name)) {
+    match a0_kernels.keys().find(|name| only.is_none() && !b0_kernels.contains_key(*name)) {
         Some(name) => Err(lone(name, "A0")),
         None => Ok(pairs),
     }
@@ -243,17 +247,18 @@ fn exports(
     log: &mut Log,
 ) -> (AddressPairs, Vec<Result<(), Unmet>>) {
     let (mut pairs, mut faults) = (AddressPairs::new(), Vec::new());
-    for (name, &old) in &b0.functions {
-        let new = a0.functions.get(name).copied();
+    for (name, &b0_entry) in &b0.functions {
+        let a0_entry = a0.functions.get(name).copied();
         // HIP puts such functions in every object, and translators drop them unless a vtable has them.
-        if only_aborts(b0, old) && !new.is_some_and(|new| only_aborts(a0, new)) {
+        if only_aborts(b0, b0_entry) && !a0_entry.is_some_and(|a0_entry| only_aborts(a0, a0_entry))
+        {
             log.assumptions.insert(Fact::NoAbortCall);
             log.warn(
                 FindingKind::Layout,
                 Remark::new(format!("function {name}, which only aborts, was not carried over")),
             );
-        } else if let Some(new) = new {
-            pairs.insert((old, new));
+        } else if let Some(a0_entry) = a0_entry {
+            pairs.insert((b0_entry, a0_entry));
         } else if are_needed {
             faults.push(Err(
                 Remark::new(format!("function {name} is missing")).refutes(FindingKind::Layout)
@@ -265,10 +270,12 @@ fn exports(
 
 /// Pointers can be compared, so those that were equal must stay equal, and no others.
 fn identities(pointers: &AddressPairs, b0: &Image) -> Result<(), Unmet> {
-    let (mut olds, mut news) = (BTreeSet::new(), BTreeSet::new());
-    match pointers.iter().find(|(old, new)| !(olds.insert(*old) & news.insert(*new))) {
-        Some(&(old, _)) => {
-            let offset = b0.text_offset(old);
+    let (mut b0_seen, mut a0_seen) = (BTreeSet::new(), BTreeSet::new());
+    match pointers.iter().find(|(b0_address, a0_address)| {
+        !(b0_seen.insert(*b0_address) & a0_seen.insert(*a0_address))
+    }) {
+        Some(&(b0_address, _)) => {
+            let offset = b0.text_offset(b0_address);
             Err(Remark::new(format!(
                 "pointers to the code at {offset:#x} may compare differently on A0"
             ))

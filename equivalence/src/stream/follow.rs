@@ -2,13 +2,11 @@
 
 use super::{Code, Leaves};
 use crate::worklist::Worklist;
+use rjcheck_semantics::descriptor::VGPR_GRANULE;
 use rjcheck_semantics::hazard::{Debt, Observed, Rules, Scoreboard, Site, Violation};
 use rjcheck_semantics::isa::{Register, Vgpr};
 use rjcheck_semantics::model::{Facts, Model, Stepping};
 use std::collections::BTreeMap;
-
-/// A wave owns its VGPRs in blocks of this many.
-const VGPR_GRANULE: u16 = 16;
 
 /// What one side breaks, and what it leaves for later code to mind.
 pub struct Followed {

@@ -48,45 +48,44 @@ impl<C: Code, F: Fn(Site) -> Vec<Site>> Sides<'_, C, F> {
         let mut originals = (self.originals)(site);
         if fact == Fact::WmmaReuse {
             let bits = Some(step.instruction.canonical());
-            originals.retain(|&old| self.b0.step(old).map(|it| it.instruction.canonical()) == bits);
+            originals.retain(|&b0| self.b0.step(b0).map(|it| it.instruction.canonical()) == bits);
         }
         originals
     }
 
-    fn inherits(&self, new: &Violation, olds: &Index) -> bool {
-        let (by_producer, by_consumer) = ends(new);
-        let producers =
-            if by_producer { self.originals(new.fact, new.producer) } else { Vec::new() };
+    fn inherits(&self, a0: &Violation, b0_index: &Index) -> bool {
+        let (by_producer, by_consumer) = ends(a0);
+        let producers = if by_producer { self.originals(a0.fact, a0.producer) } else { Vec::new() };
         let places = match (by_producer, by_consumer) {
-            (_, true) => self.originals(new.fact, new.consumer),
+            (_, true) => self.originals(a0.fact, a0.consumer),
             (true, false) => producers.clone(),
             (false, false) => vec![Site::BEFORE],
         };
-        let same_producer = |old: &Violation| {
-            let is_crowd = [old.producer, new.producer].contains(&Site::MANY);
-            !by_producer || is_crowd || producers.contains(&old.producer)
+        let same_producer = |b0: &Violation| {
+            let is_crowd = [b0.producer, a0.producer].contains(&Site::MANY);
+            !by_producer || is_crowd || producers.contains(&b0.producer)
         };
-        let there = places.iter().filter_map(|&place| olds.get(&(new.fact, place))).flatten();
+        let there = places.iter().filter_map(|&place| b0_index.get(&(a0.fact, place))).flatten();
         let alike: Vec<_> =
-            there.filter(|old| same_producer(old) && old.shortfall >= new.shortfall).collect();
-        let mut registers = new.registers.iter();
-        !alike.is_empty() && registers.all(|it| alike.iter().any(|old| old.registers.contains(it)))
+            there.filter(|b0| same_producer(b0) && b0.shortfall >= a0.shortfall).collect();
+        let mut registers = a0.registers.iter();
+        !alike.is_empty() && registers.all(|it| alike.iter().any(|b0| b0.registers.contains(it)))
     }
 
     /// The code that follows was written for B0, so it supplies only what B0 still owes.
-    fn is_paid(&self, new: &Debt, olds: &[Debt]) -> bool {
-        let is_reuse = new.fact == Fact::WmmaReuse;
-        let covers = |old: &&Debt| {
+    fn is_paid(&self, a0: &Debt, b0_debts: &[Debt]) -> bool {
+        let is_reuse = a0.fact == Fact::WmmaReuse;
+        let covers = |b0: &&Debt| {
             // What may not be used may not be overwritten either, but for a transcendental's result.
-            let is_stricter = (old.barred, new.barred) == (Barred::Use, Barred::Overwrite);
-            old.fact == new.fact
-                && (old.barred == new.barred || is_stricter && new.fact != Fact::TransGap)
-                && old.remaining >= new.remaining
-                && (!is_reuse || self.originals(new.fact, new.producer).contains(&old.producer))
+            let is_stricter = (b0.barred, a0.barred) == (Barred::Use, Barred::Overwrite);
+            b0.fact == a0.fact
+                && (b0.barred == a0.barred || is_stricter && a0.fact != Fact::TransGap)
+                && b0.remaining >= a0.remaining
+                && (!is_reuse || self.originals(a0.fact, a0.producer).contains(&b0.producer))
         };
-        let alike = || olds.iter().filter(covers);
+        let alike = || b0_debts.iter().filter(covers);
         alike().next().is_some()
-            && new.registers.iter().all(|it| alike().any(|old| old.registers.contains(it)))
+            && a0.registers.iter().all(|it| alike().any(|b0| b0.registers.contains(it)))
     }
 }
 
@@ -114,16 +113,16 @@ pub fn judge<C: Code>(
     a0: &C,
     originals: impl Fn(Site) -> Vec<Site>,
 ) -> Judgement {
-    let new = follow(a0, model, Stepping::A0);
-    let mut judgement = Judgement { complaints: Vec::new(), assumptions: new.assumptions };
-    if new.violations.is_empty() && new.debts.is_empty() {
+    let a0_followed = follow(a0, model, Stepping::A0);
+    let mut judgement = Judgement { complaints: Vec::new(), assumptions: a0_followed.assumptions };
+    if a0_followed.violations.is_empty() && a0_followed.debts.is_empty() {
         return judgement;
     }
-    let (old, sides) = (follow(b0, model, Stepping::B0), Sides { b0, a0, originals });
-    let olds = index(&old);
-    let never_replays = old.violations.iter().any(|it| it.fact == Fact::TransferXcnt);
-    for violation @ &Violation { fact, producer, consumer, .. } in &new.violations {
-        let mut is_inherited = sides.inherits(violation, &olds);
+    let (b0_followed, sides) = (follow(b0, model, Stepping::B0), Sides { b0, a0, originals });
+    let b0_index = index(&b0_followed);
+    let never_replays = b0_followed.violations.iter().any(|it| it.fact == Fact::TransferXcnt);
+    for violation @ &Violation { fact, producer, consumer, .. } in &a0_followed.violations {
+        let mut is_inherited = sides.inherits(violation, &b0_index);
         if !is_inherited && fact == Fact::TransferXcnt && never_replays {
             judgement.assumptions.insert(Fact::NoReplay);
             is_inherited = true;
@@ -134,10 +133,12 @@ pub fn judge<C: Code>(
             judgement.complaints.push(Complaint { consumer, fact, producer, severity, problem });
         }
     }
-    for (&exit, debts) in &new.debts {
+    for (&exit, debts) in &a0_followed.debts {
         let exits = sides.originals(Fact::WaitStrength, exit);
-        let owed =
-            exits.first().and_then(|exit| old.debts.get(exit)).map_or(&[][..], Vec::as_slice);
+        let owed = exits
+            .first()
+            .and_then(|exit| b0_followed.debts.get(exit))
+            .map_or(&[][..], Vec::as_slice);
         for debt in debts.iter().filter(|debt| !sides.is_paid(debt, owed)) {
             let (fact, problem) = match debt.barred {
                 Barred::Until(counter) => (Fact::WaitStrength, Problem::Pending(counter)),

@@ -171,10 +171,10 @@ impl Strength {
         judgement: &mut Judgement,
     ) {
         self.compare_alu_waits([b0, a0], end, judgement);
-        let olds: Vec<_> = b0.iter().map(Effect::of).collect();
+        let b0_effects: Vec<_> = b0.iter().map(Effect::of).collect();
         for token in &mut self.tokens {
             if let Progress::Aged(age) = token.b0 {
-                token.b0 = progress(&olds, 0, token.class, age);
+                token.b0 = progress(&b0_effects, 0, token.class, age);
             }
         }
         let mut coming = Vec::new();
@@ -183,8 +183,8 @@ impl Strength {
             for (counter, queue) in counts(instruction) {
                 let class = Class { counter, queue, writes: writes_shared_memory(instruction) };
                 // Later waits were written for B0's counter, so on another one nothing covers it.
-                let b0 = match olds[link.b0].counts_on(counter) {
-                    true => progress(&olds, link.b0 + 1, class, 0),
+                let b0 = match b0_effects[link.b0].counts_on(counter) {
+                    true => progress(&b0_effects, link.b0 + 1, class, 0),
                     false => Progress::Done(Reverse(link.b0 + 1)),
                 };
                 coming.push((link.a0, Token { class, age: 0, b0, site }));

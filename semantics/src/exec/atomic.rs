@@ -1,6 +1,6 @@
 //! Atomics. To a proof each is an event; on a device the lanes take turns in order.
 
-use super::operands::Pair;
+use super::operands::WideVector;
 use super::vmem::Part;
 use super::{Done, Step, Stop, event};
 use crate::domain::{Domain, LANES};
@@ -79,7 +79,7 @@ impl Form {
         Ok(parts.into_iter().map(atomic).collect())
     }
 
-    fn updated<D: Domain>(self, step: &Step<'_, D>, operands: [Pair<D>; 3]) -> Pair<D> {
+    fn updated<D: Domain>(self, step: &Step<'_, D>, operands: [WideVector<D>; 3]) -> WideVector<D> {
         let [old, data, _] = &operands;
         // Only LDS flushes as MODE says (§12.2). f64 has the field of f16, and so here has bf16.
         let control = |format| match self.segment {

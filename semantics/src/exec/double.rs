@@ -1,6 +1,6 @@
 //! f64 instructions. None takes `clamp` or `omod` yet.
 
-use super::operands::Pair;
+use super::operands::WideVector;
 use super::{Done, Handler, Step};
 use crate::domain::Domain;
 use crate::each_lane;
@@ -117,16 +117,16 @@ impl<D: Domain> Step<'_, D> {
         ))
     }
 
-    pub(super) fn double_one(&self) -> Pair<D> {
+    pub(super) fn double_one(&self) -> WideVector<D> {
         words(Wide::from(double::ONE)).map(|word| self.domain.splat(word))
     }
 
     #[inline(never)]
     pub(super) fn double_fma(
         &self,
-        operands: &[Pair<D>; 3],
+        operands: &[WideVector<D>; 3],
         control: Control<D::Value>,
-    ) -> Pair<D> {
+    ) -> WideVector<D> {
         if let Some(result) = self.domain.restated_double(operands, control) {
             return result;
         }
@@ -137,7 +137,7 @@ impl<D: Domain> Step<'_, D> {
         )
     }
 
-    fn write_fma(&mut self, operands: [Pair<D>; 3]) -> Done {
+    fn write_fma(&mut self, operands: [WideVector<D>; 3]) -> Done {
         self.rely_on(Fact::ValuNan);
         self.write_tuple(&self.double_fma(&operands, Control::of_double(self.wave.mode())))
     }

@@ -14,7 +14,7 @@ use crate::world::{Condition, Input};
 pub(super) const SOURCES: [Slot; 3] = [Slot::Src0, Slot::Src1, Slot::Src2];
 
 /// The low and the high word of each lane.
-pub(super) type Pair<D> = [<D as Domain>::Vector; 2];
+pub(super) type WideVector<D> = [<D as Domain>::Vector; 2];
 
 const SRC_SHARED_BASE: u8 = 235;
 const SRC_SHARED_LIMIT: u8 = 236;
@@ -272,7 +272,7 @@ impl<D: Domain> Step<'_, D> {
     #[inline(always)]
     pub fn map_pairs<const M: usize>(
         &self,
-        [[a, a_hi], [b, b_hi], [c, c_hi]]: &[Pair<D>; 3],
+        [[a, a_hi], [b, b_hi], [c, c_hi]]: &[WideVector<D>; 3],
         op: impl Fn([Wide<D::Value>; 3]) -> [Scalar<D>; M],
     ) -> [D::Vector; M] {
         self.domain.map(
@@ -285,7 +285,7 @@ impl<D: Domain> Step<'_, D> {
     }
 
     /// Every source as a pair; one that the instruction lacks is 0.
-    pub fn source_pairs(&mut self) -> Result<[Pair<D>; 3], Stop> {
+    pub fn source_pairs(&mut self) -> Result<[WideVector<D>; 3], Stop> {
         let mut pairs = [[self.domain.splat(0.into()); 2]; 3];
         for (pair, slot) in pairs.iter_mut().zip(SOURCES) {
             if self.find(slot).is_some() {

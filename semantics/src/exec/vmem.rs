@@ -1,7 +1,7 @@
 //! Global, cluster, flat, scratch and scalar memory, and transfers between global memory and LDS.
 
 use super::lds::LDS_BYTES;
-use super::operands::Pair;
+use super::operands::WideVector;
 use super::{Done, Step, Stop, event};
 use crate::domain::{Domain, Scalar};
 use crate::each_lane;
@@ -105,7 +105,7 @@ fn scalar_load<D: Domain>(step: &mut Step<'_, D>, memory: Memory) -> Done {
 }
 
 impl<D: Domain> Step<'_, D> {
-    pub fn transfer(&mut self, space: Space, address: Pair<D>, bytes: u8) -> Transfer<D> {
+    pub fn transfer(&mut self, space: Space, address: WideVector<D>, bytes: u8) -> Transfer<D> {
         Transfer { space, route: Route::Vector, address, bytes, lanes: self.exec() }
     }
 
@@ -246,7 +246,7 @@ impl<D: Domain> Step<'_, D> {
         Wide::signed(self.immediate(Modifier::Offset))
     }
 
-    fn global_address(&mut self, bytes: u8) -> Result<Pair<D>, Stop> {
+    fn global_address(&mut self, bytes: u8) -> Result<WideVector<D>, Stop> {
         let (offset, lane) = (self.immediate_offset(), self.domain.lane_ids());
         let [lo, hi] = match (self.find(Slot::Addr), self.find(Slot::Saddr)) {
             (Some(_), _) => self.source_pair(Slot::Addr)?,

@@ -1,6 +1,6 @@
 //! Fused multiply-adds, f64, and the host's shortcut for f32.
 
-use crate::oracle::*;
+use crate::apfloat::*;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use rjcheck_semantics::domain::Domain;

@@ -1,6 +1,6 @@
 //! f32, f16 and bf16 in every rounding and denormal mode.
 
-use crate::oracle::*;
+use crate::apfloat::*;
 use rand::SeedableRng;
 use rand_pcg::Pcg64;
 use rjcheck_semantics::float::arithmetic::{self, Extreme};
@@ -107,7 +107,7 @@ fn compares_extremes_and_clamp() {
 fn converts_like<A: FloatConvert<B>, B: Float>(from: Format, to: Format, code: u32) {
     for (rounding, round) in ROUNDINGS {
         let ours = convert::convert(from, to, Word(code), true.into(), control(rounding)).0;
-        // The oracle too quiets a NaN and keeps its leading payload.
+        // apfloat too quiets a NaN and keeps its leading payload.
         let theirs: B = cast(soft::<A>(code), round);
         assert_eq!(u128::from(ours), theirs.to_bits(), "{code:#x} to {to:?}, {rounding:?}");
     }

@@ -1,6 +1,6 @@
-//! The reference WMMA sum against exact sums in the oracle's 113-bit format.
+//! The reference WMMA sum against exact sums in apfloat's 113-bit format.
 
-use crate::oracle::*;
+use crate::apfloat::*;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use rjcheck_semantics::domain::Domain;
@@ -82,7 +82,7 @@ fn check(a: &Factor, b: &Factor, c: &[Lanes; 8], summation: Summation, first: us
         let mut sum: Quad = cast(soft::<Single>(c[vgpr][lane]), NEAREST);
         for k in first..a.codes[0].len() {
             let next = quad(a.value(row, k)).mul_add(quad(b.value(column, k)), sum);
-            assert!(!next.status.contains(Status::INEXACT), "the inputs outrun the oracle");
+            assert!(!next.status.contains(Status::INEXACT), "the inputs outrun apfloat");
             sum = next.value;
             if summation == Summation::Stepwise {
                 sum = cast(cast::<_, Single>(sum, NEAREST), NEAREST);
@@ -120,7 +120,7 @@ fn accumulator(random: &mut Pcg64) -> [Lanes; 8] {
 }
 
 #[test]
-fn every_format_sums_as_the_oracle_does() {
+fn every_format_sums_as_apfloat_does() {
     let mut random = Pcg64::seed_from_u64(4);
     for (formats, depth, scales) in [
         ([F32; 2], 4, None),

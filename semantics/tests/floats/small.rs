@@ -1,6 +1,6 @@
 //! The formats of at most 8 bits: every code, and every rounding boundary.
 
-use crate::oracle::*;
+use crate::apfloat::*;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use rjcheck_semantics::float::fp8::{self, Stochastic};
@@ -9,15 +9,15 @@ use rjcheck_semantics::word::Word;
 use rustc_apfloat::ieee::{BFloat, Float8E4M3FN, Float8E5M2, Half, IeeeFloat, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
-/// The oracle has no format without a NaN, so it reads only the magnitude of these.
+/// apfloat has no format without a NaN, so it reads only the magnitude of these.
 fn finite<F: FloatConvert<rustc_apfloat::ieee::Double>>(code: u32, sign: u32) -> f64 {
     host(soft::<F>(code & (sign - 1))) * if code & sign == 0 { 1.0 } else { -1.0 }
 }
 
 #[test]
-fn every_code_has_the_oracles_value() {
-    type Oracle = fn(u32) -> f64;
-    let formats: [(Format, Oracle, f64); 9] = [
+fn every_code_has_apfloats_value() {
+    type Reference = fn(u32) -> f64;
+    let formats: [(Format, Reference, f64); 9] = [
         (F16, |code| host(soft::<Half>(code)), 65504.0),
         (BF16, |code| host(soft::<BFloat>(code)), host(BFloat::largest())),
         (E4M3, |code| host(soft::<Float8E4M3FN>(code)), 448.0),
@@ -32,12 +32,12 @@ fn every_code_has_the_oracles_value() {
             127f64.exp2(),
         ),
     ];
-    for (format, oracle, largest) in formats {
+    for (format, reference, largest) in formats {
         assert_eq!((format.value(format.max()), format.value(format.one())), (largest, 1.0));
         for code in 0..1 << format.bits() {
             let widened = f32::from_bits(fp8::widen(format, Word(code), Word(u32::MAX)).0);
             for ours in [format.value(code), widened.into()] {
-                let theirs = oracle(code);
+                let theirs = reference(code);
                 let same = ours.to_bits() == theirs.to_bits() || ours.is_nan() && theirs.is_nan();
                 assert!(same, "{format:?} {code:#x}: {ours} against {theirs}");
             }

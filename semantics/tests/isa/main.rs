@@ -1,4 +1,4 @@
-//! Tests of the instruction table. LLVM 22 is the oracle for encodings and syntax.
+//! Tests of the instruction table. LLVM 22 is the reference for encodings and syntax.
 
 mod bits;
 mod decoding;

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use rjcheck_corpus::gate::{Comparison, Digest, Manifest, Pair, Status};
+use rjcheck_corpus::gate::{Comparison, Digest, Manifest, Status, Translation};
 
 use super::{Run, causes, counted, one_line, place, visible};
 use crate::causes::Section;
@@ -98,7 +98,7 @@ pub fn comparison(
     };
     writeln!(out, "> [!WARNING]\n> {} changed.", counted(changes.len(), "translated output"))?;
     // A verdict on any other output says nothing about this one.
-    let verdict = |pair: &Pair| {
+    let verdict = |pair: &Translation| {
         statuses.map(|known| match known.get(&(pair.input_sha256, pair.output_sha256)) {
             Some((Status::Proved, false)) => "proved",
             Some((Status::Proved, true)) => "proved with a relaxation",

@@ -9,8 +9,9 @@ use super::data::AddressPairs;
 use super::walk::{Action, Position, Walk};
 use super::{Accounted, Analyses, Case, account};
 use crate::FindingKind;
-use crate::program::flow::{AddressUse, Kind, Lanes, Misuse, NodeId, Places, Role, Side};
+use crate::program::flow::{AddressUse, Kind, LaneSet, Misuse, NodeId, Places, Role, Side};
 use crate::program::report::{Log, Remark, Unmet};
+use crate::side::{A0, B0};
 
 pub fn check(
     case: &Case,
@@ -73,7 +74,7 @@ fn is_unread(case: &Case, analyses: &mut Analyses, load: NodeId) -> bool {
     let results = case.b0.graph[load].accesses().filter(|access| access.kind != AccessKind::Read);
     !results
         .flat_map(|it| it.registers())
-        .any(|it| live.observes(it, Lanes::ALL, &mut analyses.liveness.masks))
+        .any(|it| live.observes(it, LaneSet::ALL, &mut analyses.liveness.masks))
 }
 
 /// The loader may patch a copy, if it patches both sides alike, and nothing else.
@@ -88,10 +89,11 @@ fn relocations(case: &Case, walk: &mut Walk) -> Vec<Result<(), Unmet>> {
     let mut addresses = std::mem::take(&mut walk.addresses);
     let items = (0..walk.strides.len() as Position).map(|position| {
         let stride = walk.stride(position);
-        let (old, new) = (&case.b0.graph[stride.at.0], &case.a0.graph[stride.at.1]);
+        let (b0_node, a0_node) = (&case.b0.graph[stride.at[B0]], &case.a0.graph[stride.at[A0]]);
         let is_copy = stride.action == Action::Copy;
-        let is_clean = [(0, case.b0, stride.at.0), (1, case.a0, stride.at.1)].into_iter().all(
-            |(index, side, at)| {
+        let is_clean = [(B0, case.b0, stride.at[B0]), (A0, case.a0, stride.at[A0])]
+            .into_iter()
+            .all(|(index, side, at)| {
                 let mut others =
                     walk.nodes(case, position, index).filter(|&id| !(is_copy && id == at));
                 others.all(|id| {
@@ -101,12 +103,16 @@ fn relocations(case: &Case, walk: &mut Walk) -> Vec<Result<(), Unmet>> {
                             .relocations_in(side.graph[id].address..side.graph[id].end())
                             .is_empty()
                 })
-            },
-        );
-        let size = new.end().wrapping_sub(new.address);
+            });
+        let size = a0_node.end().wrapping_sub(a0_node.address);
         let is_same = is_clean
             && (!is_copy
-                || case.data.same_relocations(old.address, new.address, size, &mut addresses));
+                || case.data.same_relocations(
+                    b0_node.address,
+                    a0_node.address,
+                    size,
+                    &mut addresses,
+                ));
         is_same
             .then_some(())
             .ok_or_else(|| case.remark(stride.at, "the loader patches these differently").doubts())
@@ -123,9 +129,9 @@ fn judge(
     id: NodeId,
     Misuse { kind, address }: Misuse,
 ) -> Result<(), Unmet> {
-    let has_moved = walk.pairs_of(address).any(|new| new != address);
+    let has_moved = walk.pairs_of(address).any(|a0_address| a0_address != address);
     let remark = |message: &str| match walk.partner(id) {
-        Some(twin) => case.remark((id, twin), message),
+        Some(twin) => case.remark([id, twin], message),
         None => case.about_b0(id, message),
     };
     Err(match kind {
@@ -178,9 +184,10 @@ fn table_survives(case: &Case, walk: &Walk, load: NodeId, address: u64) -> Optio
     };
     let is_same = |range: &Range<u64>| {
         let range = range.start as usize..range.end as usize;
-        let old = bytes.get(range.clone())?;
-        Some(walk.pairs_of(address).all(|new| {
-            case.a0.image.bytes_at(new).and_then(|it| it.get(range.clone())) == Some(old)
+        let b0_bytes = bytes.get(range.clone())?;
+        Some(walk.pairs_of(address).all(|a0_address| {
+            case.a0.image.bytes_at(a0_address).and_then(|it| it.get(range.clone()))
+                == Some(b0_bytes)
         }))
     };
     let is_patched = |side: Side, at: u64| {
@@ -188,7 +195,7 @@ fn table_survives(case: &Case, walk: &Walk, load: NodeId, address: u64) -> Optio
     };
     if first.end > reach.end
         || is_patched(case.b0, address)
-        || walk.pairs_of(address).any(|new| is_patched(case.a0, new))
+        || walk.pairs_of(address).any(|a0_address| is_patched(case.a0, a0_address))
     {
         return None;
     }

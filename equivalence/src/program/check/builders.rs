@@ -7,10 +7,11 @@ use rjcheck_semantics::isa::{AccessKind, Register};
 use rjcheck_semantics::model::Fact;
 
 use super::data::AddressPairs;
-use super::{Analyses, Case, Pair};
+use super::{Analyses, Case, NodePair};
 use crate::FindingKind;
-use crate::program::flow::{Built, Kind, Lanes, NodeId, Role};
+use crate::program::flow::{Built, Kind, LaneSet, NodeId, Role};
 use crate::program::report::{Log, Unmet};
+use crate::side::{A0, B0};
 
 struct Write {
     register: Register,
@@ -22,7 +23,7 @@ struct Write {
 pub struct Unsettled(Vec<Write>);
 
 fn built(case: &Case, write: &Write) -> [Option<Built>; 2] {
-    [(case.b0.graph, write.by[0]), (case.a0.graph, write.by[1])].map(|(graph, id)| {
+    [(case.b0.graph, write.by[B0]), (case.a0.graph, write.by[A0])].map(|(graph, id)| {
         graph
             .built(id?)
             .iter()
@@ -32,8 +33,8 @@ fn built(case: &Case, write: &Write) -> [Option<Built>; 2] {
 }
 
 fn relate(case: &Case, write: &Write, addresses: &mut AddressPairs) -> bool {
-    let [Some(old), Some(new)] = built(case, write) else { return false };
-    old.half == new.half && case.data.relate(old.address, new.address, addresses)
+    let [Some(b0), Some(a0)] = built(case, write) else { return false };
+    b0.half == a0.half && case.data.relate(b0.address, a0.address, addresses)
 }
 
 impl Unsettled {
@@ -65,30 +66,27 @@ impl Unsettled {
         &mut self,
         case: &Case,
         analyses: &mut Analyses,
-        at: Pair,
+        at: NodePair,
         addresses: &mut AddressPairs,
         log: &mut Log,
     ) {
-        let live = analyses.liveness.before(at.0);
+        let live = analyses.liveness.before(at[B0]);
         self.0.retain(|write| {
-            let is_sum =
-                [(case.b0.graph, write.by[0]), (case.a0.graph, write.by[1])].map(|(graph, id)| {
-                    Some(matches!(Role::of(&graph[id?].instruction?), Role::Add { .. }))
-                });
-            let is_live = live.observes(write.register, Lanes::ALL, &mut analyses.liveness.masks);
+            let is_sum = [(case.b0.graph, write.by[B0]), (case.a0.graph, write.by[A0])].map(
+                |(graph, id)| Some(matches!(Role::of(&graph[id?].instruction?), Role::Add { .. })),
+            );
+            let is_live = live.observes(write.register, LaneSet::ALL, &mut analyses.liveness.masks);
             if is_live {
                 log.assumptions.insert(Fact::OpaqueAddresses);
             }
-            is_live && !(is_sum[0] == is_sum[1] && relate(case, write, addresses))
+            is_live && !(is_sum[B0] == is_sum[A0] && relate(case, write, addresses))
         });
     }
 
     /// Whether any of these nodes reads or writes an unsettled register.
-    pub fn is_touched_by(&self, case: &Case, [olds, news]: [&[NodeId]; 2]) -> bool {
-        let nodes = olds
-            .iter()
-            .map(|&id| &case.b0.graph[id])
-            .chain(news.iter().map(|&id| &case.a0.graph[id]));
+    pub fn is_touched_by(&self, case: &Case, [b0, a0]: [&[NodeId]; 2]) -> bool {
+        let nodes =
+            b0.iter().map(|&id| &case.b0.graph[id]).chain(a0.iter().map(|&id| &case.a0.graph[id]));
         nodes.filter(|node| node.kind != Kind::Quiet).any(|node| {
             let mut registers = node.accesses().flat_map(|access| access.registers());
             node.instruction.is_some_and(|it| it.indexes_registers())
@@ -100,7 +98,7 @@ impl Unsettled {
     pub fn close(
         &mut self,
         case: &Case,
-        at: Pair,
+        at: NodePair,
         is_rewritten: bool,
         addresses: &mut AddressPairs,
     ) -> Result<(), Unmet> {
@@ -114,12 +112,12 @@ impl Unsettled {
         };
         let remark = |message: String| {
             case.listing(
-                (by[0].unwrap_or(at.0), by[1].unwrap_or(at.1)),
-                [by[0].as_slice(), by[1].as_slice()],
+                [by[B0].unwrap_or(at[B0]), by[A0].unwrap_or(at[A0])],
+                [by[B0].as_slice(), by[A0].as_slice()],
                 message,
             )
         };
-        Err(match (by[0], built(case, write)[0]) {
+        Err(match (by[B0], built(case, write)[B0]) {
             _ if is_rewritten => {
                 remark(format!("rewritten code works on the address in {register}")).doubts()
             }

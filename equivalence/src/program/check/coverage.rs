@@ -4,10 +4,11 @@ use rustc_hash::FxHashSet;
 
 use super::region::Bridge;
 use super::walk::{Action, Position, Stride, Walk};
-use super::{Accounted, Case, Pair, account};
+use super::{Accounted, Case, NodePair, account};
 use crate::FindingKind;
 use crate::program::flow::Kind;
 use crate::program::report::{Log, Remark, Unmet};
+use crate::side::{A0, B0};
 
 impl Walk {
     pub(super) fn covers(&mut self, case: &Case, log: &mut Log) -> Option<Accounted> {
@@ -15,20 +16,21 @@ impl Walk {
         let mut unmet = std::mem::take(&mut self.unmet);
         let (mut covered, mut is_whole) = (vec![false; b0.nodes.len()], unmet.is_empty());
         let (mut has_other_banks, mut has_many_sites) = (None, false);
-        for (position, stride @ &Stride { at: at @ (b, a), action, .. }) in (0..).zip(&self.strides)
+        for (position, stride @ &Stride { at: at @ [b0_id, a0_id], action, .. }) in
+            (0..).zip(&self.strides)
         {
             self.nodes(case, position, 0).for_each(|id| covered[id.index()] = true);
             let certificate = self.bridge(stride).map(Bridge::certificate);
             is_whole &= action != Action::Stuck && !matches!(certificate, Some(None));
             certificate.flatten().into_iter().for_each(|it| log.assumptions |= it.assumptions());
-            match (action, b0[b].kind) {
-                (Action::Transfer, Kind::Return) if b0[b].banks != a0[a].banks => {
+            match (action, b0[b0_id].kind) {
+                (Action::Transfer, Kind::Return) if b0[b0_id].banks != a0[a0_id].banks => {
                     has_other_banks = Some(at)
                 }
                 (Action::Transfer, Kind::Call | Kind::ComputedCall) => {
-                    has_many_sites |= b0.resumes(b).len().max(a0.resumes(a).len()) > 1;
+                    has_many_sites |= b0.resumes(b0_id).len().max(a0.resumes(a0_id).len()) > 1;
                 }
-                (Action::Transfer, Kind::TableJump) if a0[a].kind == Kind::TableJump => {
+                (Action::Transfer, Kind::TableJump) if a0[a0_id].kind == Kind::TableJump => {
                     unmet.extend(self.same_selector(case, at).err())
                 }
                 _ => {}
@@ -43,8 +45,8 @@ impl Walk {
         for &position in &self.computed {
             let at = self.stride(position).at;
             let reached: FxHashSet<_> =
-                self.targets(case, position).into_iter().map(|pair| pair.0).collect();
-            let mut missed = b0.successors(at.0).iter().filter(|to| !reached.contains(to));
+                self.targets(case, position).into_iter().map(|pair| pair[B0]).collect();
+            let mut missed = b0.successors(at[B0]).iter().filter(|to| !reached.contains(to));
             if missed.any(|&to| self.pairs_of(b0[to].address).next().is_some()) {
                 unmet.push(
                     case.remark(at, "A0 does not go to the code that B0 goes to")
@@ -53,34 +55,38 @@ impl Walk {
             }
         }
         let accounted = account(log, unmet.into_iter().map(Err)).filter(|_| is_whole)?;
-        let olds = b0
+        let b0_missed = b0
             .ids()
             .find(|id| !covered[id.index()])
             .map(|id| case.about_b0(id, "the walk did not reach this B0 code"));
-        let news = a0.ids().find(|&id| self.origin(id).is_none()).map(|id| Remark {
+        let a0_missed = a0.ids().find(|&id| self.origin(id).is_none()).map(|id| Remark {
             a0: Some(case.a0.excerpt(id, &[id])),
             ..Remark::new("A0 may reach this code, which stands for nothing in B0")
         });
-        account(log, olds.into_iter().chain(news).map(|remark| Err(remark.doubts())))
+        account(log, b0_missed.into_iter().chain(a0_missed).map(|remark| Err(remark.doubts())))
             .and(Some(accounted))
     }
 
     /// Whether two jumps through tables take their cases from one step that both sides make together.
-    fn same_selector(&self, case: &Case, at: Pair) -> Result<(), Unmet> {
-        let [old, new] = [(case.b0.graph, at.0), (case.a0.graph, at.1)].map(|(graph, jump)| {
-            let id = graph.notes.get(&jump)?.cases.as_ref()?.0;
-            Some((id, graph.notes.get(&id)?.selector?))
-        });
-        let is_same = old.zip(new).is_some_and(|((b, old), (a, new))| {
-            let crosses =
-                |position, side, id| self.nodes(case, position, side).any(|node| node == id);
-            let mut positions = (0..self.strides.len() as Position)
-                .filter(|&it| crosses(it, 0, b) || crosses(it, 1, a));
-            old == new
-                && positions.all(|it| {
-                    self.stride(it).at == (b, a) && self.bridge(self.stride(it)).is_none()
-                })
-        });
+    fn same_selector(&self, case: &Case, at: NodePair) -> Result<(), Unmet> {
+        let [b0_selector, a0_selector] =
+            [(case.b0.graph, at[B0]), (case.a0.graph, at[A0])].map(|(graph, jump)| {
+                let id = graph.notes.get(&jump)?.cases.as_ref()?.0;
+                Some((id, graph.notes.get(&id)?.selector?))
+            });
+        let is_same = b0_selector.zip(a0_selector).is_some_and(
+            |((b0_id, b0_selector), (a0_id, a0_selector))| {
+                let crosses =
+                    |position, side, id| self.nodes(case, position, side).any(|node| node == id);
+                let mut positions = (0..self.strides.len() as Position)
+                    .filter(|&it| crosses(it, B0, b0_id) || crosses(it, A0, a0_id));
+                b0_selector == a0_selector
+                    && positions.all(|it| {
+                        self.stride(it).at == [b0_id, a0_id]
+                            && self.bridge(self.stride(it)).is_none()
+                    })
+            },
+        );
         is_same.then_some(()).ok_or_else(|| {
             case.remark(at, "the two jump tables are not indexed by one step").doubts()
         })

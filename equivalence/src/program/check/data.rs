@@ -35,58 +35,64 @@ impl<'a> DataMap<'a> {
         Some(address.wrapping_sub(section.address).wrapping_add((*twin)?.address))
     }
 
-    /// Whether `new` may stand for `old`. Code addresses are added to `pairs`, and the claim that
+    /// Whether `a0` may stand for `b0`. Code addresses are added to `pairs`, and the claim that
     /// they name the same code is checked where they are used.
-    pub fn relate(&self, old: u64, new: u64, pairs: &mut AddressPairs) -> bool {
-        if !self.b0.is_code(old) {
-            return self.moved(old) == Some(new);
+    pub fn relate(&self, b0: u64, a0: u64, pairs: &mut AddressPairs) -> bool {
+        if !self.b0.is_code(b0) {
+            return self.moved(b0) == Some(a0);
         }
-        pairs.extend(self.a0.is_code(new).then_some((old, new)));
-        self.a0.is_code(new)
+        pairs.extend(self.a0.is_code(a0).then_some((b0, a0)));
+        self.a0.is_code(a0)
     }
 
     /// Whether the loader fills in two ranges alike.
-    pub fn same_relocations(
-        &self,
-        old: u64,
-        new: u64,
-        size: u64,
-        pairs: &mut AddressPairs,
-    ) -> bool {
-        let (olds, news) =
-            (self.b0.relocations_in(old..old + size), self.a0.relocations_in(new..new + size));
-        let mut same = |a: &Relocation, b: &Relocation| match (&a.referent, &b.referent) {
-            _ if (a.address - old, a.size) != (b.address - new, b.size) => false,
-            (&Referent::Address(a), &Referent::Address(b)) => self.relate(a, b, pairs),
-            (a, b) => a == b,
+    pub fn same_relocations(&self, b0: u64, a0: u64, size: u64, pairs: &mut AddressPairs) -> bool {
+        let (b0_entries, a0_entries) =
+            (self.b0.relocations_in(b0..b0 + size), self.a0.relocations_in(a0..a0 + size));
+        let mut same = |b0_entry: &Relocation, a0_entry: &Relocation| match (
+            &b0_entry.referent,
+            &a0_entry.referent,
+        ) {
+            _ if (b0_entry.address - b0, b0_entry.size)
+                != (a0_entry.address - a0, a0_entry.size) =>
+            {
+                false
+            }
+            (&Referent::Address(b0_entry), &Referent::Address(a0_entry)) => {
+                self.relate(b0_entry, a0_entry, pairs)
+            }
+            (b0_entry, a0_entry) => b0_entry == a0_entry,
         };
         // Every pair is wanted, even after a mismatch.
-        let matching = olds.iter().zip(news).filter(|(a, b)| same(a, b)).count();
-        matching == olds.len() && matching == news.len()
+        let matching = b0_entries
+            .iter()
+            .zip(a0_entries)
+            .filter(|(b0_entry, a0_entry)| same(b0_entry, a0_entry))
+            .count();
+        matching == b0_entries.len() && matching == a0_entries.len()
     }
 
     /// Compares all data but the B0 jump `tables`. Returns the code addresses in it, and each fault
     /// with its B0 address.
     pub fn compare(&self, tables: &[Range<u64>]) -> (AddressPairs, Vec<(u64, String)>) {
         let (mut pairs, mut faults) = (AddressPairs::new(), Vec::new());
-        for &(old, new) in &self.sections {
-            let name = &old.name;
-            let mut refute = |message| faults.push((old.address, message));
-            let Some(new) = new.filter(|new| new.size >= old.size && new.writable == old.writable)
-            else {
+        for &(b0, a0) in &self.sections {
+            let name = &b0.name;
+            let mut refute = |message| faults.push((b0.address, message));
+            let Some(a0) = a0.filter(|a0| a0.size >= b0.size && a0.writable == b0.writable) else {
                 refute(format!("section {name} is missing, shorter or differently protected"));
                 continue;
             };
-            if !self.same_relocations(old.address, new.address, old.size, &mut pairs) {
+            if !self.same_relocations(b0.address, a0.address, b0.size, &mut pairs) {
                 refute(format!("a pointer in {name} does not name what it named before"));
             }
-            if let Some(offset) = self.first_difference(old, new, tables) {
+            if let Some(offset) = self.first_difference(b0, a0, tables) {
                 refute(format!("{name}+{offset:#x} differs"));
             }
         }
         for (name, &(address, size)) in &self.b0.variables {
-            let carried = self.a0.variables.get(name).is_some_and(|&(new, new_size)| {
-                new_size == size && self.relate(address, new, &mut pairs)
+            let carried = self.a0.variables.get(name).is_some_and(|&(a0, a0_size)| {
+                a0_size == size && self.relate(address, a0, &mut pairs)
             });
             if !carried {
                 faults.push((
@@ -99,26 +105,30 @@ impl<'a> DataMap<'a> {
     }
 
     /// Leaves out descriptors, relocated fields and jump tables, which have rules of their own.
-    fn first_difference(&self, old: &Section, new: &Section, tables: &[Range<u64>]) -> Option<u64> {
-        if old.bytes == new.bytes {
+    fn first_difference(&self, b0: &Section, a0: &Section, tables: &[Range<u64>]) -> Option<u64> {
+        if b0.bytes == a0.bytes {
             return None;
         }
-        let relocated = self.b0.relocations_in(old.address..old.address + old.size).iter();
+        let relocated = self.b0.relocations_in(b0.address..b0.address + b0.size).iter();
         let relocated = relocated.map(|relocation| (relocation.address, relocation.size.into()));
-        let descriptors = self.b0.kernels.iter().map(|kernel| (kernel.descriptor_address, 64));
+        let descriptors = self
+            .b0
+            .kernels
+            .iter()
+            .map(|kernel| (kernel.descriptor_address, kernel.descriptor.len()));
         let tables = tables.iter().map(|table| (table.start, (table.end - table.start) as usize));
-        let length = old.bytes.len().max(new.bytes.len()).min(old.size as usize);
+        let length = b0.bytes.len().max(a0.bytes.len()).min(b0.size as usize);
         let mut exempt = vec![false; length];
         for (address, size) in
-            relocated.chain(descriptors).chain(tables).filter(|field| old.contains(field.0))
+            relocated.chain(descriptors).chain(tables).filter(|field| b0.contains(field.0))
         {
             exempt
                 .iter_mut()
-                .skip((address - old.address) as usize)
+                .skip((address - b0.address) as usize)
                 .take(size)
                 .for_each(|e| *e = true);
         }
         let byte = |section: &Section, at: usize| section.bytes.get(at).copied().unwrap_or(0);
-        (0..length).find(|&at| !exempt[at] && byte(old, at) != byte(new, at)).map(|at| at as u64)
+        (0..length).find(|&at| !exempt[at] && byte(b0, at) != byte(a0, at)).map(|at| at as u64)
     }
 }

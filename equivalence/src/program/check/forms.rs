@@ -10,6 +10,7 @@ use super::{Accounted, Analyses, Case, account, hazards};
 use crate::FindingKind;
 use crate::program::flow::{Kind, NodeId, Standing};
 use crate::program::report::Log;
+use crate::side::A0;
 
 pub fn check(
     case: &Case,
@@ -21,24 +22,24 @@ pub fn check(
     // The prover has judged the conditions within a region, unless another stride crosses it too.
     let certified = walk.bridges.iter().filter(|bridge| bridge.certificate().is_some());
     let mut proved: FxHashSet<NodeId> = certified
-        .flat_map(|bridge| bridge.spans[1].work(a0))
+        .flat_map(|bridge| bridge.spans[A0].work(a0))
         .filter(|&id| a0[id].instruction.is_some_and(|it| it.a0_fact().is_some()))
         .collect();
     if !proved.is_empty() {
         walk.strides
             .iter()
             .filter(|it| it.action == Action::Copy)
-            .for_each(|it| _ = proved.remove(&it.at.1));
+            .for_each(|it| _ = proved.remove(&it.at[A0]));
     }
     let unknown: Vec<_> = b0.ids().filter(|&id| b0[id].instruction.is_none()).collect();
     let shared: FxHashSet<_> = unknown.iter().map(|&id| case.b0.text(id)).collect();
     let runs_off = unknown.iter().any(|&id| b0[id].kind == Kind::RunsOff);
-    let olds = unknown.iter().filter(|&&id| b0[id].kind == Kind::Undecoded);
-    let mut items: Vec<_> = olds
+    let b0_items = unknown.iter().filter(|&&id| b0[id].kind == Kind::Undecoded);
+    let mut items: Vec<_> = b0_items
         .map(|&id| Err(case.about_b0(id, "B0 reaches a word that is no instruction").doubts()))
         .collect();
     let mut assume = |fact| log.assumptions.insert(fact);
-    let news = a0.ids().map(|id| {
+    let a0_items = a0.ids().map(|id| {
         let about = |fact: Option<Fact>, message: &str| {
             hazards::about(case, walk, &[id], fact, message.to_owned())
         };
@@ -86,6 +87,6 @@ pub fn check(
             Err(about(Some(fact), model.statement(fact)).refutes(FindingKind::Illegal))
         })
     });
-    items.extend(news.filter(Result::is_err));
+    items.extend(a0_items.filter(Result::is_err));
     account(log, items)
 }

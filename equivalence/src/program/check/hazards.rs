@@ -12,6 +12,7 @@ use super::{Accounted, Case, account};
 use crate::FindingKind;
 use crate::program::flow::{Node, NodeId};
 use crate::program::report::{Log, Remark};
+use crate::side::{A0, B0};
 use crate::stream::{self, Judgement, Severity};
 
 /// How many places are shown for one rule that B0 breaks too. `scan --notes` lists them all.
@@ -21,19 +22,19 @@ const MOST_WARNINGS: usize = 8;
 fn originals(case: &Case, walk: &Walk, id: NodeId) -> Vec<NodeId> {
     let (b0, a0) = (case.b0.graph, case.a0.graph);
     let Some(stride) = walk.origin(id) else { return Vec::new() };
-    let region = walk.bridge(stride).map(|bridge| &bridge.spans[0]);
-    if region.is_none() && stride.at.1 == id {
-        return vec![stride.at.0];
+    let region = walk.bridge(stride).map(|bridge| &bridge.spans[B0]);
+    if region.is_none() && stride.at[A0] == id {
+        return vec![stride.at[B0]];
     }
-    let olds = glue(b0, stride.from.0, stride.at.0)
+    let b0_nodes = glue(b0, stride.from[B0], stride.at[B0])
         .chain(region.iter().flat_map(|it| it.nodes.iter().copied()));
     if a0[id].kind.is_glue() {
         let op = |node: &Node| node.instruction.map(|it| it.op());
-        return olds.filter(|&old| op(&b0[old]) == op(&a0[id])).collect();
+        return b0_nodes.filter(|&b0_id| op(&b0[b0_id]) == op(&a0[id])).collect();
     }
-    let (copied, others): (Vec<_>, Vec<_>) = olds
-        .filter(|&old| !b0[old].kind.is_glue())
-        .partition(|&old| has_same_words(&b0[old], &a0[id]));
+    let (copied, others): (Vec<_>, Vec<_>) = b0_nodes
+        .filter(|&b0_id| !b0[b0_id].kind.is_glue())
+        .partition(|&b0_id| has_same_words(&b0[b0_id], &a0[id]));
     if copied.is_empty() { others } else { copied }
 }
 
@@ -46,10 +47,10 @@ pub fn about(
     message: String,
 ) -> Remark {
     let near =
-        |&id: &NodeId| originals(case, walk, id).first().copied().or(Some(walk.origin(id)?.at.0));
-    let olds: Vec<_> = nodes.iter().filter_map(near).collect();
-    let remark = match (olds.last(), nodes.last()) {
-        (Some(&b), Some(&a)) => case.listing((b, a), [&olds, nodes], message),
+        |&id: &NodeId| originals(case, walk, id).first().copied().or(Some(walk.origin(id)?.at[B0]));
+    let b0_nodes: Vec<_> = nodes.iter().filter_map(near).collect();
+    let remark = match (b0_nodes.last(), nodes.last()) {
+        (Some(&b0_id), Some(&a0_id)) => case.listing([b0_id, a0_id], [&b0_nodes, nodes], message),
         (_, last) => {
             Remark { a0: last.map(|&at| case.a0.excerpt(at, nodes)), ..Remark::new(message) }
         }

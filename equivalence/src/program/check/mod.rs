@@ -73,12 +73,13 @@ use super::flow::{Facts, Liveness, NodeId, Side};
 use super::launch::Resources;
 use super::limits::Limits;
 use super::report::{Log, Remark, Unmet};
+use crate::side::{A0, B0};
 use data::{AddressPairs, DataMap};
 use prover::Prover;
 use walk::{Search, Walk};
 
 /// A B0 node and an A0 node.
-pub type Pair = (NodeId, NodeId);
+pub type NodePair = [NodeId; 2];
 
 /// One kernel in both programs, or their functions.
 #[derive(Clone, Copy)]
@@ -121,7 +122,7 @@ pub fn check<'a>(
     case: &Case<'a>,
     analyses: &mut Analyses<'a>,
     search: &mut dyn Search,
-    (entries, pointers): (&[Pair], AddressPairs),
+    (entries, pointers): (&[NodePair], AddressPairs),
     log: &mut Log,
 ) -> (Walk, Option<Proof>) {
     let mut walk = Walk::new(case, analyses, search, entries, pointers, log);
@@ -145,21 +146,22 @@ impl Case<'_> {
     /// A remark that lists some nodes of each side, and has the offsets of `at`.
     pub fn listing(
         &self,
-        at: Pair,
-        [olds, news]: [&[NodeId]; 2],
+        at: NodePair,
+        [b0_nodes, a0_nodes]: [&[NodeId]; 2],
         message: impl Into<String>,
     ) -> Remark {
-        let (b0, a0) = (Some(self.b0.excerpt(at.0, olds)), Some(self.a0.excerpt(at.1, news)));
-        let kernel = self.names.get(self.b0.graph.frame(at.0).root).cloned();
+        let (b0, a0) =
+            (Some(self.b0.excerpt(at[B0], b0_nodes)), Some(self.a0.excerpt(at[A0], a0_nodes)));
+        let kernel = self.names.get(self.b0.graph.frame(at[B0]).root).cloned();
         Remark { b0, a0, kernel, ..Remark::new(message) }
     }
 
-    pub fn remark(&self, at: Pair, message: impl Into<String>) -> Remark {
-        self.listing(at, [&[at.0], &[at.1]], message)
+    pub fn remark(&self, at: NodePair, message: impl Into<String>) -> Remark {
+        self.listing(at, [&[at[B0]], &[at[A0]]], message)
     }
 
     /// A remark about one B0 node.
     pub fn about_b0(&self, id: NodeId, message: impl Into<String>) -> Remark {
-        Remark { a0: None, ..self.listing((id, self.a0.graph.roots[0]), [&[id], &[]], message) }
+        Remark { a0: None, ..self.listing([id, self.a0.graph.roots[0]], [&[id], &[]], message) }
     }
 }

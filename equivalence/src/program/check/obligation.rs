@@ -6,6 +6,7 @@ use rjcheck_semantics::isa::{AccessKind, Banks, Instruction, Op, Register, assem
 use super::renaming::Renaming;
 use super::span::Span;
 use crate::program::flow::{Graph, Kind, Node, NodeId};
+use crate::side::{A0, B0};
 
 const S_BRANCH: u32 = 0xbfa0_0000;
 const S_SET_VGPR_MSB: u32 = 0xbf86_0000;
@@ -58,8 +59,8 @@ impl Region<'_> {
             let entry = graph[span.start].banks?;
             code.splice(..0, switch(entry).filter(|_| entry != Banks(0)));
             // Each side's banks are followed apart, so they need not end alike.
-            if exits[0] != exits[1] {
-                code.extend(switch(exits[1].and(exits[0])?));
+            if exits[B0] != exits[A0] {
+                code.extend(switch(exits[A0].and(exits[B0])?));
             }
             Some(code)
         });
@@ -128,7 +129,7 @@ impl Region<'_> {
         dead: Vec<Register>,
         known: Vec<(Register, Known)>,
     ) -> Obligation {
-        let spills = !self.sides[1].1.spills.is_empty();
+        let spills = !self.sides[A0].1.spills.is_empty();
         Obligation { b0, a0, dead, spills, mode: self.mode, known, is_relaxed: false }
     }
 }

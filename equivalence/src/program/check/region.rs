@@ -12,7 +12,8 @@ use super::prover::{Answer, Effort, Glance, ObligationId, Reply};
 use super::span::Span;
 use super::{Analyses, Case};
 use crate::pair::Route;
-use crate::program::flow::{Graph, Lanes, Live, NodeId, segment};
+use crate::program::flow::{Graph, LaneSet, Live, NodeId, segment};
+use crate::side::{A0, B0};
 
 const EXEC: Register = Register::Sgpr(Sgpr::EXEC_LO);
 
@@ -80,11 +81,11 @@ impl Bridge {
     pub fn new(case: &Case, analyses: &mut Analyses, spans: [Span; 2], trial: Trial) -> Bridge {
         let undecided =
             |reason: &str| Answer::Undecided { reason: reason.to_owned(), is_sampled: false };
-        let live = analyses.liveness.before(spans[0].exit);
+        let live = analyses.liveness.before(spans[B0].exit);
         let written = written(analyses, &spans, &live);
         let answer = match obstacle(case, &spans) {
             Some(reason) => undecided(reason),
-            None if spans[0].is_pure && spans[1].is_pure && written.iter().all(|it| !it.1) => {
+            None if spans[B0].is_pure && spans[A0].is_pure && written.iter().all(|it| !it.1) => {
                 Answer::Proved { assumptions: Facts::default(), routes: vec![Route::default()] }
             }
             None => match Bridge::ask(case, analyses, &spans, (&written, &live), trial) {
@@ -149,7 +150,7 @@ impl Bridge {
     }
 
     pub fn glance(case: &Case, analyses: &mut Analyses, spans: &[Span; 2]) -> Glance {
-        let live = analyses.liveness.before(spans[0].exit);
+        let live = analyses.liveness.before(spans[B0].exit);
         let written = written(analyses, spans, &live);
         let literal = region(case, analyses, spans, (&written, &live), Context::All).literal();
         literal.map_or(Glance::Differs, |it| {
@@ -159,7 +160,7 @@ impl Bridge {
 
     /// The question that was asked, with the program's own registers.
     pub fn literal(&self, case: &Case, analyses: &mut Analyses) -> Option<Obligation> {
-        let live = analyses.liveness.before(self.spans[0].exit);
+        let live = analyses.liveness.before(self.spans[B0].exit);
         let written = written(analyses, &self.spans, &live);
         let literal =
             region(case, analyses, &self.spans, (&written, &live), self.context).literal()?;
@@ -168,7 +169,7 @@ impl Bridge {
 }
 
 /// Why the prover cannot be asked about a region.
-fn obstacle(case: &Case, [old, new]: &[Span; 2]) -> Option<&'static str> {
+fn obstacle(case: &Case, [b0_span, a0_span]: &[Span; 2]) -> Option<&'static str> {
     let (b0, a0) = (case.b0.graph, case.a0.graph);
     let reaches_private = |graph: &Graph, id: NodeId| {
         graph[id]
@@ -176,13 +177,13 @@ fn obstacle(case: &Case, [old, new]: &[Span; 2]) -> Option<&'static str> {
             .is_some_and(|it| matches!(segment(&it), Some(Segment::Scratch | Segment::Flat)))
     };
     // The prover takes all private memory for dead, or none of it.
-    let is_mixed = !new.spills.is_empty()
-        && (old.work(b0).any(|id| reaches_private(b0, id))
-            || new.work(a0).any(|id| !new.spills.contains(&id) && reaches_private(a0, id)));
+    let is_mixed = !a0_span.spills.is_empty()
+        && (b0_span.work(b0).any(|id| reaches_private(b0, id))
+            || a0_span.work(a0).any(|id| !a0_span.spills.contains(&id) && reaches_private(a0, id)));
     if is_mixed {
         Some("spills are mixed with accesses to the program's own private memory")
     } else {
-        (!old.spills.is_empty() || old.nodes.iter().any(|&id| !b0.built(id).is_empty()))
+        (!b0_span.spills.is_empty() || b0_span.nodes.iter().any(|&id| !b0.built(id).is_empty()))
             .then_some("B0 builds an address within the region")
     }
 }
@@ -190,21 +191,21 @@ fn obstacle(case: &Case, [old, new]: &[Span; 2]) -> Option<&'static str> {
 /// Each register that a region writes, and whether anything can see that.
 pub fn written(
     analyses: &mut Analyses,
-    [old, new]: &[Span; 2],
+    [b0, a0]: &[Span; 2],
     live: &Live,
 ) -> Vec<(Register, bool)> {
     // Writes stay within the lanes that are on afterwards only if EXEC holds still.
-    let is_steady = !old.writes.contains_key(&EXEC)
-        && !new.writes.contains_key(&EXEC)
-        && (new.matrix_ops == 0 || old.matrix_ops > 0);
-    let mut registers: Vec<_> = old.writes.keys().chain(new.writes.keys()).copied().collect();
+    let is_steady = !b0.writes.contains_key(&EXEC)
+        && !a0.writes.contains_key(&EXEC)
+        && (a0.matrix_ops == 0 || b0.matrix_ops > 0);
+    let mut registers: Vec<_> = b0.writes.keys().chain(a0.writes.keys()).copied().collect();
     registers.sort_unstable();
     registers.dedup();
     let observed = |register| {
-        let mut writes = [old, new].into_iter().filter_map(|span| span.writes.get(&register));
-        let is_narrow = is_steady && writes.all(|write| write.lanes == Lanes::ACTIVE);
-        let lanes = if is_narrow { Lanes::ACTIVE } else { Lanes::ALL };
-        (register, analyses.liveness.observes(old.exit, live, register, lanes))
+        let mut writes = [b0, a0].into_iter().filter_map(|span| span.writes.get(&register));
+        let is_narrow = is_steady && writes.all(|write| write.lanes == LaneSet::ACTIVE);
+        let lanes = if is_narrow { LaneSet::ACTIVE } else { LaneSet::ALL };
+        (register, analyses.liveness.observes(b0.exit, live, register, lanes))
     };
     registers.into_iter().map(observed).collect()
 }
@@ -227,11 +228,11 @@ pub fn inputs(graph: &Graph, span: &Span) -> BTreeSet<Register> {
 fn region<'r>(
     case: &Case<'r>,
     analyses: &mut Analyses,
-    [old, new]: &'r [Span; 2],
+    [b0, a0]: &'r [Span; 2],
     (written, live): (&[(Register, bool)], &Live),
     context: Context,
 ) -> Region<'r> {
-    let sides = [(case.b0.graph, old), (case.a0.graph, new)];
+    let sides = [(case.b0.graph, b0), (case.a0.graph, a0)];
     let mut known = Vec::new();
     if context != Context::Mode {
         // If no lane can see another, those that are off can be taken to be like those that are on.
@@ -241,13 +242,13 @@ fn region<'r>(
                     .work(graph)
                     .all(|id| graph[id].instruction.is_some_and(|it| !it.is_cross_lane()))
         });
-        let lanes = if is_lanewise { Lanes::ACTIVE } else { Lanes::ALL };
-        let mut registers = &inputs(case.b0.graph, old) | &inputs(case.a0.graph, new);
+        let lanes = if is_lanewise { LaneSet::ACTIVE } else { LaneSet::ALL };
+        let mut registers = &inputs(case.b0.graph, b0) | &inputs(case.a0.graph, a0);
         registers.extend(
             written
                 .iter()
                 .filter(|it| {
-                    it.1 && !(old.writes.contains_key(&it.0) && new.writes.contains_key(&it.0))
+                    it.1 && !(b0.writes.contains_key(&it.0) && a0.writes.contains_key(&it.0))
                 })
                 .map(|it| it.0),
         );
@@ -259,7 +260,7 @@ fn region<'r>(
                 _ => context == Context::All,
             };
             let fact = if is_wanted {
-                analyses.facts.known(new.start, register, lanes)
+                analyses.facts.known(a0.start, register, lanes)
             } else {
                 Known::ANY
             };
@@ -276,7 +277,7 @@ fn region<'r>(
             .map(|written| written.0)
             .filter(|&it| live.ignores_low_half(it))
             .collect(),
-        mode: case.a0.graph[new.start].mode,
+        mode: case.a0.graph[a0.start].mode,
         known,
     }
 }

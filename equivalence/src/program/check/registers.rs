@@ -12,6 +12,7 @@ use crate::FindingKind;
 use crate::program::flow::{Graph, NodeId};
 use crate::program::launch::Resources;
 use crate::program::report::{Log, Remark, Unmet};
+use crate::side::{A0, B0};
 
 /// The hardware register that holds the size of the wave's allocation.
 const GPR_ALLOC: u32 = 5;
@@ -26,7 +27,7 @@ fn reach(graph: &Graph, id: NodeId) -> Option<u16> {
 }
 
 pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
-    let [old, new] = case.resources.map(|resources| resources.vgprs);
+    let [b0_vgprs, a0_vgprs] = case.resources.map(|resources| resources.vgprs);
     let (b0, a0) = (case.b0.graph, case.a0.graph);
     let refute = |id, message| {
         Err(hazards::about(case, walk, &[id], None, message).refutes(FindingKind::Layout))
@@ -36,28 +37,30 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     let is_copy = |id| walk.origin(id).is_some_and(|it| it.action == Action::Copy);
     let beyond = a0
         .par_ids()
-        .filter(|&id| new < old || !is_copy(id))
-        .filter_map(|id| Some((id, a0[id].highest_vgpr().filter(|&top| top >= new)?)));
+        .filter(|&id| a0_vgprs < b0_vgprs || !is_copy(id))
+        .filter_map(|id| Some((id, a0[id].highest_vgpr().filter(|&top| top >= a0_vgprs)?)));
     let is_new = |&(id, top): &(NodeId, u16)| match walk.origin(id) {
-        Some(_) => new != old && top < old || !is_copy(id),
-        None => b0.ids().all(|id| b0[id].highest_vgpr() < Some(top)) || top < old,
+        Some(_) => a0_vgprs != b0_vgprs && top < b0_vgprs || !is_copy(id),
+        None => b0.ids().all(|id| b0[id].highest_vgpr() < Some(top)) || top < b0_vgprs,
     };
     if let Some((id, top)) = beyond.find_first(is_new) {
-        items.push(refute(id, format!("v{top} is used, but the descriptor gives {new} VGPRs")));
-    } else if new < old
-        && let Some(id) = a0.ids().find(|&id| a0[id].kind.is_open() || reach(a0, id) >= Some(new))
+        items
+            .push(refute(id, format!("v{top} is used, but the descriptor gives {a0_vgprs} VGPRs")));
+    } else if a0_vgprs < b0_vgprs
+        && let Some(id) =
+            a0.ids().find(|&id| a0[id].kind.is_open() || reach(a0, id) >= Some(a0_vgprs))
     {
         items.push(refute(
             id,
-            format!("the descriptor gives {new} VGPRs, not {old}, and this may use any"),
+            format!("the descriptor gives {a0_vgprs} VGPRs, not {b0_vgprs}, and this may use any"),
         ));
     }
     let sees_count = |id: NodeId| {
         let read = b0[id].instruction.filter(|it| it.op() == Op::S_GETREG_B32);
         read.is_some_and(|read| Field::named_by(&read).id == GPR_ALLOC)
-            || reach(b0, id) >= Some(old)
+            || reach(b0, id) >= Some(b0_vgprs)
     };
-    if new != old
+    if a0_vgprs != b0_vgprs
         && let Some(id) = b0.par_ids().find_first(|&id| sees_count(id))
     {
         let reason = "B0 depends here on how many VGPRs it has, and A0 has another number";
@@ -66,9 +69,9 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     account(log, items)
 }
 
-fn spills(case: &Case, [old, new]: &[span::Span; 2]) -> Result<(), Unmet> {
-    let Resources { private_bytes, dynamic_stack, .. } = case.resources[1];
-    let slots = new.spills.iter().filter_map(|&id| case.a0.graph[id].instruction);
+fn spills(case: &Case, [b0, a0]: &[span::Span; 2]) -> Result<(), Unmet> {
+    let Resources { private_bytes, dynamic_stack, .. } = case.resources[A0];
+    let slots = a0.spills.iter().filter_map(|&id| case.a0.graph[id].instruction);
     let message = match slots.map(|access| span::slot(&access).end).max() {
         Some(_) if dynamic_stack => "a spill slot lies where the dynamic stack grows".to_owned(),
         Some(end) if end as u64 > private_bytes => {
@@ -79,7 +82,7 @@ fn spills(case: &Case, [old, new]: &[span::Span; 2]) -> Result<(), Unmet> {
         _ => return Ok(()),
     };
     Err(case
-        .listing((old.start, new.start), [&old.nodes, &new.nodes], message)
+        .listing([b0.start, a0.start], [&b0.nodes, &a0.nodes], message)
         .refutes(FindingKind::Layout))
 }
 
@@ -101,7 +104,7 @@ pub fn growths(case: &Case, walk: &Walk) -> Vec<Growth> {
                 .fold(tops[side], Ord::max);
         }
     }
-    let grown = tops.into_iter().filter(|(_, tops)| tops[1] > tops[0]);
+    let grown = tops.into_iter().filter(|(_, tops)| tops[A0] > tops[B0]);
     grown
         .map(|((frame, _), tops)| Growth {
             name: case.names[case.b0.graph.frames[frame.0 as usize].root].clone(),
@@ -112,13 +115,13 @@ pub fn growths(case: &Case, walk: &Walk) -> Vec<Growth> {
 
 impl Growth {
     /// Whether it fits a kernel on A0, if it does on B0.
-    pub fn fits(&self, [old, new]: [Resources; 2]) -> Result<(), Unmet> {
+    pub fn fits(&self, [b0, a0]: [Resources; 2]) -> Result<(), Unmet> {
         match self.tops {
-            [before, Some(top)] if before < Some(old.vgprs) && top >= new.vgprs => {
+            [before, Some(top)] if before < Some(b0.vgprs) && top >= a0.vgprs => {
                 let Growth { name, .. } = self;
                 let message = format!(
                     "a call may reach {name}, which uses v{top}, but the descriptor gives {} VGPRs",
-                    new.vgprs
+                    a0.vgprs
                 );
                 Err(Remark::new(message).refutes(FindingKind::Layout))
             }

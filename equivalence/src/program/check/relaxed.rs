@@ -13,6 +13,7 @@ use super::{Accounted, Analyses, Case, account};
 use crate::Relaxation;
 use crate::program::flow::{Kind, NodeId, Role, Vgprs};
 use crate::program::report::{Log, Unmet};
+use crate::side::B0;
 use crate::worklist::Worklist;
 
 /// What may differ at one point.
@@ -161,7 +162,7 @@ pub fn check(
     let graph = case.b0.graph;
     let relaxed =
         walk.bridges.iter().filter(|bridge| bridge.is_relaxed && bridge.certificate().is_some());
-    let sources: FxHashSet<_> = relaxed.flat_map(|bridge| bridge.spans[0].work(graph)).collect();
+    let sources: FxHashSet<_> = relaxed.flat_map(|bridge| bridge.spans[B0].work(graph)).collect();
     let mut states: FxHashMap<_, _> =
         sources.iter().map(|&id| (graph.block_of(id), Loose::default())).collect();
     let mut stale = Worklist::new(states.keys().copied());

@@ -3,7 +3,7 @@
 use rjcheck_semantics::isa::{AccessKind, Instruction, Modifier, Register, Slot, Unit};
 use rustc_hash::FxHashMap;
 
-use crate::program::flow::{Graph, Kind, Lanes, Node, NodeId, is_fixed_slot, lanes_written};
+use crate::program::flow::{Graph, Kind, LaneSet, Node, NodeId, is_fixed_slot, lanes_written};
 
 /// A stretch of code that is entered at its first node and left only for its exit. The search can
 /// read one, but can only make one by extending another.
@@ -38,7 +38,7 @@ impl std::ops::Deref for Span {
 
 #[derive(Clone, Copy)]
 pub struct Written {
-    pub lanes: Lanes,
+    pub lanes: LaneSet,
     pub is_repeated: bool,
 }
 
@@ -158,7 +158,7 @@ impl Extent {
         for access in node.accesses().filter(|access| access.kind != AccessKind::Read) {
             for register in access.registers() {
                 let again = |written: &mut Written| {
-                    let lanes = if written.lanes == lanes { lanes } else { Lanes::ALL };
+                    let lanes = if written.lanes == lanes { lanes } else { LaneSet::ALL };
                     *written = Written { lanes, is_repeated: true };
                 };
                 self.writes

@@ -6,21 +6,21 @@ use rjcheck_semantics::isa::{Instruction, Op, Slot};
 use crate::program::flow::{Kind, Node};
 
 /// Whether two nodes have the same words, but for those that hardware ignores.
-pub fn has_same_words(b: &Node, a: &Node) -> bool {
-    let (Some(old), Some(new)) = (&b.instruction, &a.instruction) else { return false };
-    old.opcode() == new.opcode()
-        && (old.words() == new.words() || old.canonical() == new.canonical())
+pub fn has_same_words(b0: &Node, a0: &Node) -> bool {
+    let (Some(b0_op), Some(a0_op)) = (&b0.instruction, &a0.instruction) else { return false };
+    b0_op.opcode() == a0_op.opcode()
+        && (b0_op.words() == a0_op.words() || b0_op.canonical() == a0_op.canonical())
 }
 
 /// Whether two nodes do the same thing to the same registers, on the same stepping.
-pub fn is_copy(b: &Node, a: &Node) -> bool {
+pub fn is_copy(b0: &Node, a0: &Node) -> bool {
     let ignores_banks = || {
         let is_bounded = |it: &Instruction| !sees_banks(it) && !it.indexes_registers();
-        b.banks.and(a.banks).is_some()
-            && b.instruction.as_ref().is_some_and(is_bounded)
-            && b.accesses().eq(a.accesses())
+        b0.banks.and(a0.banks).is_some()
+            && b0.instruction.as_ref().is_some_and(is_bounded)
+            && b0.accesses().eq(a0.accesses())
     };
-    b.kind == a.kind && has_same_words(b, a) && (b.banks == a.banks || ignores_banks())
+    b0.kind == a0.kind && has_same_words(b0, a0) && (b0.banks == a0.banks || ignores_banks())
 }
 
 /// Whether the banks matter to an instruction other than through the registers that it names.
@@ -33,24 +33,24 @@ pub fn sees_banks(instruction: &Instruction) -> bool {
 }
 
 /// For two conditional branches, whether they test one register in opposite senses.
-pub fn is_inverted(b: &Node, a: &Node) -> Option<bool> {
-    let (old, new) = (b.shows(0)?, a.shows(0)?);
-    (old.0 == new.0).then_some(old.1 != new.1)
+pub fn is_inverted(b0: &Node, a0: &Node) -> Option<bool> {
+    let (b0_test, a0_test) = (b0.shows(0)?, a0.shows(0)?);
+    (b0_test.0 == a0_test.0).then_some(b0_test.1 != a0_test.1)
 }
 
 /// Whether the walk can take a step at two nodes that are not glue.
-pub fn in_step(b: &Node, a: &Node) -> bool {
+pub fn in_step(b0: &Node, a0: &Node) -> bool {
     let operand = |node: &Node, slot| Some(node.instruction?.operand(slot)?.value);
-    let same = |slot| operand(b, slot) == operand(a, slot);
-    match (b.kind, a.kind) {
-        (Kind::Work, Kind::Work) => is_copy(b, a),
+    let same = |slot| operand(b0, slot) == operand(a0, slot);
+    match (b0.kind, a0.kind) {
+        (Kind::Work, Kind::Work) => is_copy(b0, a0),
         (Kind::RunsOff, Kind::End | Kind::RunsOff) => true,
-        (Kind::Lost, _) | (_, Kind::Lost) => has_same_words(b, a),
-        (old, new) if old != new => false,
-        (Kind::Branch, _) => is_inverted(b, a).is_some(),
+        (Kind::Lost, _) | (_, Kind::Lost) => has_same_words(b0, a0),
+        (b0_kind, a0_kind) if b0_kind != a0_kind => false,
+        (Kind::Branch, _) => is_inverted(b0, a0).is_some(),
         (Kind::Call, _) => same(Slot::Dst),
         (Kind::TableJump, _) => true,
-        (Kind::End, _) => b.instruction.map(|it| it.op()) == a.instruction.map(|it| it.op()),
+        (Kind::End, _) => b0.instruction.map(|it| it.op()) == a0.instruction.map(|it| it.op()),
         (
             Kind::ComputedCall
             | Kind::OpenCall

@@ -11,6 +11,7 @@ use super::*;
 use crate::Options;
 use crate::program::flow::{Interface, Root, Setting, explore};
 use crate::program::image::{Image, Kernel, Section};
+use crate::side::{A0, B0};
 
 /// Proposes regions of these lengths, which start this many instructions past the difference.
 struct Fixed {
@@ -25,17 +26,16 @@ impl Search for Fixed {
         case: &Case<'a>,
         analyses: &mut Analyses<'a>,
         _: Run,
-        at: Pair,
+        at: NodePair,
     ) -> Proposal {
         let spans =
-            [(case.b0.graph, at.0, self.lengths[0]), (case.a0.graph, at.1, self.lengths[1])].map(
-                |(graph, start, length)| {
+            [(case.b0.graph, at[B0], self.lengths[B0]), (case.a0.graph, at[A0], self.lengths[A0])]
+                .map(|(graph, start, length)| {
                     let mut span =
                         Span::empty((0..self.skipped).fold(start, |id, _| graph.next(id)), None);
                     (0..length).for_each(|_| _ = span.extend(graph));
                     span
-                },
-            );
+                });
         let trial = Trial { context: Context::All, effort: Effort::Full, may_solve: true };
         Proposal::Region {
             back: self.back,
@@ -69,13 +69,13 @@ fn is_proved(b0: &str, a0: &str, mut search: Fixed) -> bool {
         let setting = Setting { image, model, stepping: Stepping::B0, labels, copies, limits };
         explore(setting, Root::Kernel(&image.kernels[0])).unwrap()
     });
-    let [b0, a0] = [0, 1].map(|side| Side { image: &images[side], graph: &graphs[side] });
+    let [b0, a0] = [B0, A0].map(|side| Side { image: &images[side], graph: &graphs[side] });
     let resources = images.each_ref().map(|image| Resources::of(&image.kernels[0]));
-    let (data, prover) = (&DataMap::new(&images[0], &images[1]), &Prover::new(options.clone()));
+    let (data, prover) = (&DataMap::new(&images[B0], &images[A0]), &Prover::new(options.clone()));
     let case = Case { b0, a0, names: &[], resources, model, data, prover, limits };
     let liveness = Liveness::new(b0.graph, model, Interface::default(), limits).unwrap();
     let mut analyses = Analyses { liveness, facts: Facts::new(a0.graph, model, Stepping::A0) };
-    let entries = [(b0.graph.roots[0], a0.graph.roots[0])];
+    let entries = [[b0.graph.roots[0], a0.graph.roots[0]]];
     check(&case, &mut analyses, &mut search, (&entries, AddressPairs::new()), &mut Log::default())
         .1
         .is_some()

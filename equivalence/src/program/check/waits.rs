@@ -11,6 +11,7 @@ use super::{Accounted, Case, hazards};
 use crate::pair::Route;
 use crate::program::flow::{Graph, Kind, NodeId};
 use crate::program::report::Log;
+use crate::side::{A0, B0};
 use crate::stream::{Code, Judgement, Link, Step, Strength, is_observed};
 use crate::worklist::Worklist;
 
@@ -67,31 +68,37 @@ fn path(graph: &Graph, span: &Span, taken: &[bool]) -> Option<Vec<NodeId>> {
 /// or splits and then waits for.
 fn keeps_up(case: &Case, walk: &Walk, stride: &Stride) -> bool {
     let (b0, a0) = (case.b0.graph, case.a0.graph);
-    let mut kept = steps(a0, glue(a0, stride.from.1, stride.at.1));
-    if !steps(b0, glue(b0, stride.from.0, stride.at.0))
-        .all(|old| kept.any(|new| new.instruction == old.instruction))
+    let mut kept = steps(a0, glue(a0, stride.from[A0], stride.at[A0]));
+    if !steps(b0, glue(b0, stride.from[B0], stride.at[B0]))
+        .all(|b0_part| kept.any(|a0_part| a0_part.instruction == b0_part.instruction))
     {
         return false;
     }
-    let Some([old, new]) = walk.bridge(stride).map(|bridge| &bridge.spans) else { return true };
-    let olds: Vec<_> = steps(b0, old.nodes.iter().copied()).collect();
-    let mut news: Vec<_> = steps(a0, new.nodes.iter().copied()).collect();
-    let accesses = news.iter().filter(|it| !it.instruction.is_wait()).count();
-    let [only] = olds[..] else { return olds.is_empty() && accesses == 0 };
+    let Some([b0_part, a0_part]) = walk.bridge(stride).map(|bridge| &bridge.spans) else {
+        return true;
+    };
+    let b0_steps: Vec<_> = steps(b0, b0_part.nodes.iter().copied()).collect();
+    let mut a0_steps: Vec<_> = steps(a0, a0_part.nodes.iter().copied()).collect();
+    let accesses = a0_steps.iter().filter(|it| !it.instruction.is_wait()).count();
+    let [only] = b0_steps[..] else { return b0_steps.is_empty() && accesses == 0 };
     let is_straight =
         |graph: &Graph, span: &Span| span.nodes.iter().all(|&id| graph[id].kind != Kind::Branch);
     let is_alike = |step: &Step| {
         is_observed(step.instruction) && counts(step.instruction).eq(counts(only.instruction))
     };
-    if !is_straight(b0, old) || !is_straight(a0, new) || !is_alike(&only) || accesses == 0 {
+    if !is_straight(b0, b0_part) || !is_straight(a0, a0_part) || !is_alike(&only) || accesses == 0 {
         return false;
     }
-    let is_split_alike = news.iter().all(|it| it.instruction.is_wait() || is_alike(it));
-    a0.skip_glue(new.exit, |id| {
-        news.extend(a0.step(Site(id.0)).filter(|it| it.instruction.is_wait()))
+    let is_split_alike = a0_steps.iter().all(|it| it.instruction.is_wait() || is_alike(it));
+    a0.skip_glue(a0_part.exit, |id| {
+        a0_steps.extend(a0.step(Site(id.0)).filter(|it| it.instruction.is_wait()))
     });
     let waits = || {
-        news.iter().rev().take_while(|it| it.instruction.is_wait()).map(|it| it.instruction.waits())
+        a0_steps
+            .iter()
+            .rev()
+            .take_while(|it| it.instruction.is_wait())
+            .map(|it| it.instruction.waits())
     };
     let is_drained = counts(only.instruction)
         .all(|(counter, _)| waits().any(|it| it.counter(counter) == Some(0)));
@@ -120,7 +127,7 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     for (position, stride) in (0..).zip(&walk.strides) {
         match stride.action {
             Action::Merge(target) => is_met[target as usize] = true,
-            Action::Transfer if case.b0.graph[stride.at.0].kind.returns() => {
+            Action::Transfer if case.b0.graph[stride.at[B0]].kind.returns() => {
                 next.insert(
                     position,
                     callees.get(&walk.frames(case, position)).cloned().unwrap_or_default(),
@@ -154,7 +161,7 @@ impl<'a> Follower<'a> {
             None => self.states.insert(place, (state.clone(), 0)).is_none(),
         };
         if is_changed {
-            self.stale.push((self.walk.stride(place.0).at.0, place));
+            self.stale.push((self.walk.stride(place.0).at[B0], place));
         }
     }
 
@@ -163,14 +170,14 @@ impl<'a> Follower<'a> {
         let (b0, a0, walk) = (self.case.b0.graph, self.case.a0.graph, self.walk);
         let mut state = self.states[&(first, is_past_glue)].0.clone();
         // The glue of each side that has not been followed yet.
-        let [mut olds, mut news] = [Vec::new(), Vec::new()];
+        let [mut b0_steps, mut a0_steps] = [Vec::new(), Vec::new()];
         for (position, stride) in (first..).zip(&walk.strides[first as usize..]) {
-            let ((b, a), bridge) = (stride.at, walk.bridge(stride));
+            let ([b0_id, a0_id], bridge) = (stride.at, walk.bridge(stride));
             if !std::mem::take(&mut is_past_glue) {
-                olds.extend(steps(b0, glue(b0, stride.from.0, b)));
-                news.extend(steps(a0, glue(a0, stride.from.1, a)));
+                b0_steps.extend(steps(b0, glue(b0, stride.from[B0], b0_id)));
+                a0_steps.extend(steps(a0, glue(a0, stride.from[A0], a0_id)));
                 if self.is_met[position as usize] {
-                    self.advance(&mut state, [&olds, &news], None, a);
+                    self.advance(&mut state, [&b0_steps, &a0_steps], None, a0_id);
                     self.flow_into((position, true), &state);
                     return Some(());
                 }
@@ -178,12 +185,12 @@ impl<'a> Follower<'a> {
             if let Some(bridge) = bridge {
                 let Some(certificate) = bridge.certificate() else {
                     // What is pending after a wrong region would only give more of the same.
-                    (olds, news) = (Vec::new(), Vec::new());
+                    (b0_steps, a0_steps) = (Vec::new(), Vec::new());
                     state.forget();
                     continue;
                 };
                 // Where one side does nothing, its glue belongs to what comes next.
-                let before = [(&mut olds, 0), (&mut news, 1)].map(|(glue, side)| {
+                let before = [(&mut b0_steps, 0), (&mut a0_steps, 1)].map(|(glue, side)| {
                     if bridge.spans[side].length == 0 { Vec::new() } else { std::mem::take(glue) }
                 });
                 let mut after: Option<Strength> = None;
@@ -197,27 +204,27 @@ impl<'a> Follower<'a> {
             }
             let mut link = None;
             if stride.action == Action::Copy
-                && let Some(old) = steps(b0, [b].into_iter()).next()
+                && let Some(b0_step) = steps(b0, [b0_id].into_iter()).next()
             {
-                link = is_observed(old.instruction).then(|| Link {
-                    b0: olds.len(),
-                    a0: news.len(),
-                    is_event: is_event(old.instruction),
+                link = is_observed(b0_step.instruction).then(|| Link {
+                    b0: b0_steps.len(),
+                    a0: a0_steps.len(),
+                    is_event: is_event(b0_step.instruction),
                 });
-                olds.push(old);
-                news.extend(steps(a0, [a].into_iter()));
+                b0_steps.push(b0_step);
+                a0_steps.extend(steps(a0, [a0_id].into_iter()));
             }
-            if !olds.is_empty() || !news.is_empty() {
-                self.advance(&mut state, [&olds, &news], link, a);
-                olds.clear();
-                news.clear();
+            if !b0_steps.is_empty() || !a0_steps.is_empty() {
+                self.advance(&mut state, [&b0_steps, &a0_steps], link, a0_id);
+                b0_steps.clear();
+                a0_steps.clear();
             }
             match stride.action {
                 Action::Copy => continue,
                 Action::Merge(target) => self.flow_into((target, true), &state),
                 Action::Transfer => {
-                    if b0[b].kind.is_open() || b0.leaves(b) {
-                        state.leave(Site(a.0), &mut self.judgement);
+                    if b0[b0_id].kind.is_open() || b0.leaves(b0_id) {
+                        state.leave(Site(a0_id.0), &mut self.judgement);
                     }
                     for next in self.next.get(&position).cloned().unwrap_or_default() {
                         self.flow_into((next, false), &state);
@@ -233,19 +240,18 @@ impl<'a> Follower<'a> {
     fn advance(
         &mut self,
         state: &mut Strength,
-        [olds, news]: [&[Step]; 2],
+        [b0, a0]: [&[Step]; 2],
         link: Option<Link>,
         end: NodeId,
     ) {
-        let is_alike =
-            olds.iter().map(|it| it.instruction).eq(news.iter().map(|it| it.instruction));
+        let is_alike = b0.iter().map(|it| it.instruction).eq(a0.iter().map(|it| it.instruction));
         // A hint that counts is linked to nothing.
         let is_linked =
-            news.iter().filter(|it| is_observed(it.instruction)).count() == link.iter().count();
+            a0.iter().filter(|it| is_observed(it.instruction)).count() == link.iter().count();
         if is_alike && is_linked && state.keeps_up() {
-            news.iter().for_each(|step| state.advance_alike(step));
+            a0.iter().for_each(|step| state.advance_alike(step));
         } else {
-            state.advance([olds, news], link.as_slice(), Site(end.0), &mut self.judgement);
+            state.advance([b0, a0], link.as_slice(), Site(end.0), &mut self.judgement);
         }
     }
 
@@ -269,9 +275,14 @@ impl<'a> Follower<'a> {
         let links = route
             .links
             .iter()
-            .map(|it| Some(Link { b0: *ranks[0].get(it.b0)?, a0: *ranks[1].get(it.a0)?, ..*it }));
+            .map(|it| Some(Link { b0: *ranks[B0].get(it.b0)?, a0: *ranks[A0].get(it.a0)?, ..*it }));
         let links = links.collect::<Option<Vec<_>>>()?;
-        state.advance([&sides[0], &sides[1]], &links, Site(spans[1].exit.0), &mut self.judgement);
+        state.advance(
+            [&sides[B0], &sides[A0]],
+            &links,
+            Site(spans[A0].exit.0),
+            &mut self.judgement,
+        );
         Some(())
     }
 }

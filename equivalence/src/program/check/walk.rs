@@ -8,9 +8,10 @@ use super::builders::Unsettled;
 use super::data::AddressPairs;
 use super::region::Bridge;
 use super::steps::in_step;
-use super::{Analyses, Case, Pair};
+use super::{Analyses, Case, NodePair};
 use crate::program::flow::{FrameId, Graph, Kind, NodeId};
 use crate::program::report::{Log, Unmet};
+use crate::side::{A0, B0};
 
 /// For how many strides one side may be ahead in building an address.
 const MOST_UNSETTLED: usize = 64;
@@ -21,8 +22,8 @@ pub type Position = u32;
 /// The glue from `from` up to `at`, and then what is at `at`.
 #[derive(Clone, Copy)]
 pub struct Stride {
-    pub from: Pair,
-    pub at: Pair,
+    pub from: NodePair,
+    pub at: NodePair,
     pub action: Action,
 }
 
@@ -66,7 +67,7 @@ pub trait Search {
         case: &Case<'a>,
         analyses: &mut Analyses<'a>,
         run: Run,
-        at: Pair,
+        at: NodePair,
     ) -> Proposal;
 }
 
@@ -82,8 +83,8 @@ pub struct Walk {
     origins: Vec<Option<Position>>,
     /// The first stride at each B0 node, and the rare further ones.
     partners: Vec<Option<Position>>,
-    more_partners: FxHashMap<Pair, Position>,
-    pub(super) queue: Vec<(Pair, Arrival)>,
+    more_partners: FxHashMap<NodePair, Position>,
+    pub(super) queue: Vec<(NodePair, Arrival)>,
     pub(super) computed: Vec<Position>,
     failures: usize,
     pub(super) unmet: Vec<Unmet>,
@@ -109,7 +110,7 @@ impl Walk {
         case: &Case<'a>,
         analyses: &mut Analyses<'a>,
         search: &mut dyn Search,
-        entries: &[Pair],
+        entries: &[NodePair],
         addresses: AddressPairs,
         log: &mut Log,
     ) -> Walk {
@@ -166,13 +167,14 @@ impl Walk {
     }
 
     /// The stride that has `at` as its pair.
-    pub fn position(&self, at: Pair) -> Option<Position> {
-        let first = self.partners[at.0.index()].filter(|&position| self.stride(position).at == at);
+    pub fn position(&self, at: NodePair) -> Option<Position> {
+        let first =
+            self.partners[at[B0].index()].filter(|&position| self.stride(position).at == at);
         first.or_else(|| self.more_partners.get(&at).copied())
     }
 
-    pub fn partner(&self, b: NodeId) -> Option<NodeId> {
-        self.partners[b.index()].map(|position| self.stride(position).at.1)
+    pub fn partner(&self, b0: NodeId) -> Option<NodeId> {
+        self.partners[b0.index()].map(|position| self.stride(position).at[A0])
     }
 
     pub fn pairs_of(&self, address: u64) -> impl Iterator<Item = u64> {
@@ -187,7 +189,7 @@ impl Walk {
         side: usize,
     ) -> impl Iterator<Item = NodeId> + use<'a> {
         let (stride, graph) = (self.stride(position), [case.b0, case.a0][side].graph);
-        let [from, at] = [stride.from, stride.at].map(|pair| [pair.0, pair.1][side]);
+        let [from, at] = [stride.from, stride.at].map(|pair| pair[side]);
         let (mut own, mut region) = (None, &[][..]);
         let mut cycle = Vec::new();
         match (stride.action, self.bridge(stride)) {
@@ -205,7 +207,7 @@ impl Walk {
         case: &Case<'a>,
         analyses: &mut Analyses<'a>,
         search: &mut dyn Search,
-        mut from: Pair,
+        mut from: NodePair,
         log: &mut Log,
     ) -> Result<(), Unmet> {
         let (b0, a0) = (case.b0.graph, case.a0.graph);
@@ -214,21 +216,21 @@ impl Walk {
         let mut firm = self.strides.len();
         loop {
             let mut builds = false;
-            let b = b0.skip_glue(from.0, |id| builds |= unsettled.note(case, 0, id));
-            let a = a0.skip_glue(from.1, |id| builds |= unsettled.note(case, 1, id));
-            let (Some(b), Some(a)) = (b, a) else {
-                let action = if b.or(a).is_none() { Action::Spins } else { Action::Stuck };
+            let b0_id = b0.skip_glue(from[B0], |id| builds |= unsettled.note(case, B0, id));
+            let a0_id = a0.skip_glue(from[A0], |id| builds |= unsettled.note(case, A0, id));
+            let (Some(b0_id), Some(a0_id)) = (b0_id, a0_id) else {
+                let action = if b0_id.or(a0_id).is_none() { Action::Spins } else { Action::Stuck };
                 self.strides.push(Stride { from, at: from, action });
                 return Ok(());
             };
-            let mut stride = Stride { from, at: (b, a), action: Action::Copy };
-            let is_copy = in_step(&b0[b], &a0[a]) && !differs_on_a0(case, a);
+            let mut stride = Stride { from, at: [b0_id, a0_id], action: Action::Copy };
+            let is_copy = in_step(&b0[b0_id], &a0[a0_id]) && !differs_on_a0(case, a0_id);
             if builds || !unsettled.is_empty() {
                 firm = self.strides.len();
                 unsettled.settle(case, analyses, stride.at, &mut self.addresses, log);
                 ahead = if unsettled.is_empty() { 0 } else { ahead + 1 };
-                let is_needed =
-                    b0[b].kind != Kind::Work || unsettled.is_touched_by(case, [&[b], &[a]]);
+                let is_needed = b0[b0_id].kind != Kind::Work
+                    || unsettled.is_touched_by(case, [&[b0_id], &[a0_id]]);
                 if ahead > MOST_UNSETTLED || is_copy && is_needed {
                     self.unmet
                         .extend(unsettled.close(case, stride.at, false, &mut self.addresses).err());
@@ -250,7 +252,7 @@ impl Walk {
                         if !unsettled.is_empty()
                             && unsettled.is_touched_by(
                                 case,
-                                [&bridge.spans[0].nodes, &bridge.spans[1].nodes],
+                                [&bridge.spans[B0].nodes, &bridge.spans[A0].nodes],
                             )
                         {
                             self.unmet.extend(
@@ -262,15 +264,15 @@ impl Walk {
                     Proposal::Stop(reason) => return Err(case.remark(stride.at, reason).doubts()),
                     _ => stride.action = Action::Stuck,
                 }
-            } else if b0[b].kind != Kind::Work {
+            } else if b0[b0_id].kind != Kind::Work {
                 stride.action = Action::Transfer;
             }
             // With a register unsettled the claim does not hold here, so no other run may rely on it.
             self.push(stride, unsettled.is_empty());
             firm = if unsettled.is_empty() { firm } else { self.strides.len() };
             from = match (stride.action, self.bridge(&stride)) {
-                (Action::Copy, _) => (b0.next(b), a0.next(a)),
-                (_, Some(bridge)) => (bridge.spans[0].exit, bridge.spans[1].exit),
+                (Action::Copy, _) => [b0.next(b0_id), a0.next(a0_id)],
+                (_, Some(bridge)) => [bridge.spans[B0].exit, bridge.spans[A0].exit],
                 (Action::Transfer, _) => {
                     let outcome = self.transfer(case, stride.at, log);
                     self.unmet.extend(outcome.err());
@@ -284,7 +286,7 @@ impl Walk {
     fn push(&mut self, stride: Stride, is_settled: bool) {
         let position = self.strides.len() as Position;
         self.strides.push(stride);
-        match &mut self.partners[stride.at.0.index()] {
+        match &mut self.partners[stride.at[B0].index()] {
             _ if !is_settled => {}
             first @ None => *first = Some(position),
             _ => _ = self.more_partners.insert(stride.at, position),
@@ -296,7 +298,7 @@ impl Walk {
         let popped = (0..count).filter_map(|_| {
             let stride = self.strides.pop()?;
             let position = self.strides.len() as Position;
-            self.partners[stride.at.0.index()].take_if(|first| *first == position);
+            self.partners[stride.at[B0].index()].take_if(|first| *first == position);
             self.more_partners.remove(&stride.at);
             if matches!(stride.action, Action::Region(_)) {
                 self.failures -= usize::from(self.bridges.pop()?.certificate().is_none());
@@ -307,9 +309,9 @@ impl Walk {
     }
 
     /// A region counts only where it starts, and only if it makes progress.
-    fn take(&mut self, bridge: Bridge, at: Pair) -> Action {
-        let [old, new] = &bridge.spans;
-        if (old.start, new.start) != at || old.length + new.length == 0 {
+    fn take(&mut self, bridge: Bridge, at: NodePair) -> Action {
+        let [b0, a0] = &bridge.spans;
+        if [b0.start, a0.start] != at || b0.length + a0.length == 0 {
             return Action::Stuck;
         }
         self.failures += usize::from(bridge.certificate().is_none());
@@ -319,8 +321,8 @@ impl Walk {
 
     /// The pair of functions that a stride is in.
     pub fn frames(&self, case: &Case, position: Position) -> (FrameId, FrameId) {
-        let (b, a) = self.stride(position).at;
-        (case.b0.graph[b].frame, case.a0.graph[a].frame)
+        let [b0, a0] = self.stride(position).at;
+        (case.b0.graph[b0].frame, case.a0.graph[a0].frame)
     }
 }
 

@@ -8,6 +8,7 @@ use crate::program::check::Case;
 use crate::program::check::walk::{Position, Walk};
 use crate::program::flow::{Graph, NodeId};
 use crate::program::report::Log;
+use crate::side::{A0, B0};
 
 fn target(graph: &Graph, id: NodeId) -> Option<u64> {
     let is_relative = |op| matches!(op, Op::S_PREFETCH_INST_PC_REL | Op::S_PREFETCH_DATA_PC_REL);
@@ -21,39 +22,47 @@ pub fn warn(case: &Case, walk: &Walk, log: &mut Log) {
         return;
     }
     // The first instruction that is not glue, from each address on.
-    let [olds, news] = [b0, a0].map(|graph| {
+    let [b0_items, a0_items] = [b0, a0].map(|graph| {
         let mut anchors: FxHashMap<u64, Vec<NodeId>> = FxHashMap::default();
         for id in graph.ids() {
             anchors.entry(graph[id].address).or_default().extend(graph.skip_glue(id, |_| ()));
         }
         anchors
     });
-    let corresponds = |old: u64, new: u64| {
-        let mut starts = olds
-            .get(&old)
+    let corresponds = |b0_address: u64, a0_address: u64| {
+        let mut starts = b0_items
+            .get(&b0_address)
             .into_iter()
             .flatten()
             .filter(|&&id| walk.partner(id).is_some())
             .peekable();
         if starts.peek().is_some() {
-            starts.any(|&b| {
-                news.get(&new).into_iter().flatten().any(|&a| walk.position((b, a)).is_some())
+            starts.any(|&b0_id| {
+                a0_items
+                    .get(&a0_address)
+                    .into_iter()
+                    .flatten()
+                    .any(|&a0_id| walk.position([b0_id, a0_id]).is_some())
             })
         } else {
             // What is neither code that runs nor data is named in vain on B0 too.
-            let is_data = case.b0.image.section_at(old).is_some_and(|section| !section.executable);
-            !is_data || case.data.relate(old, new, &mut Default::default())
+            let is_data =
+                case.b0.image.section_at(b0_address).is_some_and(|section| !section.executable);
+            !is_data || case.data.relate(b0_address, a0_address, &mut Default::default())
         }
     };
     for position in 0..walk.strides.len() as Position {
-        let [olds, news] = [(0, b0), (1, a0)].map(|(side, graph)| {
+        let [b0_items, a0_items] = [(B0, b0), (A0, a0)].map(|(side, graph)| {
             walk.nodes(case, position, side).filter_map(move |id| Some((id, target(graph, id)?)))
         });
-        for ((b, old), (a, new)) in olds.zip(news) {
-            if !corresponds(old, new) {
+        for ((b0_id, b0_address), (a0_id, a0_address)) in b0_items.zip(a0_items) {
+            if !corresponds(b0_address, a0_address) {
                 log.warn(
                     FindingKind::Layout,
-                    case.remark((b, a), "the prefetch no longer names the same code or data"),
+                    case.remark(
+                        [b0_id, a0_id],
+                        "the prefetch no longer names the same code or data",
+                    ),
                 );
             }
         }

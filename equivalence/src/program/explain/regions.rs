@@ -12,6 +12,7 @@ use crate::program::check::{Analyses, Case};
 use crate::program::flow::{Graph, Kind};
 use crate::program::report::{Log, Remark, Tally};
 use crate::program::search::{needs_rewrite, private_inputs};
+use crate::side::{A0, B0};
 use crate::stream::is_observed;
 use crate::{FindingKind, Verdict};
 
@@ -26,8 +27,8 @@ fn carried(
     let private: Vec<_> =
         failed.iter().map(|bridge| private_inputs(case, analyses, &bridge.spans)).collect();
     let is_own = |bridge: &Bridge, register: &Register| {
-        bridge.spans[1].writes.contains_key(register)
-            && !bridge.spans[0].writes.contains_key(register)
+        bridge.spans[A0].writes.contains_key(register)
+            && !bridge.spans[B0].writes.contains_key(register)
     };
     let carried = failed.iter().zip(&private).map(|(&bridge, own)| {
         let others = || walk.bridges.iter().filter(|&other| !std::ptr::eq(other, bridge));
@@ -41,7 +42,7 @@ fn carried(
 /// Memory or a live register that only one side writes, and without reading it. Whatever that side
 /// computes, the place may have held something else, so this needs no semantics.
 fn lone_write(case: &Case, analyses: &mut Analyses, bridge: &Bridge) -> Option<String> {
-    let [old, new] = &bridge.spans;
+    let [b0, a0] = &bridge.spans;
     let is_straight = |graph: &Graph, span: &Span| {
         span.work(graph).all(|id| {
             graph[id].kind == Kind::Work
@@ -49,8 +50,8 @@ fn lone_write(case: &Case, analyses: &mut Analyses, bridge: &Bridge) -> Option<S
                 && graph[id].instruction.is_some_and(|it| !it.indexes_registers())
         })
     };
-    (is_straight(case.b0.graph, old) && is_straight(case.a0.graph, new)).then_some(())?;
-    let sides = [(case.b0.graph, old), (case.a0.graph, new)];
+    (is_straight(case.b0.graph, b0) && is_straight(case.a0.graph, a0)).then_some(())?;
+    let sides = [(case.b0.graph, b0), (case.a0.graph, a0)];
     let effects = sides.map(|(graph, span)| {
         Vec::from_iter(span.work(graph).filter_map(|id| graph[id].instruction).filter(is_observed))
     });
@@ -58,25 +59,25 @@ fn lone_write(case: &Case, analyses: &mut Analyses, bridge: &Bridge) -> Option<S
         effects.iter().any(|it| it.memory().is_some_and(|it| it.kind == MemoryKind::Store))
     };
     match &effects {
-        [olds, news] if news.is_empty() && stores(olds) => {
+        [b0_accesses, a0_accesses] if a0_accesses.is_empty() && stores(b0_accesses) => {
             return Some("B0 stores here, and A0 does not".to_owned());
         }
-        [olds, news] if olds.is_empty() && new.spills.is_empty() && stores(news) => {
+        [b0_accesses, a0_accesses]
+            if b0_accesses.is_empty() && a0.spills.is_empty() && stores(a0_accesses) =>
+        {
             return Some("A0 stores here, and B0 does not".to_owned());
         }
         _ => {}
     }
-    let read = &inputs(case.b0.graph, old) | &inputs(case.a0.graph, new);
-    let live = analyses.liveness.before(old.exit);
+    let read = &inputs(case.b0.graph, b0) | &inputs(case.a0.graph, a0);
+    let live = analyses.liveness.before(b0.exit);
     let mut seen = written(analyses, &bridge.spans, &live)
         .into_iter()
         .filter(|it| it.1 && !read.contains(&it.0));
-    seen.find_map(|(register, _)| {
-        match [old, new].map(|span| span.writes.contains_key(&register)) {
-            [true, false] => Some(format!("B0 writes {register}, which is live, and A0 does not")),
-            [false, true] => Some(format!("A0 overwrites {register}, which is live")),
-            _ => None,
-        }
+    seen.find_map(|(register, _)| match [b0, a0].map(|span| span.writes.contains_key(&register)) {
+        [true, false] => Some(format!("B0 writes {register}, which is live, and A0 does not")),
+        [false, true] => Some(format!("A0 overwrites {register}, which is live")),
+        _ => None,
     })
 }
 
@@ -86,16 +87,23 @@ pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log)
     let mut sites = Tally::default();
     sites.count(Verdict::Proved, walk.bridges.len() - failed.len());
     for (bridge, carried) in failed.iter().zip(carried(case, analyses, walk, &failed)) {
-        let [old, new] = &bridge.spans;
+        let [b0_span, a0_span] = &bridge.spans;
         let literal = bridge.literal(case, analyses);
         let remark = |message: String| Remark {
-            fact: old.work(case.b0.graph).find_map(|id| needs_rewrite(case, id)).map(Fact::name),
+            fact: b0_span
+                .work(case.b0.graph)
+                .find_map(|id| needs_rewrite(case, id))
+                .map(Fact::name),
             pair: literal.as_ref().map(pair_input),
-            ..case.listing((old.start, new.start), [&old.nodes, &new.nodes], message)
+            ..case.listing(
+                [b0_span.start, a0_span.start],
+                [&b0_span.nodes, &a0_span.nodes],
+                message,
+            )
         };
         // To the prover an address is any value, which is fair only to one that a jump uses up.
         let a0 = case.a0.graph;
-        let has = |kind| new.nodes.iter().any(|&id| a0[id].kind == kind);
+        let has = |kind| a0_span.nodes.iter().any(|&id| a0[id].kind == kind);
         let lone = lone_write(case, analyses, bridge).filter(|_| !has(Kind::Builder));
         let reason = match (&*bridge.answer, carried) {
             (Answer::Undecided { is_sampled: false, .. }, None) if lone.is_some() => {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rjcheck_semantics::bits::Known;
+use rjcheck_semantics::descriptor::ENTRY_ALIGNMENT;
 use rjcheck_semantics::hwreg;
 use rjcheck_semantics::isa::{Banks, Flow, Instruction, Modifier, Op, Register, Sgpr, Slot};
 use rjcheck_semantics::model::{Fact, Model, Stepping};
@@ -15,7 +16,7 @@ use super::track::Tracker;
 use super::values::{Content, Half, Location, Places, State};
 use super::{Built, cases};
 use crate::program::image::{Image, Kernel};
-use crate::program::launch::{ENTRY_ALIGNMENT, Resources};
+use crate::program::launch::Resources;
 use crate::program::limits::{Exceeded, Limits};
 use crate::worklist::Worklist;
 

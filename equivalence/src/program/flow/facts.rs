@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use super::convention;
 use super::footprint::scalar_bits;
 use super::graph::{Graph, Kind, NodeId};
-use super::lanes::{Lanes, Masks};
+use super::lane_set::{LaneSet, Masks};
 use crate::worklist::Worklist;
 
 /// How many new questions one may raise. Nothing is known of the rest.
@@ -85,7 +85,7 @@ pub enum Standing {
 struct Question {
     before: NodeId,
     register: Register,
-    lanes: Lanes,
+    lanes: LaneSet,
 }
 
 struct Answer {
@@ -123,7 +123,7 @@ impl<'a> Facts<'a> {
     }
 
     /// What holds of `register` just before a node. For a VGPR, `lanes` is all or the active ones.
-    pub fn known(&mut self, before: NodeId, register: Register, lanes: Lanes) -> Known {
+    pub fn known(&mut self, before: NodeId, register: Register, lanes: LaneSet) -> Known {
         let position = self.answers.len();
         let first =
             self.ask(Question { before, register, lanes }, None).map_or(position, |it| it.0);
@@ -162,7 +162,7 @@ impl<'a> Facts<'a> {
             _ => None,
         });
         let Some((register, must_be_zero)) = subject else { return Standing::Unmet };
-        match self.known(id, register, Lanes::ACTIVE) {
+        match self.known(id, register, LaneSet::ACTIVE) {
             known if known.bits(must_be_zero) == Some(0) => Standing::Met,
             // A compiler for A0 knows alignments from the source, which the code does not show.
             known if fact == Fact::Ds2Align && known.ones & must_be_zero == 0 => {
@@ -179,7 +179,7 @@ impl<'a> Facts<'a> {
         user: Option<usize>,
     ) -> Option<(usize, Option<Known>)> {
         if !matches!(question.register, Register::Vgpr(_)) {
-            question.lanes = Lanes::ALL;
+            question.lanes = LaneSet::ALL;
         }
         let position = match self.positions.entry(question) {
             Entry::Occupied(entry) => *entry.get(),
@@ -197,7 +197,7 @@ impl<'a> Facts<'a> {
     }
 
     fn value(&mut self, question: Question, user: usize) -> Option<Known> {
-        if question.lanes == Lanes::NONE {
+        if question.lanes == LaneSet::NONE {
             return None;
         }
         self.ask(question, Some(user)).map_or(Some(Known::ANY), |answer| answer.1)
@@ -216,7 +216,7 @@ impl<'a> Facts<'a> {
                     _ => None,
                 };
             if shown == Some((EXEC, true)) && matches!(question.register, Register::Vgpr(_)) {
-                lanes = self.masks.and(lanes, Lanes::INACTIVE);
+                lanes = self.masks.and(lanes, LaneSet::INACTIVE);
             }
             let there = self.after(Question { before: from, lanes, ..question }, position);
             let bound =
@@ -301,13 +301,12 @@ impl<'a> Facts<'a> {
             return Some(Known::ANY);
         }
         let [written, kept] = match is_vector {
-            true => {
-                [Lanes::ACTIVE, Lanes::INACTIVE].map(|lanes| self.masks.and(question.lanes, lanes))
-            }
-            false => [Lanes::ALL, Lanes::NONE],
+            true => [LaneSet::ACTIVE, LaneSet::INACTIVE]
+                .map(|lanes| self.masks.and(question.lanes, lanes)),
+            false => [LaneSet::ALL, LaneSet::NONE],
         };
         let kept = self.value(Question { lanes: kept, ..question }, user);
-        if written == Lanes::NONE {
+        if written == LaneSet::NONE {
             return kept;
         }
         let is_whole = |register| {

@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::convention::Interface;
 use super::footprint::{Footprint, Vgprs, scalar_bits};
 use super::graph::{Graph, Kind, Node, NodeId};
-use super::lanes::{Lanes, Masks};
+use super::lane_set::{LaneSet, Masks};
 use super::masks::Transfer;
 use crate::program::limits::{Exceeded, Limits};
 use crate::worklist::Worklist;
@@ -29,19 +29,22 @@ pub struct Live {
     /// Those of them whose bits 15:0 are live too.
     low_halves: u128,
     /// Disjoint groups of VGPRs, each with the lanes in which it is live.
-    groups: Vec<(Lanes, Vgprs)>,
+    groups: Vec<(LaneSet, Vgprs)>,
 }
 
 impl Live {
-    fn lanes(&self, vgpr: Vgpr) -> Lanes {
-        self.groups.iter().find(|group| group.1.contains(vgpr)).map_or(Lanes::NONE, |group| group.0)
+    fn lanes(&self, vgpr: Vgpr) -> LaneSet {
+        self.groups
+            .iter()
+            .find(|group| group.1.contains(vgpr))
+            .map_or(LaneSet::NONE, |group| group.0)
     }
 
     /// Whether writing `register`, in `lanes` if it is a VGPR, can change what the program does.
-    pub fn observes(&self, register: Register, lanes: Lanes, masks: &mut Masks) -> bool {
+    pub fn observes(&self, register: Register, lanes: LaneSet, masks: &mut Masks) -> bool {
         match register {
             Register::Mode | Register::Sgpr(Sgpr::EXEC_LO) => true,
-            Register::Vgpr(vgpr) => masks.and(self.lanes(vgpr), lanes) != Lanes::NONE,
+            Register::Vgpr(vgpr) => masks.and(self.lanes(vgpr), lanes) != LaneSet::NONE,
             _ => self.scalars & scalar_bits(register, 1) != 0,
         }
     }
@@ -52,16 +55,16 @@ impl Live {
             && self.scalars & !self.low_halves & scalar_bits(register, 1) != 0
     }
 
-    fn insert(&mut self, lanes: Lanes, vgprs: Vgprs) {
+    fn insert(&mut self, lanes: LaneSet, vgprs: Vgprs) {
         match self.groups.binary_search_by_key(&lanes, |group| group.0) {
-            _ if lanes == Lanes::NONE || vgprs.is_empty() => {}
+            _ if lanes == LaneSet::NONE || vgprs.is_empty() => {}
             Ok(index) => self.groups[index].1 = self.groups[index].1 | vgprs,
             Err(index) => self.groups.insert(index, (lanes, vgprs)),
         }
     }
 
     /// Replaces the live lanes of each of `vgprs` by what `change` makes of them.
-    fn update(&mut self, vgprs: Vgprs, mut change: impl FnMut(Lanes) -> Lanes) {
+    fn update(&mut self, vgprs: Vgprs, mut change: impl FnMut(LaneSet) -> LaneSet) {
         let mut dead = vgprs;
         let mut moved = Vec::new();
         self.groups.retain_mut(|(lanes, group)| {
@@ -73,21 +76,21 @@ impl Live {
             let changed = change(*lanes);
             if changed != *lanes {
                 *group = *group - shared;
-                moved.extend((changed != Lanes::NONE).then_some((changed, shared)));
+                moved.extend((changed != LaneSet::NONE).then_some((changed, shared)));
             }
             !group.is_empty()
         });
-        self.insert(change(Lanes::NONE), dead);
+        self.insert(change(LaneSet::NONE), dead);
         moved.into_iter().for_each(|(lanes, vgprs)| self.insert(lanes, vgprs));
     }
 
-    fn update_all(&mut self, mut change: impl FnMut(Lanes) -> Lanes) {
+    fn update_all(&mut self, mut change: impl FnMut(LaneSet) -> LaneSet) {
         for (lanes, vgprs) in std::mem::take(&mut self.groups) {
             self.insert(change(lanes), vgprs);
         }
     }
 
-    fn read(&mut self, vgprs: Vgprs, lanes: Lanes, masks: &mut Masks) {
+    fn read(&mut self, vgprs: Vgprs, lanes: LaneSet, masks: &mut Masks) {
         self.update(vgprs, |live| {
             let either = masks.or(live, lanes);
             masks.bounded(either)
@@ -103,14 +106,14 @@ impl Live {
     fn add(&mut self, footprint: &Footprint, masks: &mut Masks) {
         self.scalars |= footprint.scalars;
         self.low_halves |= footprint.scalars;
-        self.read(footprint.active, Lanes::ACTIVE, masks);
-        self.read(footprint.inactive, Lanes::INACTIVE, masks);
+        self.read(footprint.active, LaneSet::ACTIVE, masks);
+        self.read(footprint.inactive, LaneSet::INACTIVE, masks);
     }
 
     pub fn footprint(&self, masks: &mut Masks) -> Footprint {
-        let [active, inactive] = [Lanes::ACTIVE, Lanes::INACTIVE].map(|lanes| {
+        let [active, inactive] = [LaneSet::ACTIVE, LaneSet::INACTIVE].map(|lanes| {
             let groups =
-                self.groups.iter().filter(|group| masks.and(group.0, lanes) != Lanes::NONE);
+                self.groups.iter().filter(|group| masks.and(group.0, lanes) != LaneSet::NONE);
             groups.fold(Vgprs::default(), |all, group| all | group.1)
         });
         Footprint { scalars: self.scalars, active, inactive }
@@ -119,12 +122,12 @@ impl Live {
     fn keep_only(&mut self, kept: &Footprint) {
         self.scalars &= kept.scalars;
         self.low_halves &= kept.scalars;
-        self.update(Vgprs::ALL - kept.active - kept.inactive, |_| Lanes::NONE);
+        self.update(Vgprs::ALL - kept.active - kept.inactive, |_| LaneSet::NONE);
     }
 }
 
 /// The lanes of its VGPR sources that an instruction may read.
-fn lanes_read(node: &Node, instruction: &Instruction) -> Lanes {
+fn lanes_read(node: &Node, instruction: &Instruction) -> LaneSet {
     let skips_inactive = || match (instruction.dpp(), instruction.op()) {
         (Some(Dpp::Dpp16 { fetch_inactive, .. } | Dpp::Dpp8 { fetch_inactive, .. }), _) => {
             !fetch_inactive
@@ -138,13 +141,13 @@ fn lanes_read(node: &Node, instruction: &Instruction) -> Lanes {
     // A matrix instruction is defined only with every lane on.
     let active =
         !instruction.is_cross_lane() || instruction.unit() == Unit::Matrix || skips_inactive();
-    if active { Lanes::ACTIVE } else { Lanes::ALL }
+    if active { LaneSet::ACTIVE } else { LaneSet::ALL }
 }
 
 /// The lanes of its VGPR results that an instruction may write.
-pub fn lanes_written(instruction: &Instruction) -> Lanes {
+pub fn lanes_written(instruction: &Instruction) -> LaneSet {
     let ordinary = !instruction.is_cross_lane() || instruction.unit() == Unit::Matrix;
-    if ordinary || instruction.dpp().is_some() { Lanes::ACTIVE } else { Lanes::ALL }
+    if ordinary || instruction.dpp().is_some() { LaneSet::ACTIVE } else { LaneSet::ALL }
 }
 
 pub struct Liveness<'a> {
@@ -254,7 +257,7 @@ impl<'a> Liveness<'a> {
             let edges = self.graph.successors(from).iter().enumerate();
             let mut edges = edges.filter(|(_, next)| **next == to);
             if edges.all(|(edge, _)| self.graph[from].shows(edge) == Some((EXEC, true))) {
-                live.update_all(|lanes| self.masks.and(lanes, Lanes::INACTIVE));
+                live.update_all(|lanes| self.masks.and(lanes, LaneSet::INACTIVE));
             }
         }
         let exit = &mut self.exits[self.graph.block_of(from)];
@@ -264,7 +267,13 @@ impl<'a> Liveness<'a> {
 
     /// As [`Live::observes`], for what is `live` before `id`. It also rules out lanes that the masks
     /// cannot select together, such as those of both arms of a branch.
-    pub fn observes(&mut self, id: NodeId, live: &Live, register: Register, lanes: Lanes) -> bool {
+    pub fn observes(
+        &mut self,
+        id: NodeId,
+        live: &Live,
+        register: Register,
+        lanes: LaneSet,
+    ) -> bool {
         /// How many instructions to look back for the masks' origin.
         const SEARCH_LIMIT: usize = 4096;
         let Register::Vgpr(vgpr) = register else {
@@ -274,7 +283,7 @@ impl<'a> Liveness<'a> {
         let mut seen = FxHashSet::default();
         while let Some(claim @ (id, lanes)) = claims.pop() {
             let support = self.masks.support(lanes);
-            if lanes == Lanes::NONE {
+            if lanes == LaneSet::NONE {
                 continue;
             } else if support.count_ones() <= 1
                 || self.graph.is_root(id)
@@ -361,7 +370,7 @@ impl<'a> Liveness<'a> {
         live.scalars &= !uses.scalars_killed;
         live.low_halves &= !uses.scalars_killed;
         if !uses.killed.is_empty() {
-            let kept = lane.map_or(Lanes::INACTIVE, |lane| masks.not(lane));
+            let kept = lane.map_or(LaneSet::INACTIVE, |lane| masks.not(lane));
             live.update(uses.killed, |lanes| masks.and(lanes, kept));
         }
         if needed {
@@ -448,11 +457,11 @@ struct Uses {
 
 impl Uses {
     /// Whether any result is live, given the `lanes` of VGPRs that are written.
-    fn is_seen(&self, live: &Live, lanes: Lanes, masks: &mut Masks) -> bool {
+    fn is_seen(&self, live: &Live, lanes: LaneSet, masks: &mut Masks) -> bool {
         let scalars = live.scalars | scalar_bits(Register::Sgpr(Sgpr::EXEC_LO), 1);
         let mut groups = live.groups.iter().filter(|group| !(group.1 & self.written).is_empty());
         self.writes_mode
             || self.scalars_written & scalars != 0
-            || groups.any(|group| masks.and(group.0, lanes) != Lanes::NONE)
+            || groups.any(|group| masks.and(group.0, lanes) != LaneSet::NONE)
     }
 }

@@ -11,21 +11,21 @@ pub(super) fn check([b0, a0]: [&Envelope; 2], account: &mut Account) {
     let twins = by_name(a0);
     let (mut starts, mut ends) = (BTreeMap::new(), BTreeMap::new());
     let end = |symbol: &Symbol| symbol.address.wrapping_add(symbol.size);
-    for (name, old) in by_name(b0) {
-        if let (Some(old), Some(&Some(new))) = (old, twins.get(name)) {
-            starts.insert(old.address, new);
-            ends.extend((old.size > 0).then(|| (end(old), end(new))));
+    for (name, b0_symbol) in by_name(b0) {
+        if let (Some(b0_symbol), Some(&Some(a0_symbol))) = (b0_symbol, twins.get(name)) {
+            starts.insert(b0_symbol.address, a0_symbol);
+            ends.extend((b0_symbol.size > 0).then(|| (end(b0_symbol), end(a0_symbol))));
         }
     }
-    for (table, olds) in &b0.described {
-        let Some(news) = a0.described.get(table) else {
+    for (table, b0_ranges) in &b0.described {
+        let Some(a0_ranges) = a0.described.get(table) else {
             account.warnings.push(format!("{table} no longer describes any code"));
             continue;
         };
-        let mut stale = olds.iter().filter_map(|(start, end)| {
+        let mut stale = b0_ranges.iter().filter_map(|(start, end)| {
             let symbol = starts.get(start)?;
             let (least, most) = ends.get(end).map_or((0, u64::MAX), |&end| (end, end));
-            let mut found = news.range((symbol.address, least)..=(symbol.address, most));
+            let mut found = a0_ranges.range((symbol.address, least)..=(symbol.address, most));
             found.next().is_none().then_some(&symbol.name)
         });
         if let Some(name) = stale.next() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::envelope::{Envelope, Flaw, Part};
 use super::{Account, Kernel};
+use crate::side::{A0, B0};
 
 /// The most characters of a value that a message shows.
 const LONGEST_VALUE: usize = 120;
@@ -102,27 +103,27 @@ pub(super) fn compare_kernels(kernels: [&Kernel; 2], account: &mut Account) {
 fn changes<K: Ord>(
     maps: [&BTreeMap<K, String>; 2],
 ) -> impl Iterator<Item = (&K, [Option<&str>; 2])> {
-    let added = maps[1].keys().filter(move |key| !maps[0].contains_key(key));
-    let keys = maps[0].keys().chain(added);
+    let added = maps[A0].keys().filter(move |key| !maps[B0].contains_key(key));
+    let keys = maps[B0].keys().chain(added);
     keys.map(move |key| (key, maps.map(|map| map.get(key).map(String::as_str))))
-        .filter(|(_, [old, new])| old != new)
+        .filter(|(_, [b0, a0])| b0 != a0)
 }
 
 impl Rule {
     /// Judges two values that differ.
     fn judge(self, place: &str, name: &str, values: [Option<&str>; 2], account: &mut Account) {
-        let [old, new] = values.map(|value| value.unwrap_or("nothing"));
+        let [b0, a0] = values.map(|value| value.unwrap_or("nothing"));
         let message = || {
-            let [old, new] = excerpts([old, new]);
-            format!("{place} changes {name} from {old} to {new}")
+            let [b0, a0] = excerpts([b0, a0]);
+            format!("{place} changes {name} from {b0} to {a0}")
         };
         let plain = |target: &str| target.replacen("gfx1250-strict", "gfx1250", 1);
         match self {
             Rule::Free => {}
             Rule::SameIfPresent if values.contains(&None) => {}
-            Rule::Processor if plain(old) == plain(new) => {}
-            Rule::Linkage if new == "linked" => {}
-            Rule::Feature if !matches!(new, "on" | "off") => account.doubt(message()),
+            Rule::Processor if plain(b0) == plain(a0) => {}
+            Rule::Linkage if a0 == "linked" => {}
+            Rule::Feature if !matches!(a0, "on" | "off") => account.doubt(message()),
             Rule::Unknown => account.doubt(format!("{}, and no rule covers that", message())),
             _ => account.refute(message()),
         }
@@ -131,7 +132,7 @@ impl Rule {
 
 /// Shortens long values to the part around their first difference.
 fn excerpts(values: [&str; 2]) -> [String; 2] {
-    let common = values[0].chars().zip(values[1].chars()).take_while(|(a, b)| a == b).count();
+    let common = values[B0].chars().zip(values[A0].chars()).take_while(|(a, b)| a == b).count();
     let skipped = common.saturating_sub(LONGEST_VALUE / 2);
     values.map(|value| {
         let mut rest = value.chars().skip(skipped);

@@ -1,9 +1,11 @@
 //! What a kernel asks for, against what the processor has and what the runtime is told.
 
+use rjcheck_semantics::descriptor::VGPR_GRANULE;
 use rjcheck_semantics::model::{Alternative, Fact, Model};
 
-use super::descriptor::{Resources, VGPR_GRANULE, private_size};
+use super::descriptor::{Resources, private_size};
 use super::{Account, Kernel};
+use crate::side::{A0, B0};
 
 /// A workgroup's waves are spread over four SIMDs, and all must be resident at once.
 const SIMDS: u64 = 4;
@@ -39,16 +41,16 @@ fn declared_workgroup(kernel: &Kernel) -> Option<u64> {
 fn workgroup(kernels: [&Kernel; 2], account: &mut Account) {
     let vgprs = kernels.map(|kernel| u64::from(Resources::of(kernel).vgprs));
     let [fitted, fits] = vgprs.map(|vgprs| VGPRS_PER_SIMD / vgprs * SIMDS * LANES);
-    let declared = declared_workgroup(kernels[0]);
+    let declared = declared_workgroup(kernels[B0]);
     let needed = declared.unwrap_or(LARGEST_WORKGROUP).min(fitted).min(LARGEST_WORKGROUP);
     if fits >= needed {
         return;
     }
-    let [old, new] = vgprs;
+    let [b0, a0] = vgprs;
     let message = format!(
-        "the descriptor raises the VGPR count from {old} to {new}, so a workgroup can have only {fits} work-items, not {needed}"
+        "the descriptor raises the VGPR count from {b0} to {a0}, so a workgroup can have only {fits} work-items, not {needed}"
     );
-    if kernels[0].metadata.is_empty() {
+    if kernels[B0].metadata.is_empty() {
         account.warnings.push(format!("{message}; no metadata says how many it needs"));
     } else {
         account.refute(message);
@@ -57,12 +59,12 @@ fn workgroup(kernels: [&Kernel; 2], account: &mut Account) {
 
 /// The note's value of `key` on each side, unless there is none or A0 has lost it.
 fn noted(kernels: [&Kernel; 2], key: &str, account: &mut Account) -> Option<[u64; 2]> {
-    if let [Some(old), Some(new)] = kernels.map(|kernel| number(kernel, key)) {
-        return Some([old, new]);
+    if let [Some(b0), Some(a0)] = kernels.map(|kernel| number(kernel, key)) {
+        return Some([b0, a0]);
     }
-    let [old, new] = kernels.map(|kernel| kernel.metadata.get(key).map_or("nothing", |text| text));
-    if old != new {
-        account.refute(format!("the metadata changes {key} from {old} to {new}"));
+    let [b0, a0] = kernels.map(|kernel| kernel.metadata.get(key).map_or("nothing", |text| text));
+    if b0 != a0 {
+        account.refute(format!("the metadata changes {key} from {b0} to {a0}"));
     }
     None
 }
@@ -70,21 +72,21 @@ fn noted(kernels: [&Kernel; 2], key: &str, account: &mut Account) -> Option<[u64
 fn private_memory(kernels: [&Kernel; 2], model: &Model, account: &mut Account) {
     let noted = noted(kernels, ".private_segment_fixed_size", account);
     for (place, sizes) in [("descriptor", Some(kernels.map(private_size))), ("metadata", noted)] {
-        if let Some([_, new]) = sizes.filter(|&[old, new]| new > old.max(MOST_PRIVATE_BYTES)) {
+        if let Some([_, a0]) = sizes.filter(|&[b0, a0]| a0 > b0.max(MOST_PRIVATE_BYTES)) {
             account.refute(format!(
-                "the {place} asks for {new} private bytes, and a lane can have {MOST_PRIVATE_BYTES}"
+                "the {place} asks for {a0} private bytes, and a lane can have {MOST_PRIVATE_BYTES}"
             ));
         }
     }
     let Some([was_noted, is_noted]) = noted else { return };
-    let [old, new] = kernels.map(|kernel| Resources::of(kernel).private_bytes);
-    let needed = if new > old { new.max(was_noted) } else { was_noted };
+    let [b0, a0] = kernels.map(|kernel| Resources::of(kernel).private_bytes);
+    let needed = if a0 > b0 { a0.max(was_noted) } else { was_noted };
     if is_noted >= needed {
         return;
     }
     let fact = Fact::PrivateSize;
     account.assumptions.insert(fact);
-    let source = if needed == new { "the descriptor" } else { "B0's metadata" };
+    let source = if needed == a0 { "the descriptor" } else { "B0's metadata" };
     let message = format!("the metadata gives {is_noted} private bytes, but {source} {needed}");
     if model.has(Alternative::PrivateFromDescriptor) {
         account.warnings.push(message);
@@ -102,18 +104,19 @@ fn register_counts(kernels: [&Kernel; 2], account: &mut Account) {
     let vgprs = kernels.map(|kernel| u64::from(Resources::of(kernel).vgprs));
     let noted_vgprs = noted(kernels, ".vgpr_count", account);
     let noted_sgprs = noted(kernels, ".sgpr_count", account);
-    for (file, counts, given) in [("VGPRs", noted_vgprs, vgprs[1]), ("SGPRs", noted_sgprs, SGPRS)] {
-        if let Some([_, new]) = counts.filter(|&[old, new]| new > old.max(given)) {
-            account.refute(format!("the metadata counts {new} {file}, but a wave gets {given}"));
+    for (file, counts, given) in [("VGPRs", noted_vgprs, vgprs[A0]), ("SGPRs", noted_sgprs, SGPRS)]
+    {
+        if let Some([_, a0]) = counts.filter(|&[b0, a0]| a0 > b0.max(given)) {
+            account.refute(format!("the metadata counts {a0} {file}, but a wave gets {given}"));
         }
     }
     let Some(counts) = noted_vgprs else { return };
-    let [old, new] =
-        [0, 1].map(|side| vgprs[side].saturating_sub(counts[side]) / u64::from(VGPR_GRANULE));
-    if new > old {
+    let [b0, a0] =
+        [B0, A0].map(|side| vgprs[side].saturating_sub(counts[side]) / u64::from(VGPR_GRANULE));
+    if a0 > b0 {
         account.warnings.push(format!(
             "the metadata counts {} VGPRs, but the descriptor takes {}, so occupancy is overestimated",
-            counts[1], vgprs[1]
+            counts[A0], vgprs[A0]
         ));
     }
 }

@@ -14,8 +14,9 @@ use rjcheck_semantics::model::{Facts, Model};
 
 use super::image::{Image, Kernel, Section};
 use crate::FindingKind;
+use crate::side::{A0, B0};
 
-pub(super) use descriptor::{ENTRY_ALIGNMENT, Resources};
+pub(super) use descriptor::Resources;
 pub use envelope::{Envelope, Symbol};
 
 /// What became of each field. With nothing unmet, all are accounted for.
@@ -60,7 +61,7 @@ pub(super) fn kernel(
     model: &Model,
 ) -> Account {
     let mut account = Account::default();
-    descriptor::compare(kernels[0], kernels[1], &mut account);
+    descriptor::compare(kernels[B0], kernels[A0], &mut account);
     fields::compare_kernels(kernels, &mut account);
     limits::check(kernels, model, &mut account);
     placement::check_kernel(images, kernels, &mut account);

@@ -1,32 +1,38 @@
 //! Where things lie: alignments, and what the instruction prefetcher finds behind the code.
 
-use super::descriptor::{ENTRY_ALIGNMENT, PREFETCH_LINE, prefetch_bytes};
+use rjcheck_semantics::descriptor::{self, ENTRY_ALIGNMENT, PREFETCH_LINE};
+
+use super::descriptor::prefetch_bytes;
 use super::{Account, Envelope, Image, Kernel, Section};
 use crate::program::image::PADDING;
+use crate::side::{A0, B0};
 
-const DESCRIPTOR_ALIGNMENT: u64 = 64;
 /// What the ISA guide (2.4) asks for behind the last instruction, in bytes.
 const END_PADDING: u64 = 256;
 
 pub(super) fn check_object(images: [&Image; 2], [b0, a0]: [&Envelope; 2], account: &mut Account) {
-    for (name, old) in &b0.alignments {
-        let needed = old.declared.min(old.assured);
-        if let Some(new) = a0.alignments.get(name).filter(|new| new.assured < needed) {
-            let assured = new.assured;
+    for (name, b0_value) in &b0.alignments {
+        let needed = b0_value.declared.min(b0_value.assured);
+        if let Some(a0_value) = a0.alignments.get(name).filter(|a0_value| a0_value.assured < needed)
+        {
+            let assured = a0_value.assured;
             account.refute(format!("section {name} is aligned to {assured} bytes, not {needed}"));
         }
     }
-    let [old, new] = images.map(|image| {
+    let [b0_value, a0_value] = images.map(|image| {
         let is_stray = |address| image.section_at(address).is_none();
         image.relocations.iter().filter(|entry| is_stray(entry.address)).count()
     });
-    if new > old {
+    if a0_value > b0_value {
         account.refute("a relocation patches something other than code or data".to_owned());
     }
-    let [old, new] = images.map(|image| image.sections.iter().filter_map(end_padding).min());
-    if let Some((old, new)) = old.zip(new).filter(|(old, new)| new < old) {
+    let [b0_value, a0_value] =
+        images.map(|image| image.sections.iter().filter_map(end_padding).min());
+    if let Some((b0_value, a0_value)) =
+        b0_value.zip(a0_value).filter(|(b0_value, a0_value)| a0_value < b0_value)
+    {
         account.warnings.push(format!(
-            "the code ends in {new} bytes of padding, where B0 has {old}; the prefetcher may read {END_PADDING}"
+            "the code ends in {a0_value} bytes of padding, where B0 has {b0_value}; the prefetcher may read {END_PADDING}"
         ));
     }
 }
@@ -39,25 +45,25 @@ fn end_padding(section: &Section) -> Option<u64> {
 }
 
 pub(super) fn check_kernel(images: [&Image; 2], kernels: [&Kernel; 2], account: &mut Account) {
-    for (what, [old, new], alignment) in [
-        ("descriptor", kernels.map(|kernel| kernel.descriptor_address), DESCRIPTOR_ALIGNMENT),
+    for (what, [b0, a0], alignment) in [
+        ("descriptor", kernels.map(|kernel| kernel.descriptor_address), descriptor::ALIGNMENT),
         ("entry", kernels.map(Kernel::entry), ENTRY_ALIGNMENT),
     ] {
-        if ![0, old % alignment].contains(&(new % alignment)) {
-            account.refute(format!("the {what}, at {new:#x}, is not aligned to {alignment} bytes"));
+        if ![0, b0 % alignment].contains(&(a0 % alignment)) {
+            account.refute(format!("the {what}, at {a0:#x}, is not aligned to {alignment} bytes"));
         }
     }
-    match [0, 1].map(|side| prefetch_overrun(images[side], kernels[side])) {
+    match [B0, A0].map(|side| prefetch_overrun(images[side], kernels[side])) {
         [Some(_), None] => {
-            account.refute(format!("the entry, at {:#x}, is not in code", kernels[1].entry()));
+            account.refute(format!("the entry, at {:#x}, is not in code", kernels[A0].entry()));
         }
-        [Some(old), Some(new)] if new > old => {
+        [Some(b0), Some(a0)] if a0 > b0 => {
             let [was, size] = kernels.map(prefetch_bytes);
             let message = format!(
-                "the descriptor prefetches {size} bytes from the entry, {new} of them past the code"
+                "the descriptor prefetches {size} bytes from the entry, {a0} of them past the code"
             );
             // Losing the end padding, or overrunning as B0 does, is no new fault.
-            if size > was || (old == 0 && new > END_PADDING) {
+            if size > was || (b0 == 0 && a0 > END_PADDING) {
                 account.refute(message);
             } else {
                 account.warnings.push(message);

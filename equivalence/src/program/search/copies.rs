@@ -4,19 +4,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::program::check::walk::{Arrival, Walk};
-use crate::program::check::{Case, Pair};
+use crate::program::check::{Case, NodePair};
 use crate::program::flow::{Copies, Kind};
+use crate::side::B0;
 
 /// Names each copy of a B0 function after the A0 function that `walk` paired it with.
-pub fn copies(case: &Case, walk: &Walk, entries: &[Pair]) -> Copies {
+pub fn copies(case: &Case, walk: &Walk, entries: &[NodePair]) -> Copies {
     let (b0, a0) = (case.b0.graph, case.a0.graph);
-    let functions = |(b, a): Pair| (b0.frame(b).entry, a0.frame(a).entry);
+    let functions = |[b0_id, a0_id]: NodePair| (b0.frame(b0_id).entry, a0.frame(a0_id).entry);
     let roots: BTreeSet<_> = entries.iter().map(|&pair| functions(pair)).collect();
     let mut twins = BTreeMap::<u64, BTreeSet<u64>>::new();
-    for (old, new) in walk.strides.iter().map(|stride| functions(stride.at)) {
-        twins.entry(old).or_default().insert(new);
+    for (b0_entry, a0_entry) in walk.strides.iter().map(|stride| functions(stride.at)) {
+        twins.entry(b0_entry).or_default().insert(a0_entry);
     }
-    let name = |pair: Pair| {
+    let name = |pair: NodePair| {
         Some(functions(pair))
             .filter(|it| twins[&it.0].len() > 1 && !roots.contains(it))
             .map(|it| it.1)
@@ -24,8 +25,8 @@ pub fn copies(case: &Case, walk: &Walk, entries: &[Pair]) -> Copies {
     let calls = walk.starts.iter().filter_map(|&(start, arrival)| {
         let Arrival::From(call) = arrival else { return None };
         let (call, callee) = (walk.stride(call).at, walk.strides.get(start as usize)?.at);
-        let key = (name(call), b0[call.0].address, functions(callee).0);
-        matches!(b0[call.0].kind, Kind::Call | Kind::ComputedCall).then_some((key, name(callee)?))
+        let key = (name(call), b0[call[B0]].address, functions(callee).0);
+        matches!(b0[call[B0]].kind, Kind::Call | Kind::ComputedCall).then_some((key, name(callee)?))
     });
     calls.collect()
 }

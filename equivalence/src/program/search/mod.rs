@@ -22,8 +22,9 @@ use super::check::region::{Bridge, Context, Trial, inputs};
 use super::check::span::Span;
 use super::check::steps::{has_same_words, in_step};
 use super::check::walk::{Action, Proposal, Run, Search};
-use super::check::{Analyses, Case, Pair};
-use super::flow::{Graph, Kind, Lanes, NodeId};
+use super::check::{Analyses, Case, NodePair};
+use super::flow::{Graph, Kind, LaneSet, NodeId};
+use crate::side::{A0, B0};
 
 /// After this many failed regions, the rest of a kernel is left unchecked.
 const MOST_FAILURES: usize = 32;
@@ -71,16 +72,18 @@ pub fn needs_rewrite(case: &Case, id: NodeId) -> Option<Fact> {
         .or_else(|| forms::condition_on_a0(instruction, &Model::default()))
 }
 
-pub fn stays_in_step(case: &Case, mut at: Pair) -> bool {
+pub fn stays_in_step(case: &Case, mut at: NodePair) -> bool {
     let (b0, a0) = (case.b0.graph, case.a0.graph);
     for run in 0..CONVINCING_RUN {
-        let (Some(b), Some(a)) = (anchor(b0, at.0), anchor(a0, at.1)) else { return false };
-        if !in_step(&b0[b], &a0[a]) {
-            return run > 0 && needs_rewrite(case, b).is_some();
-        } else if b0[b].kind != Kind::Work {
+        let (Some(b0_id), Some(a0_id)) = (anchor(b0, at[B0]), anchor(a0, at[A0])) else {
+            return false;
+        };
+        if !in_step(&b0[b0_id], &a0[a0_id]) {
+            return run > 0 && needs_rewrite(case, b0_id).is_some();
+        } else if b0[b0_id].kind != Kind::Work {
             break;
         }
-        at = (b0.next(b), a0.next(a));
+        at = [b0.next(b0_id), a0.next(a0_id)];
     }
     true
 }
@@ -89,12 +92,13 @@ pub fn stays_in_step(case: &Case, mut at: Pair) -> bool {
 pub fn private_inputs(
     case: &Case,
     analyses: &mut Analyses,
-    [old, new]: &[Span; 2],
+    [b0, a0]: &[Span; 2],
 ) -> BTreeSet<Register> {
-    let live = analyses.liveness.before(old.start);
-    let mut inputs = &inputs(case.a0.graph, new) - &inputs(case.b0.graph, old);
-    inputs
-        .retain(|&register| !live.observes(register, Lanes::ACTIVE, &mut analyses.liveness.masks));
+    let live = analyses.liveness.before(b0.start);
+    let mut inputs = &inputs(case.a0.graph, a0) - &inputs(case.b0.graph, b0);
+    inputs.retain(|&register| {
+        !live.observes(register, LaneSet::ACTIVE, &mut analyses.liveness.masks)
+    });
     inputs
 }
 
@@ -112,7 +116,7 @@ impl Search for Widening {
         case: &Case<'a>,
         analyses: &mut Analyses<'a>,
         run: Run,
-        at: Pair,
+        at: NodePair,
     ) -> Proposal {
         if let Err(exceeded) = case.limits.check(0) {
             return Proposal::Stop(exceeded.to_string());
@@ -134,8 +138,8 @@ impl Search for Widening {
 }
 
 impl Searcher<'_, '_> {
-    fn spans(&self, (b, a): Pair) -> [Span; 2] {
-        [Span::empty(b, None), Span::empty(a, Some(self.case.resources[0].private_bytes))]
+    fn spans(&self, [b0, a0]: NodePair) -> [Span; 2] {
+        [Span::empty(b0, None), Span::empty(a0, Some(self.case.resources[B0].private_bytes))]
     }
 
     fn bridge(
@@ -161,35 +165,40 @@ impl Searcher<'_, '_> {
         let before = &run.bridges[index as usize];
         let mut length = before
             .certificate()
-            .filter(|_| before.spans[0].length == 1)
-            .map(|_| before.spans[1].length)?;
+            .filter(|_| before.spans[B0].length == 1)
+            .map(|_| before.spans[A0].length)?;
         for _ in 0..CONVINCING_RUN {
             let longer = self
                 .single(last.at, length + 1, Context::M0)
                 .ok()
-                .filter(|it| it.spans[0].length == 1)?;
-            let next = (
-                anchor(self.case.b0.graph, longer.spans[0].exit)?,
-                anchor(self.case.a0.graph, longer.spans[1].exit)?,
-            );
+                .filter(|it| it.spans[B0].length == 1)?;
+            let next = [
+                anchor(self.case.b0.graph, longer.spans[B0].exit)?,
+                anchor(self.case.a0.graph, longer.spans[A0].exit)?,
+            ];
             if stays_in_step(self.case, next) || self.single(next, 0, Context::M0).is_ok() {
                 return Some(longer);
             }
-            length = longer.spans[1].length;
+            length = longer.spans[A0].length;
         }
         None
     }
 
     /// The smallest region at `at` whose end is likely to be right, and other cuts.
-    fn local(&self, at: Pair, single: Option<[Span; 2]>) -> Option<([Span; 2], Vec<[Span; 2]>)> {
+    fn local(
+        &self,
+        at: NodePair,
+        single: Option<[Span; 2]>,
+    ) -> Option<([Span; 2], Vec<[Span; 2]>)> {
         let (b0, a0) = (self.case.b0.graph, self.case.a0.graph);
         let mut cuts = self.cuts(at);
         // The same words on other registers, or on another stepping, can stand for nothing else.
-        let twin = has_same_words(&b0[at.0], &a0[at.1]).then(|| self.through(at, [1, 1])).flatten();
-        let size = |spans: &[Span; 2]| spans[0].length + spans[1].length;
+        let twin =
+            has_same_words(&b0[at[B0]], &a0[at[A0]]).then(|| self.through(at, [1, 1])).flatten();
+        let size = |spans: &[Span; 2]| spans[B0].length + spans[A0].length;
         let is_likely = |spans: &[Span; 2]| {
-            (needs_rewrite(self.case, at.0).is_some()
-                || stays_in_step(self.case, (spans[0].exit, spans[1].exit)))
+            (needs_rewrite(self.case, at[B0]).is_some()
+                || stays_in_step(self.case, [spans[B0].exit, spans[A0].exit]))
                 && cuts.first().is_none_or(|cut| size(cut) >= size(spans))
         };
         let local = twin
@@ -199,10 +208,10 @@ impl Searcher<'_, '_> {
     }
 
     /// `local` from the earliest region of `run` in which A0 made a value of its own that it reads.
-    fn with_carriers(&mut self, run: &Run, at: Pair, local: [Span; 2]) -> Candidate {
+    fn with_carriers(&mut self, run: &Run, at: NodePair, local: [Span; 2]) -> Candidate {
         let inputs = private_inputs(self.case, self.analyses, &local);
         let last_writer = |register| {
-            let writes = |action| matches!(action, Action::Region(index) if run.bridges[index as usize].spans[1].writes.contains_key(register));
+            let writes = |action| matches!(action, Action::Region(index) if run.bridges[index as usize].spans[A0].writes.contains_key(register));
             run.strides
                 .iter()
                 .rev()
@@ -211,7 +220,7 @@ impl Searcher<'_, '_> {
         };
         let whole = inputs.iter().filter_map(last_writer).max().and_then(|back| {
             let start = run.strides[run.strides.len() - back].at;
-            Some((back, self.between(start, at, (local[0].exit, local[1].exit))?))
+            Some((back, self.between(start, at, [local[B0].exit, local[A0].exit])?))
         });
         whole.unwrap_or((0, local))
     }
@@ -221,16 +230,16 @@ impl Searcher<'_, '_> {
     fn promising(&mut self, wider: Vec<Wider>, is_part_refuted: bool) -> Vec<(Wider, Glance)> {
         let mut promising = Vec::new();
         for region in wider {
-            let is_short = region.spans[0].length <= SHORT;
+            let is_short = region.spans[B0].length <= SHORT;
             // One NaN among the factors of a product hides every other difference.
-            let has_product = region.spans[0].matrix_ops > 0;
+            let has_product = region.spans[B0].matrix_ops > 0;
             if self.case.limits.check(0).is_ok()
                 && (is_short || is_part_refuted && (region.is_joint || !has_product))
             {
                 match Bridge::glance(self.case, self.analyses, &region.spans) {
                     Glance::Unclear if !is_short => {}
                     Glance::Differs => {}
-                    Glance::Agrees if !has_product && region.spans[0].length <= MODEST => {
+                    Glance::Agrees if !has_product && region.spans[B0].length <= MODEST => {
                         promising.push((region, Glance::Agrees))
                     }
                     _ => promising.push((region, Glance::Unclear)),
@@ -244,7 +253,7 @@ impl Searcher<'_, '_> {
     }
 
     /// Finds a region that proves with more context, or else chooses the one to report.
-    fn resolve(&mut self, run: &Run, at: Pair, single: Option<Box<[Span; 2]>>) -> Proposal {
+    fn resolve(&mut self, run: &Run, at: NodePair, single: Option<Box<[Span; 2]>>) -> Proposal {
         let Some((local, cuts)) = self.local(at, single.map(|single| *single)) else {
             return self
                 .single(at, 0, Context::All)
@@ -297,7 +306,13 @@ impl Searcher<'_, '_> {
     }
 
     /// The regions to try besides `local`, smallest first.
-    fn wider(&self, run: &Run, at: Pair, local: &[Span; 2], cuts: Vec<[Span; 2]>) -> Vec<Wider> {
+    fn wider(
+        &self,
+        run: &Run,
+        at: NodePair,
+        local: &[Span; 2],
+        cuts: Vec<[Span; 2]>,
+    ) -> Vec<Wider> {
         let is_failure = |action| matches!(action, Action::Region(index) if run.bridges[index as usize].certificate().is_none());
         let backs = (1..=run.strides.len().min(cuts::LONGEST_ORIGINAL))
             .map(|back| (back, run.strides[run.strides.len() - back].action));
@@ -307,16 +322,16 @@ impl Searcher<'_, '_> {
         let mut candidates = Vec::new();
         // The last cut is the end of the block, whatever lies between.
         let joint: Vec<_> =
-            cuts.iter().rev().skip(1).map(|[old, new]| (old.length, new.length)).collect();
-        let mut ends = vec![(local[0].exit, local[1].exit)];
+            cuts.iter().rev().skip(1).map(|[b0, a0]| (b0.length, a0.length)).collect();
+        let mut ends = vec![[local[B0].exit, local[A0].exit]];
         if run.failures < THOROUGH_FAILURES {
             let farthest = backs.clone().count();
             starts.extend(
                 backs.map(|it| it.0).filter(|&back| back.is_power_of_two() || back == farthest),
             );
             candidates.extend(cuts.into_iter().chain(self.onwards(local)).map(|spans| (0, spans)));
-            let farthest = candidates.iter().max_by_key(|it| it.1[0].length + it.1[1].length);
-            ends.extend(farthest.map(|it| (it.1[0].exit, it.1[1].exit)));
+            let farthest = candidates.iter().max_by_key(|it| it.1[B0].length + it.1[A0].length);
+            ends.extend(farthest.map(|it| [it.1[B0].exit, it.1[A0].exit]));
         }
         starts.sort_unstable();
         starts.dedup();
@@ -328,16 +343,16 @@ impl Searcher<'_, '_> {
             }
         }
         candidates
-            .sort_by_key(|(back, [old, new])| (!failures.contains(back), old.length + new.length));
-        candidates.dedup_by_key(|(back, [old, new])| (*back, old.length, new.length));
+            .sort_by_key(|(back, [b0, a0])| (!failures.contains(back), b0.length + a0.length));
+        candidates.dedup_by_key(|(back, [b0, a0])| (*back, b0.length, a0.length));
         let mut size = 0;
-        candidates.retain(|(_, [old, new])| {
-            size += old.length + new.length;
+        candidates.retain(|(_, [b0, a0])| {
+            size += b0.length + a0.length;
             size <= MOST_WIDENED
         });
         let wider = candidates.into_iter().map(|(back, spans)| {
             let is_joint = failures.contains(&back)
-                || back == 0 && joint.contains(&(spans[0].length, spans[1].length));
+                || back == 0 && joint.contains(&(spans[B0].length, spans[A0].length));
             Wider { back, spans, is_joint }
         });
         wider.collect()

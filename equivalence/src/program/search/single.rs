@@ -3,12 +3,13 @@
 use rjcheck_semantics::isa::{AccessKind, Addressing, Instruction};
 
 use super::{Searcher, anchor, is_open, needs_rewrite};
-use crate::program::check::Pair;
+use crate::program::check::NodePair;
 use crate::program::check::prover::Effort;
 use crate::program::check::region::{Bridge, Context, written};
 use crate::program::check::span::Span;
 use crate::program::check::steps::in_step;
-use crate::program::flow::{Graph, Kind, Lanes, Live};
+use crate::program::flow::{Graph, Kind, LaneSet, Live};
+use crate::side::B0;
 use crate::stream::is_observed;
 
 /// The most instructions that replace one. The longest known replacement has under 200.
@@ -34,7 +35,7 @@ impl Searcher<'_, '_> {
     /// failure, gives the first region that ends where the next instructions agree.
     pub(super) fn single(
         &mut self,
-        at: Pair,
+        at: NodePair,
         shortest: usize,
         context: Context,
     ) -> Result<Bridge, Option<Box<[Span; 2]>>> {
@@ -48,41 +49,43 @@ impl Searcher<'_, '_> {
     /// With `is_anchored`, a region must end where the next instructions agree, or where another site starts.
     fn scan(
         &mut self,
-        at: Pair,
+        at: NodePair,
         shortest: usize,
         context: Context,
         is_anchored: bool,
     ) -> Result<Bridge, Option<Box<[Span; 2]>>> {
         let (b0, a0) = (self.case.b0.graph, self.case.a0.graph);
-        let [none, mut new] = self.spans(at);
+        let [none, mut a0_span] = self.spans(at);
         let mut one = none.clone();
         let one = one.extend_straight(b0).then_some(one);
         // What comes before an instruction that needs a rewrite is part of its replacement.
-        let may_insert = is_anchored && needs_rewrite(self.case, at.0).is_none();
-        let mut olds = Vec::new();
-        for old in one.into_iter().chain(may_insert.then_some(none)) {
-            let (live, effects) = (self.analyses.liveness.before(old.exit), effects(b0, &old, 0));
-            olds.extend(anchor(b0, old.exit).map(|next| (old, next, live, effects)));
+        let may_insert = is_anchored && needs_rewrite(self.case, at[B0]).is_none();
+        let mut b0_spans = Vec::new();
+        for b0_span in one.into_iter().chain(may_insert.then_some(none)) {
+            let (live, effects) =
+                (self.analyses.liveness.before(b0_span.exit), effects(b0, &b0_span, 0));
+            b0_spans.extend(anchor(b0, b0_span.exit).map(|next| (b0_span, next, live, effects)));
         }
-        let most_effects = olds.iter().map(|old| old.3).max().unwrap_or(0);
-        let (mut first, mut open, mut attempts, mut new_effects) = (None, Vec::new(), 0, 0);
+        let most_effects = b0_spans.iter().map(|b0_span| b0_span.3).max().unwrap_or(0);
+        let (mut first, mut open, mut attempts, mut a0_effects) = (None, Vec::new(), 0, 0);
         'scan: loop {
-            let follower = anchor(a0, new.exit);
-            for (old, next, live, old_effects) in &olds {
+            let follower = anchor(a0, a0_span.exit);
+            for (b0_span, next, live, b0_effects) in &b0_spans {
                 let agrees = follower.is_some_and(|follower| in_step(&b0[*next], &a0[follower]));
-                let is_adjacent = old.length == 1 && needs_rewrite(self.case, *next).is_some();
-                let is_due = old.length + new.length > 0
-                    && new.length >= shortest
-                    && *old_effects == new_effects
+                let is_adjacent = b0_span.length == 1 && needs_rewrite(self.case, *next).is_some();
+                let is_due = b0_span.length + a0_span.length > 0
+                    && a0_span.length >= shortest
+                    && *b0_effects == a0_effects
                     && if agrees {
                         is_anchored
                     } else {
-                        is_adjacent == is_anchored && (shortest > 0 || self.ends_well(&new, live))
+                        is_adjacent == is_anchored
+                            && (shortest > 0 || self.ends_well(&a0_span, live))
                     };
                 if !is_due {
                     continue;
                 }
-                let spans = [old.clone(), new.clone()];
+                let spans = [b0_span.clone(), a0_span.clone()];
                 if self.is_plausible(&spans, live) {
                     let bridge = self.bridge(spans, context, Effort::Full, false);
                     attempts += 1;
@@ -100,12 +103,13 @@ impl Searcher<'_, '_> {
                     }
                 }
             }
-            let nodes = new.nodes.len();
-            if attempts >= ATTEMPTS || new.length >= LONGEST_REPLACEMENT || !new.extend(a0) {
+            let nodes = a0_span.nodes.len();
+            if attempts >= ATTEMPTS || a0_span.length >= LONGEST_REPLACEMENT || !a0_span.extend(a0)
+            {
                 break;
             }
-            new_effects += effects(a0, &new, nodes);
-            if new_effects > most_effects {
+            a0_effects += effects(a0, &a0_span, nodes);
+            if a0_effects > most_effects {
                 break;
             }
         }
@@ -124,13 +128,14 @@ impl Searcher<'_, '_> {
         let mut written = writes.flat_map(|access| access.registers());
         last.kind != Kind::Work
             || last.instruction.is_some_and(|it| !it.is_pure())
-            || written.any(|it| live.observes(it, Lanes::ACTIVE, &mut self.analyses.liveness.masks))
+            || written
+                .any(|it| live.observes(it, LaneSet::ACTIVE, &mut self.analyses.liveness.masks))
     }
 
     /// Whether A0 writes each live register that B0 writes, and may restore any other.
-    fn is_plausible(&mut self, spans @ [old, new]: &[Span; 2], live: &Live) -> bool {
+    fn is_plausible(&mut self, spans @ [b0, a0]: &[Span; 2], live: &Live) -> bool {
         let mut seen = written(self.analyses, spans, live).into_iter().filter(|written| written.1);
-        seen.all(|(register, _)| match (old.writes.get(&register), new.writes.get(&register)) {
+        seen.all(|(register, _)| match (b0.writes.get(&register), a0.writes.get(&register)) {
             (None, Some(write)) => write.is_repeated || live.ignores_low_half(register),
             (_, write) => write.is_some(),
         })

@@ -1,0 +1,16 @@
+//! Files, processes and threads. Nothing here knows what a code object is.
+
+mod digest;
+mod error;
+pub(crate) mod files;
+mod interrupt;
+mod output;
+pub(crate) mod process;
+mod reaper;
+pub(crate) mod workers;
+
+pub use digest::Digest;
+pub use error::{Error, Result};
+pub use output::{Scratch, save, write_whole};
+pub use process::{Limits, own_resident_bytes};
+pub use reaper::Reaper;

@@ -1,0 +1,232 @@
+//! Sets of lanes, described by the masks that select them.
+//!
+//! Compilers move EXEC only with bitwise operations, so each lane can be followed alone: a set of
+//! lanes is a Boolean function of that lane's bit in EXEC and in each SGPR. The functions are
+//! reduced ordered decision diagrams, so equal sets have equal ids.
+
+use rjcheck_semantics::isa::{AccessKind, Instruction, Register, Sgpr, Slot, Unit};
+use rustc_hash::FxHashMap;
+
+use super::convention;
+use super::graph::Node;
+use super::masks::Transfer;
+use super::roles::Role;
+
+/// A set that depends on more masks than this is widened to all lanes.
+const MOST_MASKS: u32 = 18;
+/// The bits of a lane's own number borrow the codes of trap temporaries, which hold no masks.
+const LANE_NUMBER: std::ops::Range<u8> = 108..113;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct LaneSet(u32);
+
+impl LaneSet {
+    pub const NONE: LaneSet = LaneSet(0);
+    pub const ALL: LaneSet = LaneSet(1);
+    pub const ACTIVE: LaneSet = LaneSet(2);
+    pub const INACTIVE: LaneSet = LaneSet(3);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Decision {
+    mask: Sgpr,
+    clear: LaneSet,
+    set: LaneSet,
+}
+
+/// A register that an instruction writes, and the lanes in which it may then be set or clear.
+#[derive(Clone, Copy)]
+pub struct Assignment {
+    mask: Sgpr,
+    set: LaneSet,
+    clear: LaneSet,
+}
+
+pub struct Masks {
+    /// Each diagram with the registers that it depends on. Higher codes are nearer the root.
+    decisions: Vec<(Decision, u128)>,
+    ids: FxHashMap<Decision, LaneSet>,
+    choices: FxHashMap<[LaneSet; 3], LaneSet>,
+}
+
+impl Masks {
+    pub fn new() -> Masks {
+        let leaf = |lanes| (Decision { mask: Sgpr(0), clear: lanes, set: lanes }, 0);
+        let decisions = vec![leaf(LaneSet::NONE), leaf(LaneSet::ALL)];
+        let mut masks = Masks { decisions, ids: Default::default(), choices: Default::default() };
+        masks.decide(Sgpr::EXEC_LO, LaneSet::ALL, LaneSet::NONE);
+        masks.decide(Sgpr::EXEC_LO, LaneSet::NONE, LaneSet::ALL);
+        masks
+    }
+
+    pub fn size(&self) -> usize {
+        self.decisions.len() + self.choices.len()
+    }
+
+    /// The registers that a set depends on, a bit for each.
+    pub fn support(&self, lanes: LaneSet) -> u128 {
+        self.decisions[lanes.0 as usize].1
+    }
+
+    fn decide(&mut self, mask: Sgpr, set: LaneSet, clear: LaneSet) -> LaneSet {
+        if set == clear {
+            return set;
+        }
+        let support = 1 << mask.0 | self.support(set) | self.support(clear);
+        *self.ids.entry(Decision { mask, clear, set }).or_insert_with_key(|&decision| {
+            self.decisions.push((decision, support));
+            LaneSet(self.decisions.len() as u32 - 1)
+        })
+    }
+
+    /// `yes` within `test`, and `no` outside it.
+    fn choose(&mut self, test: LaneSet, yes: LaneSet, no: LaneSet) -> LaneSet {
+        match test {
+            LaneSet::ALL => return yes,
+            LaneSet::NONE => return no,
+            _ if yes == no => return yes,
+            _ if (yes, no) == (LaneSet::ALL, LaneSet::NONE) => return test,
+            _ => {}
+        }
+        let key = [test, yes, no];
+        if let Some(&known) = self.choices.get(&key) {
+            return known;
+        }
+        let top = key.iter().fold(0, |all, &lanes| all | self.support(lanes)).ilog2() as u8;
+        let [test, yes, no] = key.map(|lanes| match self.decisions[lanes.0 as usize] {
+            (decision, support) if support >> top != 0 => (decision.set, decision.clear),
+            _ => (lanes, lanes),
+        });
+        let (set, clear) = (self.choose(test.0, yes.0, no.0), self.choose(test.1, yes.1, no.1));
+        let chosen = self.decide(Sgpr(top), set, clear);
+        self.choices.insert(key, chosen);
+        chosen
+    }
+
+    pub fn and(&mut self, a: LaneSet, b: LaneSet) -> LaneSet {
+        if a == b { a } else { self.choose(a, b, LaneSet::NONE) }
+    }
+
+    pub fn or(&mut self, a: LaneSet, b: LaneSet) -> LaneSet {
+        if a == b { a } else { self.choose(a, LaneSet::ALL, b) }
+    }
+
+    pub fn not(&mut self, lanes: LaneSet) -> LaneSet {
+        self.choose(lanes, LaneSet::NONE, LaneSet::ALL)
+    }
+
+    /// The one lane that `v_readlane` or `v_writelane` names, if it names it by a constant.
+    pub fn named_lane(&mut self, instruction: &Instruction) -> Option<LaneSet> {
+        matches!(Role::of(instruction), Role::ReadLane | Role::WriteLane).then_some(())?;
+        let lane = instruction.operand(Slot::Src1)?.constant()?;
+        Some(self.numbered(1 << (lane % 32), LANE_NUMBER.len()))
+    }
+
+    /// The lanes whose bits are set in the low `2^bits` of `mask`.
+    fn numbered(&mut self, mask: u32, bits: usize) -> LaneSet {
+        let all = u32::MAX >> (32 - (1 << bits));
+        match mask & all {
+            0 => LaneSet::NONE,
+            some if some == all => LaneSet::ALL,
+            _ => {
+                let [set, clear] =
+                    [mask >> (1 << (bits - 1)), mask].map(|half| self.numbered(half, bits - 1));
+                self.decide(Sgpr(LANE_NUMBER.start + bits as u8 - 1), set, clear)
+            }
+        }
+    }
+
+    /// `lanes`, or a larger set if it has become too intricate.
+    pub fn bounded(&self, lanes: LaneSet) -> LaneSet {
+        if self.support(lanes).count_ones() > MOST_MASKS { LaneSet::ALL } else { lanes }
+    }
+
+    /// The lanes that may be in `after` once `assignments` are made.
+    pub fn before(&mut self, after: LaneSet, assignments: &[Assignment]) -> LaneSet {
+        let assigned = assignments.iter().fold(0, |all, write| all | 1 << write.mask.0);
+        let before = self.substitute(after, assignments, assigned, &mut FxHashMap::default());
+        self.bounded(before)
+    }
+
+    fn substitute(
+        &mut self,
+        lanes: LaneSet,
+        assignments: &[Assignment],
+        assigned: u128,
+        done: &mut FxHashMap<LaneSet, LaneSet>,
+    ) -> LaneSet {
+        let (Decision { mask, clear, set }, support) = self.decisions[lanes.0 as usize];
+        if support & assigned == 0 {
+            return lanes;
+        }
+        if let Some(&known) = done.get(&lanes) {
+            return known;
+        }
+        let [set, clear] =
+            [set, clear].map(|arm| self.substitute(arm, assignments, assigned, done));
+        let write = assignments.iter().find(|write| write.mask == mask).copied();
+        let write = write.unwrap_or_else(|| {
+            let unchanged = self.decide(mask, LaneSet::ALL, LaneSet::NONE);
+            self.exactly(mask, unchanged)
+        });
+        let (set, clear) = (self.and(write.set, set), self.and(write.clear, clear));
+        let result = self.or(set, clear);
+        done.insert(lanes, result);
+        result
+    }
+
+    fn exactly(&mut self, mask: Sgpr, set: LaneSet) -> Assignment {
+        Assignment { mask, set, clear: self.not(set) }
+    }
+
+    /// What `node` does to the registers in `relevant`.
+    pub fn assignments(&mut self, node: &Node, relevant: u128) -> Vec<Assignment> {
+        let Some(instruction) = &node.instruction else { return Vec::new() };
+        let mut written = 0u128;
+        for access in node.accesses().filter(|access| access.kind != AccessKind::Read) {
+            if let Register::Sgpr(first) = access.first {
+                written |= ((1 << access.count) - 1) << first.0;
+            }
+        }
+        let is_unknown = node.kind.is_open()
+            || instruction.indexes_registers() && instruction.unit() == Unit::Salu;
+        if is_unknown {
+            let kept = if node.kind.is_open() {
+                convention::preserved_scalars()
+            } else {
+                u128::MAX << Sgpr::NULL.0
+            };
+            written |= !kept;
+        }
+        written &= relevant & !(31 << LANE_NUMBER.start);
+        let mut assignments = Vec::new();
+        while written != 0 {
+            assignments.push(self.assignment(instruction, Sgpr(written.trailing_zeros() as u8)));
+            written &= written - 1;
+        }
+        assignments
+    }
+
+    fn assignment(&mut self, instruction: &Instruction, mask: Sgpr) -> Assignment {
+        let unknown = Assignment { mask, set: LaneSet::ALL, clear: LaneSet::ALL };
+        if instruction.unit() == Unit::Valu && instruction.compare().is_some() {
+            return Assignment { set: LaneSet::ACTIVE, ..unknown };
+        }
+        let Some((sources, transfer)) = Transfer::of(instruction, mask) else { return unknown };
+        let (mut set, mut clear) = (LaneSet::NONE, LaneSet::NONE);
+        for (row, bits) in transfer.rows.iter().enumerate() {
+            let mut inputs = LaneSet::ALL;
+            for (position, &source) in sources.iter().enumerate() {
+                let is_set = self.decide(source, LaneSet::ALL, LaneSet::NONE);
+                let input = if row >> position & 1 == 1 { is_set } else { self.not(is_set) };
+                inputs = self.and(inputs, input);
+            }
+            for (lanes, never) in [(&mut set, bits.zeros), (&mut clear, bits.ones)] {
+                let possible = self.numbered(!never, LANE_NUMBER.len());
+                let more = self.and(inputs, possible);
+                *lanes = self.or(*lanes, more);
+            }
+        }
+        Assignment { mask, set, clear }
+    }
+}
