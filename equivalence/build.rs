@@ -3,6 +3,11 @@
 use std::{env, fs, io, path::PathBuf};
 
 fn main() -> io::Result<()> {
+    // For the build id, which rjcheck-corpus computes. Watching an absolute path makes this run
+    // again if the checkout is moved or copied with its `target`.
+    let root = env::current_dir()?;
+    println!("cargo::metadata=root={}", root.display());
+    println!("cargo::rerun-if-changed={}", root.join("build.rs").display());
     println!("cargo::rerun-if-changed=rules");
     let mut names = Vec::new();
     for entry in fs::read_dir("rules")? {

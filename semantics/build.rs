@@ -7,6 +7,11 @@ use std::{env, fs, io};
 const FILES: [&str; 3] = ["scalar", "vector", "memory"];
 
 fn main() -> io::Result<()> {
+    // For the build id, which rjcheck-corpus computes. Watching an absolute path makes this run
+    // again if the checkout is moved or copied with its `target`.
+    let root = env::current_dir()?;
+    println!("cargo::metadata=root={}", root.display());
+    println!("cargo::rerun-if-changed={}", root.join("build.rs").display());
     let mut names = Vec::new();
     for file in FILES {
         let path = format!("src/isa/table/{file}.txt");

@@ -110,7 +110,7 @@ fn write_sites(folder: &Path, report: &Report, shared: &[String]) -> std::io::Re
         let arguments = [flags, shared.to_vec()].concat();
         let flags = arguments.join(" ");
         for (name, text) in [("b0.s", b0), ("a0.s", a0), ("flags", format!("{flags}\n"))] {
-            rjcheck_corpus::gate::save(&folder.join(name), text)?;
+            crate::gate::save(&folder.join(name), text)?;
         }
         let [b0, a0] = ["b0.s", "a0.s"].map(|name| folder.join(name).display().to_string());
         let words = [&b0, &a0].into_iter().chain(&arguments).map(String::as_str);

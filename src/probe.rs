@@ -1,12 +1,12 @@
 //! `rjcheck probe`.
 
 use crate::files::failure;
+use crate::gate::save;
 use crate::input::Source;
 use crate::outcome::{Failure, Outcome, print, status};
 use crate::run::SteppingArg;
 use crate::text::block;
 use crate::{json, pair};
-use rjcheck_corpus::gate::save;
 use rjcheck_corpus::probe::{self, ModelFile, Prediction, Probe, Stored};
 use rjcheck_corpus::rows::{FIRST_OUTPUT, parse_outputs};
 use rjcheck_equivalence::Verdict;

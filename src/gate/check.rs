@@ -7,6 +7,7 @@ use rjcheck_corpus::gate::{Against, Baseline, Corpus, Gate, Policy, Shard, Sourc
 use rjcheck_corpus::gate::{Translator, Verdicts, Waivers, semantic_tests};
 
 use super::Resources;
+use super::interrupt::Signals;
 use super::progress::Progress;
 use super::report::Reports;
 use crate::options::CheckArgs;
@@ -92,7 +93,7 @@ impl Check {
         let (changed_only, ratchet) = (files.changed_only, files.ratchet);
         let source = match &self.translator {
             Some(command) => Source::Translator {
-                translator: Translator::new(command, self.resources.limits())?,
+                translator: Translator::new(command, self.resources.limits(), &Signals)?,
                 id: self.translator_id.clone(),
             },
             None => Source::Folder(self.outputs.clone().unwrap_or_default()),
@@ -131,7 +132,8 @@ impl Check {
             let total = self.shard.select(gate.corpus.inputs()).len();
             let mut progress = Progress::new("checked", total);
             let workers = self.resources.workers();
-            let verdicts = gate.run(self.shard, workers, path, move |r| progress.record(r));
+            let verdicts =
+                gate.run(self.shard, workers, path, &Signals, move |r| progress.record(r));
             super::report_cache(&gate.checker);
             verdicts
         });
@@ -153,6 +155,8 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(&self) -> Outcome {
-        Ok(status(self.reports.of(self.json, |path| Verdicts::merge(&self.shards, path))?))
+        Ok(status(
+            self.reports.of(self.json, |path| Verdicts::merge(&self.shards, path, &Signals))?,
+        ))
     }
 }

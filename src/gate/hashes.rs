@@ -11,6 +11,7 @@ use std::time::Duration;
 use rjcheck_corpus::gate::{Comparison, Corpus, Digest, Error, Limits, Manifest, Provenance};
 use rjcheck_corpus::gate::{Result, Selection, Status, Translator, Verdicts, write_whole};
 
+use super::interrupt::Signals;
 use super::progress::Progress;
 use super::report::markdown::{self, Statuses};
 
@@ -110,7 +111,7 @@ impl Collect {
         let time: Duration =
             super::seconds(self.timeout).map_err(Error::at("--timeout".as_ref()))?;
         let memory = self.memory_limit_mib.map_or(u64::MAX, |mib| u64::from(mib) << 20);
-        let translator = Translator::new(&self.translator, Limits { time, memory })?;
+        let translator = Translator::new(&self.translator, Limits { time, memory }, &Signals)?;
         let corpus = Corpus::packaged(&self.corpus, &self.input_manifest)?;
         let selection = Selection::new(&corpus, &self.expected_failures)?;
         let mut progress = Progress::new("collected", selection.count());
@@ -151,7 +152,7 @@ impl Finalize {
         let corpus = Corpus::packaged(Path::new(""), &self.input_manifest)?;
         let selection = Selection::new(&corpus, &self.expected_failures)?;
         let manifest = selection.finalize(&self.fragments, provenance)?;
-        manifest.write(&self.output)?;
+        manifest.write(&self.output, &Signals)?;
         let (pairs, excluded) = (manifest.pairs.len(), manifest.excluded_inputs.len());
         let output = crate::terminal::one_line(&self.output.to_string_lossy());
         let _ = writeln!(stdout(), "wrote {pairs} pairs and {excluded} exclusions to {output}");
@@ -166,7 +167,7 @@ impl Compare {
             (Manifest::read(&self.baseline)?, Manifest::read(&self.candidate)?);
         let statuses = self.verdicts.as_deref().map(statuses).transpose()?;
         let comparison = baseline.compare(&candidate);
-        write_whole(&self.markdown, |out| {
+        write_whole(&self.markdown, &Signals, |out| {
             let sides = [&baseline, &candidate];
             markdown::comparison(sides, &comparison, statuses.as_ref(), max_details, out)
         })?;

@@ -2,8 +2,10 @@
 
 mod check;
 mod hashes;
+mod interrupt;
 mod progress;
 mod qualify;
+mod reaper;
 mod report;
 
 use std::num::NonZeroUsize;
@@ -11,13 +13,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use rjcheck_corpus::code_object::Target;
-use rjcheck_corpus::gate::{Cache, Checker, Error, Limits, Reaper, Result};
+use rjcheck_corpus::gate::{BUILD_ID, Cache, Checker, Error, Limits, Result};
 
 use crate::limits::{DEFAULT_TIME_LIMIT, parse_seconds, seconds};
 use crate::options::CheckArgs;
 use crate::outcome::{Failure, Outcome};
 use crate::terminal::note;
+use interrupt::Signals;
+pub use interrupt::save;
 pub use qualify::Qualify;
+use reaper::Reaper;
 
 /// What `record-gfx1250-dbt-sha-pairs.py` exits with on any error.
 const SCRIPT_ERROR: u8 = 1;
@@ -112,11 +117,9 @@ impl Resources {
         let mut options = checking.options()?;
         let strict_model = checking.model.applied_to(Target::Gfx1250Strict.default_model())?;
         (options.time_limit, options.memory_limit) = (Some(self.time_limit), self.limits().memory);
-        Ok(Checker::new(
-            options,
-            strict_model,
-            self.cache.as_deref().map(Cache::open).transpose()?,
-        )?)
+        let cache =
+            self.cache.as_deref().map(|folder| Cache::open(folder, &Signals)).transpose()?;
+        Ok(Checker::new(BUILD_ID, options, strict_model, cache))
     }
 }
 

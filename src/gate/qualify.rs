@@ -4,12 +4,13 @@ use std::path::Path;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use rjcheck_corpus::gate::{Translator, save};
+use rjcheck_corpus::gate::Translator;
 use rjcheck_corpus::qualify::Shapes;
 use rjcheck_equivalence::Rule;
 use serde_json::json;
 
 use super::Resources;
+use super::interrupt::{Signals, save};
 use super::progress::Progress;
 use super::report::Reports;
 use crate::input::Source;
@@ -76,7 +77,7 @@ impl Qualify {
             return self.emit(&shapes, folder);
         }
         let command = self.translator.as_deref().unwrap_or_default();
-        let translator = Translator::new(command, self.resources.limits())?;
+        let translator = Translator::new(command, self.resources.limits(), &Signals)?;
         let checker = self.resources.checker(&self.checking)?;
         let standing = self.reports.of(self.checking.json, |path| {
             let _reaper = super::reaper()?;

@@ -145,7 +145,7 @@ pub fn run(all: &super::Args, name: &str, emulator: &Emulator) -> Outcome {
         let bytes = arguments[*index].bytes();
         let file =
             layouts[*index].as_ref().filter(|_| is_npy(path)).map(|layout| layout.write(bytes));
-        rjcheck_corpus::gate::save(path, file.as_deref().unwrap_or(bytes))?;
+        crate::gate::save(path, file.as_deref().unwrap_or(bytes))?;
     }
     let mut summary = summary(emulator, &statistics);
     if all.json {

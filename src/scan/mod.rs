@@ -83,7 +83,7 @@ fn list(args: &Args) -> Outcome {
         let id = Identity::of(found.bytes);
         if let Some(folder) = &args.extract {
             let file = folder.join(format!("{}.hsaco", id.to_string().replace(':', "-")));
-            rjcheck_corpus::gate::save(&file, found.bytes).map_err(Failure::from)?;
+            crate::gate::save(&file, found.bytes).map_err(Failure::from)?;
         }
         let (line, value) = found.header(id);
         objects.push(value);

@@ -10,13 +10,14 @@ use std::sync::OnceLock;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Digest, Error, Result, write_whole};
+use super::{Digest, Error, Result, Supervisor, write_whole};
 use crate::system::files::read_text;
 
 #[derive(Debug)]
 pub struct Cache {
     folder: PathBuf,
     first_error: OnceLock<Error>,
+    supervisor: &'static dyn Supervisor,
 }
 
 fn header(key: Digest, body: &str) -> String {
@@ -24,9 +25,9 @@ fn header(key: Digest, body: &str) -> String {
 }
 
 impl Cache {
-    pub fn open(folder: &Path) -> Result<Self> {
+    pub fn open(folder: &Path, supervisor: &'static dyn Supervisor) -> Result<Self> {
         fs::create_dir_all(folder).map_err(Error::at(folder))?;
-        Ok(Self { folder: folder.to_owned(), first_error: OnceLock::new() })
+        Ok(Self { folder: folder.to_owned(), first_error: OnceLock::new(), supervisor })
     }
 
     fn path(&self, key: Digest) -> PathBuf {
@@ -42,7 +43,7 @@ impl Cache {
 
     /// A full or read-only cache costs time, not the run. See [`Cache::write_error`].
     pub(super) fn put(&self, key: Digest, value: &impl Serialize) {
-        let written = write_whole(&self.path(key), |out| {
+        let written = write_whole(&self.path(key), self.supervisor, |out| {
             let body = serde_json::to_string(value)?;
             write!(out, "{}\n{body}", header(key, &body))
         });

@@ -9,7 +9,7 @@ use super::checker::Object;
 use super::verdicts::CORPUS;
 use super::waivers::{self, Waiver};
 use super::{Baseline, Checker, Corpus, Digest, Error, Evidence, Failure, Input, Policy, Record};
-use super::{Result, Shard, Status, Translator, Verdict, Verdicts, Waivers};
+use super::{Result, Shard, Status, Supervisor, Translator, Verdict, Verdicts, Waivers};
 use crate::system::workers;
 
 /// Where the A0 objects come from.
@@ -46,6 +46,7 @@ impl Gate {
         shard: Shard,
         workers: NonZeroUsize,
         path: &Path,
+        supervisor: &'static dyn Supervisor,
         mut done: impl FnMut(&Record),
     ) -> Result<Verdicts> {
         let (translator, build) = match &self.source {
@@ -74,7 +75,7 @@ impl Gate {
             header.baseline = baseline.fingerprint;
             header.departed = baseline.departed(&self.corpus)?;
         }
-        Verdicts::write(path, header, |write| {
+        Verdicts::write(path, header, supervisor, |write| {
             let check = |input: Result<Input>| input.map(|input| self.check(&input, build));
             workers::in_order(shard.select(inputs), workers, check, |record| {
                 let record = record?;

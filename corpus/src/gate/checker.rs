@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
@@ -13,7 +12,7 @@ use rjcheck_semantics::model::{Fact, Model};
 use serde_json::json;
 
 use super::verdicts::{Header, Setup};
-use super::{Cache, Digest, Evidence, Result, Shard};
+use super::{Cache, Digest, Evidence, Shard};
 use crate::objects::code_object::{CodeObject, Target, target_of};
 
 /// A validator remembers every proof. It is replaced after this many objects, to bound memory.
@@ -40,8 +39,11 @@ impl<'a> Object<'a> {
     }
 }
 
-/// The entries of a setup that a proof depends on. The build stands for the revision of the model:
-/// a version number would let a build with a fault vouch for objects after the fix.
+/// The version, and a digest of the sources, tables and rules of the three libraries. The version
+/// alone would let a build with a fault vouch for objects after the fix.
+pub const BUILD_ID: &str = concat!(env!("CARGO_PKG_VERSION"), " ", env!("RJCHECK_SOURCES"));
+
+/// The entries of a setup that a proof depends on.
 const BUILD: &str = "checker";
 const SOLVER: &str = "solver";
 const OPTIONS: &str = "options";
@@ -62,8 +64,8 @@ pub struct Checker {
 }
 
 impl Checker {
-    pub fn new(options: Options, strict_model: Model, cache: Option<Cache>) -> Result<Self> {
-        let build = Digest::of_file(Path::new("/proc/self/exe"))?;
+    /// Verdicts are reused only under the same `build`, which is [`BUILD_ID`] or covers it.
+    pub fn new(build: &str, options: Options, strict_model: Model, cache: Option<Cache>) -> Self {
         let settings = |model: &Model| -> Vec<_> {
             let chosen = Fact::all().filter(|&fact| model.reading(fact).is_some());
             chosen.map(|fact| model.label(fact)).collect()
@@ -81,11 +83,11 @@ impl Checker {
             "memory_limit_bytes": options.memory_limit,
         });
         let setup = [
-            (BUILD, json!(format!("{} {build}", env!("CARGO_PKG_VERSION")))),
+            (BUILD, json!(build)),
             (SOLVER, json!(solver_version().to_string())),
             (OPTIONS, deciding),
         ];
-        Ok(Self {
+        Self {
             options,
             strict_model,
             setup: setup.map(|(name, value)| (name.to_owned(), value)).into(),
@@ -93,7 +95,7 @@ impl Checker {
             validators: Mutex::default(),
             reused: AtomicUsize::new(0),
             computed: AtomicUsize::new(0),
-        })
+        }
     }
 
     /// The header of a run with this checker. `more` is whatever else decides its records.

@@ -67,9 +67,10 @@ impl<'a> Selection<'a> {
                 output_sha256: Digest::of(&output),
             };
             if let Some(folder) = outputs {
-                save(&folder.join(input.name()), &output)?;
+                save(&folder.join(input.name()), translator.supervisor, &output)?;
             }
-            write_whole(&fragments.join(format!("{}.json", input.digest)), |out| {
+            let fragment = fragments.join(format!("{}.json", input.digest));
+            write_whole(&fragment, translator.supervisor, |out| {
                 serde_json::to_writer(&mut *out, &pair)?;
                 writeln!(out)
             })

@@ -9,7 +9,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Error, Result, write_whole};
+use super::{Digest, Error, Result, Supervisor, write_whole};
 use crate::system::files::{Version1, read_exact_json};
 
 /// An input and what it was translated to.
@@ -146,8 +146,8 @@ impl Manifest {
         Err(Error::at(path)(fault))
     }
 
-    pub fn write(&self, path: &Path) -> Result<()> {
-        write_whole(path, |out| {
+    pub fn write(&self, path: &Path, supervisor: &'static dyn Supervisor) -> Result<()> {
+        write_whole(path, supervisor, |out| {
             serde_json::to_writer_pretty(&mut *out, self)?;
             writeln!(out)
         })

@@ -21,7 +21,7 @@ mod waivers;
 pub use baseline::Baseline;
 pub use cache::Cache;
 pub use check::{Against, Gate, Source};
-pub use checker::{Checker, Measured, measured};
+pub use checker::{BUILD_ID, Checker, Measured, measured};
 pub use finding::{Finding, Id, Witness, Word, gist};
 pub use fragments::Selection;
 pub use inputs::{Corpus, Input};
@@ -33,5 +33,5 @@ pub use translator::{Failure, Translator};
 pub use verdicts::{Departed, Shard, Verdicts};
 pub use waivers::Waivers;
 
-pub use crate::system::{Digest, Error, Limits, Reaper, Result, Scratch};
-pub use crate::system::{own_resident_bytes, save, write_whole};
+pub use crate::system::{Digest, Error, Limits, Result, Scratch, Supervisor};
+pub use crate::system::{kill, own_resident_bytes, process_tree, save, write_whole};

@@ -8,7 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::{Digest, Error, Result, Scratch};
+use super::{Digest, Error, Result, Scratch, Supervisor};
 use crate::system::process::{self, End, Limits};
 
 const INPUT: &str = "{input}";
@@ -69,12 +69,13 @@ pub struct Translator {
     program: PathBuf,
     arguments: Vec<String>,
     limits: Limits,
+    pub(super) supervisor: &'static dyn Supervisor,
 }
 
 impl Translator {
     /// Reads a program's path, or a command with shell quoting. One without `{input}` gets the
     /// arguments of `rj_dbt_translate`. The object is read from `{output}`, else standard output.
-    pub fn new(command: &str, limits: Limits) -> Result<Self> {
+    pub fn new(command: &str, limits: Limits, supervisor: &'static dyn Supervisor) -> Result<Self> {
         let bad = |cause: &str| Error::new(format!("translator {command:?}: {cause}"));
         let is_file = Path::new(command).is_file();
         let mut arguments = match is_file {
@@ -97,7 +98,7 @@ impl Translator {
         if !arguments.iter().any(|word| word.contains(INPUT)) {
             arguments.extend(ROCJITSU.split(' ').map(str::to_owned));
         }
-        Ok(Self { program, arguments, limits })
+        Ok(Self { program, arguments, limits, supervisor })
     }
 
     /// The same translator, asked to check that a second pass changes nothing.
@@ -115,7 +116,7 @@ impl Translator {
 
     /// Translates an object that is in no file of its own.
     pub fn run_on(&self, object: &[u8]) -> Result<Vec<u8>, Failure> {
-        let mut input = Scratch::new(".hsaco")?;
+        let mut input = Scratch::new(".hsaco", self.supervisor)?;
         input.file.write_all(object)?;
         self.run(input.path())
     }
@@ -123,7 +124,7 @@ impl Translator {
     pub fn run(&self, input: &Path) -> Result<Vec<u8>, Failure> {
         // An absolute path cannot be taken for an option.
         let input = std::path::absolute(input)?;
-        let (output, stderr) = (Scratch::new("")?, tempfile::tempfile()?);
+        let (output, stderr) = (Scratch::new("", self.supervisor)?, tempfile::tempfile()?);
         let to_file = self.arguments.iter().any(|word| word.contains(OUTPUT));
         let words = self.arguments.iter();
         let mut command = Command::new(&self.program);
@@ -132,7 +133,8 @@ impl Translator {
             .stdin(Stdio::null())
             .stdout(if to_file { stderr.try_clone()? } else { output.file.try_clone()? })
             .stderr(stderr.try_clone()?);
-        let status = match process::run(&mut command, self.limits, &[&output.file, &stderr])? {
+        let files = [&output.file, &stderr];
+        let status = match process::run(&mut command, self.limits, &files, self.supervisor)? {
             End::Exited(status) => status,
             End::Time => return Err(Failure::Time(self.limits.time.as_secs_f64())),
             End::Memory => return Err(Failure::Memory(self.limits.memory)),

@@ -10,7 +10,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, Error, Measured, Record, Result, Summary, Verdict, write_whole};
+use super::{Digest, Error, Measured, Record, Result, Summary, Supervisor, Verdict, write_whole};
 use crate::system::files::{parse_json, read_lines};
 
 /// Part `I` of `N`, counted from 1: every Nth input, starting at the Ith.
@@ -166,6 +166,7 @@ impl Verdicts {
     pub(crate) fn write(
         path: &Path,
         header: Header,
+        supervisor: &'static dyn Supervisor,
         fill: impl FnOnce(&mut dyn FnMut(&Record) -> io::Result<()>) -> io::Result<()>,
     ) -> Result<Self> {
         require_regular(path)?;
@@ -176,7 +177,7 @@ impl Verdicts {
             written.as_mut_os_string().push(".failed");
         }
         let mut summary = Summary::default();
-        write_whole(&written, |out| {
+        write_whole(&written, supervisor, |out| {
             write_line(out, &header)?;
             fill(&mut |record| {
                 summary.add(record);
@@ -243,7 +244,11 @@ impl Verdicts {
     }
 
     /// Joins every shard of one run into the file that an unsharded run would have written.
-    pub fn merge(paths: &[PathBuf], output: &Path) -> Result<Self> {
+    pub fn merge(
+        paths: &[PathBuf],
+        output: &Path,
+        supervisor: &'static dyn Supervisor,
+    ) -> Result<Self> {
         let mut shards = paths.iter().map(|path| Self::open(path)).collect::<Result<Vec<_>>>()?;
         shards.sort_by_key(|shard| shard.shard().index);
         let first = shards.first().ok_or_else(|| Error::new("expected at least one shard"))?;
@@ -266,7 +271,7 @@ impl Verdicts {
         }
         let mut readers = shards.iter().map(Self::records).collect::<Result<Vec<_>>>()?;
         let header = Header { shard: Shard::WHOLE, ..first.header.clone() };
-        Self::write(output, header, |write| {
+        Self::write(output, header, supervisor, |write| {
             (0..first.header.inputs).try_for_each(|position| {
                 write(&readers[position % count].next().ok_or(io::ErrorKind::UnexpectedEof)??)
             })

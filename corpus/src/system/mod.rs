@@ -3,14 +3,13 @@
 mod digest;
 mod error;
 pub(crate) mod files;
-mod interrupt;
 mod output;
 pub(crate) mod process;
-mod reaper;
+mod supervisor;
 pub(crate) mod workers;
 
 pub use digest::Digest;
 pub use error::{Error, Result};
 pub use output::{Scratch, save, write_whole};
-pub use process::{Limits, own_resident_bytes};
-pub use reaper::Reaper;
+pub use process::{Limits, kill, own_resident_bytes, process_tree};
+pub use supervisor::Supervisor;

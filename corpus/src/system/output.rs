@@ -1,29 +1,35 @@
-//! Files that appear whole or not at all, and leave nothing behind on Ctrl-C.
+//! Files that appear whole or not at all.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::{Error, Result, interrupt};
+use super::supervisor::uninterrupted;
+use super::{Error, Result, Supervisor};
 
-/// A file that is removed when it is dropped, or when the program is told to stop.
+/// A file that is removed when it is dropped, and that the supervisor knows of until then.
 pub struct Scratch {
     pub(crate) file: File,
     path: PathBuf,
+    supervisor: &'static dyn Supervisor,
 }
 
 impl Scratch {
     /// In the temporary folder, for this user alone.
-    pub fn new(suffix: &str) -> io::Result<Self> {
-        Self::from(tempfile::Builder::new().suffix(suffix), &std::env::temp_dir())
+    pub fn new(suffix: &str, supervisor: &'static dyn Supervisor) -> io::Result<Self> {
+        Self::from(tempfile::Builder::new().suffix(suffix), &std::env::temp_dir(), supervisor)
     }
 
-    fn from(builder: &tempfile::Builder, folder: &Path) -> io::Result<Self> {
-        interrupt::postponed(|| {
+    fn from(
+        builder: &tempfile::Builder,
+        folder: &Path,
+        supervisor: &'static dyn Supervisor,
+    ) -> io::Result<Self> {
+        uninterrupted(supervisor, || {
             let (file, path) = builder.tempfile_in(folder)?.keep()?;
-            interrupt::track(&path);
-            Ok(Self { file, path })
+            supervisor.note_file(&path, true);
+            Ok(Self { file, path, supervisor })
         })
     }
 
@@ -35,7 +41,7 @@ impl Scratch {
 impl Drop for Scratch {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
-        interrupt::forget(&self.path);
+        self.supervisor.note_file(&self.path, false);
     }
 }
 
@@ -61,6 +67,7 @@ fn destination(path: &Path) -> io::Result<Option<PathBuf>> {
 /// Writes a file under another name and renames it, so that no reader sees a part of it.
 pub fn write_whole<T>(
     path: &Path,
+    supervisor: &'static dyn Supervisor,
     fill: impl FnOnce(&mut dyn Write) -> io::Result<T>,
 ) -> Result<T> {
     let write = || -> io::Result<T> {
@@ -75,17 +82,22 @@ pub fn write_whole<T>(
         let folder = path.parent().unwrap_or(&path);
         fs::create_dir_all(folder)?;
         let everyone = Permissions::from_mode(0o666);
-        let scratch = Scratch::from(tempfile::Builder::new().permissions(everyone), folder)?;
+        let scratch =
+            Scratch::from(tempfile::Builder::new().permissions(everyone), folder, supervisor)?;
         let value = buffered(&mut &scratch.file)?;
-        interrupt::postponed(|| fs::rename(scratch.path(), &path))?;
+        uninterrupted(supervisor, || fs::rename(scratch.path(), &path))?;
         Ok(value)
     };
     write().map_err(|error| error.downcast().unwrap_or_else(Error::at(path)))
 }
 
 /// As [`write_whole`], for bytes at hand.
-pub fn save(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    write_whole(path, |out| out.write_all(bytes.as_ref()))
+pub fn save(
+    path: &Path,
+    supervisor: &'static dyn Supervisor,
+    bytes: impl AsRef<[u8]>,
+) -> Result<()> {
+    write_whole(path, supervisor, |out| out.write_all(bytes.as_ref()))
 }
 
 /// A stream to which writing is no error once its reader has left.

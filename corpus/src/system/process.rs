@@ -11,7 +11,7 @@ use rustix::io::retry_on_intr;
 use rustix::process::{self as sys, Pid, Signal, WaitId, WaitIdOptions, WaitOptions};
 
 use super::files::MAX_FILE_BYTES;
-use super::{interrupt, reaper};
+use super::supervisor::{Supervisor, uninterrupted};
 
 const POLL: Duration = Duration::from_millis(10);
 
@@ -38,13 +38,18 @@ pub(crate) enum End {
 }
 
 /// Runs `command`, which writes to `files`, until it exits or passes a limit.
-pub(crate) fn run(command: &mut Command, limits: Limits, files: &[&File]) -> io::Result<End> {
-    let mut child = interrupt::postponed(|| command.process_group(0).spawn())?;
+pub(crate) fn run(
+    command: &mut Command,
+    limits: Limits,
+    files: &[&File],
+    supervisor: &dyn Supervisor,
+) -> io::Result<End> {
+    let mut child = uninterrupted(supervisor, || command.process_group(0).spawn())?;
     let (pid, start) = (Pid::from_child(&child), Instant::now());
-    reaper::note_group(pid, true);
+    supervisor.note_group(pid, true);
     let passed = || {
         let written = files.iter().filter_map(|file| file.metadata().ok()).map(|file| file.len());
-        if tree(pid).into_iter().filter_map(resident_bytes).sum::<u64>() > limits.memory {
+        if process_tree(pid).into_iter().filter_map(resident_bytes).sum::<u64>() > limits.memory {
             Some(End::Memory)
         } else if written.sum::<u64>() > limits.output() {
             Some(End::Flood)
@@ -65,19 +70,19 @@ pub(crate) fn run(command: &mut Command, limits: Limits, files: &[&File]) -> io:
             stopped = passed();
         }
         if stopped.is_some() {
-            kill(&tree(pid));
+            kill(&process_tree(pid));
         }
         let _ = sys::kill_process_group(pid, Signal::KILL);
         stopped
     });
-    reaper::note_group(pid, false);
+    supervisor.note_group(pid, false);
     let status = child.wait()?;
     while retry_on_intr(|| sys::waitpgid(pid, WaitOptions::empty())).is_ok() {}
     Ok(stopped.unwrap_or(End::Exited(status)))
 }
 
 /// A process and its descendants.
-pub(crate) fn tree(root: Pid) -> Vec<Pid> {
+pub fn process_tree(root: Pid) -> Vec<Pid> {
     let mut found = vec![root];
     let mut next = 0;
     while let Some(pid) = found.get(next) {
@@ -102,7 +107,7 @@ fn resident_bytes(pid: Pid) -> Option<u64> {
     Some(sizes.split(' ').nth(1)?.parse::<u64>().ok()? * rustix::param::page_size() as u64)
 }
 
-pub(crate) fn kill(processes: &[Pid]) {
+pub fn kill(processes: &[Pid]) {
     for &pid in processes {
         let _ = sys::kill_process(pid, Signal::KILL);
     }

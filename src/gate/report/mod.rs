@@ -16,6 +16,7 @@ use rjcheck_corpus::gate::{
 use rjcheck_corpus::gate::{Verdict, Verdicts, write_whole};
 use rjcheck_corpus::names;
 
+use super::interrupt::Signals;
 use crate::measured;
 use crate::terminal::{note, one_line, visible};
 use crate::text::counted;
@@ -73,7 +74,7 @@ impl Reports {
         json: bool,
         produce: impl FnOnce(&Path) -> Result<Verdicts>,
     ) -> Result<Verdict> {
-        let scratch = Scratch::new(".jsonl").map_err(Error::at(&std::env::temp_dir()))?;
+        let scratch = Scratch::new(".jsonl", &Signals).map_err(Error::at(&std::env::temp_dir()))?;
         let verdicts = produce(self.verdicts.as_deref().unwrap_or(scratch.path()))?;
         if let Some(path) = self.verdicts.as_ref().filter(|&path| path != verdicts.path()) {
             let (kept, written) = (path.display(), verdicts.path().display());
@@ -92,7 +93,8 @@ impl Reports {
         let print = if json { json::write } else { text::write };
         let printed = print(&run, &mut out).and_then(|()| out.flush());
         for (path, format) in files {
-            path.iter().try_for_each(|path| write_whole(path, |out| format(&run, out)))?;
+            path.iter()
+                .try_for_each(|path| write_whole(path, &Signals, |out| format(&run, out)))?;
         }
         match printed {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

@@ -95,7 +95,7 @@ impl Shapes {
         mut done: impl FnMut(&Record),
     ) -> Result<Verdicts> {
         let header = checker.header(Shard::WHOLE, self.cases().count(), Default::default());
-        Verdicts::write(path, header, |write| {
+        Verdicts::write(path, header, translator.supervisor, |write| {
             let check = |case: Case| case.check(translator, checker);
             workers::in_order(self.cases(), workers, check, |record| {
                 let record = record?;

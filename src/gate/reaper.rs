@@ -6,9 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use rjcheck_corpus::gate::{kill, process_tree};
 use rustix::process::{self as sys, Pid, WaitOptions};
-
-use super::process::{kill, tree};
 
 /// Nothing in this process runs after a SIGKILL, so another one waits for its pipe to close. Each
 /// line that it reads lists the process groups that are running.
@@ -37,7 +36,7 @@ impl Reaper {
         shell.args(["-c", WATCHDOG]).env_clear().process_group(0);
         let watchdog =
             shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-        let spared = tree(sys::getpid()).split_off(1);
+        let spared = process_tree(sys::getpid()).split_off(1);
         *watch() = Some(Watch { watchdog, groups: BTreeSet::new(), spared });
         sys::set_child_subreaper(Some(sys::getpid()))?;
         Ok(Self(()))
@@ -66,8 +65,8 @@ pub(super) fn note_group(leader: Pid, is_running: bool) {
 /// Kills the descendants that are not spared, if a reaper is installed, and returns them.
 pub(super) fn kill_descendants() -> Vec<Pid> {
     let Some(Watch { spared, .. }) = &*watch() else { return Vec::new() };
-    let spared: Vec<_> = spared.iter().flat_map(|&pid| tree(pid)).collect();
-    let mut left = tree(sys::getpid()).split_off(1);
+    let spared: Vec<_> = spared.iter().flat_map(|&pid| process_tree(pid)).collect();
+    let mut left = process_tree(sys::getpid()).split_off(1);
     left.retain(|pid| !spared.contains(pid));
     kill(&left);
     left

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, RwLock};
 use std::{fs, io, thread};
 
+use rjcheck_corpus::gate::{self, Supervisor};
+use rustix::process::Pid;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use super::reaper;
@@ -13,21 +15,32 @@ use super::reaper;
 static ALIVE: RwLock<()> = RwLock::new(());
 static UNFINISHED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
-/// Runs a short step that a signal must not split. After a signal, it never returns.
-pub(super) fn postponed<T>(step: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    static LISTENING: OnceLock<io::Result<()>> = OnceLock::new();
-    LISTENING.get_or_init(listen).as_ref().map_err(io::Error::other)?;
-    let _alive = ALIVE.read();
-    step()
+/// Supervises all that the command writes and runs. It listens for signals from its first step on.
+#[derive(Debug)]
+pub struct Signals;
+
+impl Supervisor for Signals {
+    /// After a signal, it never returns.
+    fn uninterrupted(&self, step: Box<dyn FnOnce() -> io::Result<()> + '_>) -> io::Result<()> {
+        static LISTENING: OnceLock<io::Result<()>> = OnceLock::new();
+        LISTENING.get_or_init(listen).as_ref().map_err(io::Error::other)?;
+        let _alive = ALIVE.read();
+        step()
+    }
+
+    fn note_file(&self, path: &Path, is_unfinished: bool) {
+        let mut files = unfinished();
+        let _ = if is_unfinished { files.insert(path.to_owned()) } else { files.remove(path) };
+    }
+
+    fn note_group(&self, leader: Pid, is_running: bool) {
+        reaper::note_group(leader, is_running);
+    }
 }
 
-/// Has a signal remove this file.
-pub(super) fn track(path: &Path) {
-    unfinished().insert(path.to_owned());
-}
-
-pub(super) fn forget(path: &Path) {
-    unfinished().remove(path);
+/// Writes a file whole, or leaves nothing of it.
+pub fn save(path: &Path, bytes: impl AsRef<[u8]>) -> gate::Result<()> {
+    gate::save(path, &Signals, bytes)
 }
 
 fn unfinished() -> MutexGuard<'static, BTreeSet<PathBuf>> {
