@@ -3,7 +3,7 @@
 use crate::measured;
 use crate::outcome::{self, Failure};
 use crate::text::Context;
-use rjcheck_equivalence::{Finding, Report};
+use rjcheck_equivalence::{Finding, PairOutcome};
 use rjcheck_semantics::model::Fact;
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ fn finding(finding: &Finding, context: &Context) -> Value {
     })
 }
 
-pub fn report(report: &Report, context: &Context) -> Value {
+pub fn report(report: &PairOutcome, context: &Context) -> Value {
     let assumed = measured::labels(context.model, report.assumptions.iter());
     json!({
         "verdict": report.verdict(),

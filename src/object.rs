@@ -10,7 +10,7 @@ use rjcheck_corpus::container;
 use rjcheck_corpus::gate::{Finding, Kind};
 use rjcheck_corpus::validation::{self, Selection, Validation};
 use rjcheck_equivalence::Verdict;
-use rjcheck_equivalence::program::{Remark, Report, Validator};
+use rjcheck_equivalence::program::{ProgramOutcome, Remark, Validator};
 use rjcheck_semantics::model::Model;
 use std::path::{Path, PathBuf};
 
@@ -90,7 +90,7 @@ fn heading(args: &Args, verdict: Verdict) -> String {
     format!("{} {}\n", text::verdict(verdict), crate::terminal::one_line(&title))
 }
 
-fn remarks(report: &Report) -> impl Iterator<Item = (Section, Kind, &Remark)> {
+fn remarks(report: &ProgramOutcome) -> impl Iterator<Item = (Section, Kind, &Remark)> {
     let findings = report.findings.iter().map(|it| (Section::Failing, it.kind.into(), &it.remark));
     let undecided = report.undecided.iter().map(|it| (Section::Failing, Kind::Undecided, it));
     let warnings = report.warnings.iter().map(|it| (Kind::from(it.kind), &it.remark));
@@ -100,7 +100,11 @@ fn remarks(report: &Report) -> impl Iterator<Item = (Section, Kind, &Remark)> {
 }
 
 /// Writes a folder for each distinct failing region, and returns the commands that check them.
-fn write_sites(folder: &Path, report: &Report, shared: &[String]) -> std::io::Result<Vec<String>> {
+fn write_sites(
+    folder: &Path,
+    report: &ProgramOutcome,
+    shared: &[String],
+) -> std::io::Result<Vec<String>> {
     let mut sites: Vec<_> =
         remarks(report).filter_map(|(_, _, remark)| remark.pair.as_ref()).collect();
     sites.dedup();

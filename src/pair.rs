@@ -5,7 +5,7 @@ use crate::options::CheckArgs;
 use crate::outcome::{Failure, Outcome, print, status};
 use crate::progress::Bar;
 use crate::{json, text};
-use rjcheck_equivalence::{Checker, Dead, Fragment, Pair, Precondition, Report, State};
+use rjcheck_equivalence::{Checker, Dead, Fragment, Pair, PairOutcome, Precondition, State};
 use std::path::{Path, PathBuf};
 
 /// Does this A0 sequence do what this B0 sequence does?
@@ -37,7 +37,7 @@ pub struct Args {
     pub check: CheckArgs,
 }
 
-pub fn check(args: &Args) -> Result<(Checker, Pair, Report), Failure> {
+pub fn check(args: &Args) -> Result<(Checker, Pair, PairOutcome), Failure> {
     if [&args.b0, &args.a0] == [Path::new("-"); 2] {
         return Err(Failure::new("only one side can come from standard input"));
     }

@@ -4,7 +4,7 @@ use crate::measured;
 use crate::terminal::one_line;
 use anstyle::{AnsiColor, Style};
 use rjcheck_corpus::gate::{Witness, Word};
-use rjcheck_equivalence::{Counterexample, Report, TraceLine, Verdict};
+use rjcheck_equivalence::{Counterexample, PairOutcome, TraceLine, Verdict};
 use rjcheck_semantics::model::Model;
 use std::fmt::Write;
 
@@ -110,7 +110,7 @@ fn counterexample(out: &mut String, example: &Counterexample, context: &Context)
 }
 
 /// Everything in `report` but its verdict.
-pub fn details(out: &mut String, report: &Report, context: &Context) {
+pub fn details(out: &mut String, report: &PairOutcome, context: &Context) {
     for finding in &report.findings {
         let fact = finding.fact.map_or(String::new(), |fact| format!(" [{}]", fact.name()));
         let replayed = if finding.counterexample.is_some() { " (replayed)" } else { "" };
@@ -145,7 +145,7 @@ pub fn details(out: &mut String, report: &Report, context: &Context) {
     );
 }
 
-pub fn report(title: &str, report: &Report, context: &Context) -> String {
+pub fn report(title: &str, report: &PairOutcome, context: &Context) -> String {
     let mut out = format!("{} {title}\n", verdict(report.verdict()));
     details(&mut out, report, context);
     out

@@ -31,7 +31,9 @@ pub use fragment::Fragment;
 pub use options::{Allow, Options, Relaxation};
 pub use pair::{Checker, Pair};
 pub use precondition::Precondition;
-pub use report::{Counterexample, Finding, FindingKind, Grid, Report, Shown, TraceLine, Verdict};
+pub use report::{
+    Counterexample, Finding, FindingKind, Grid, PairOutcome, Shown, TraceLine, Verdict,
+};
 
 /// The version of the z3 that is linked in.
 pub fn solver_version() -> &'static str {
@@ -43,6 +45,10 @@ pub use solver::{Budget, Swept};
 #[doc(hidden)]
 pub use state::Cell;
 pub use state::State;
+
+/// The first name of [`PairOutcome`].
+#[deprecated(since = "0.1.1", note = "renamed to `PairOutcome`")]
+pub type Report = PairOutcome;
 
 /// Is told how far a long job has come. `()` ignores it.
 pub trait Progress: Sync {

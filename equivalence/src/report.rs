@@ -117,7 +117,7 @@ pub struct TraceLine {
 /// The outcome of a check. The verdict follows from what was found and what was left open.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub struct Report {
+pub struct PairOutcome {
     pub findings: Vec<Finding>,
     /// Hazards that B0 has too, and arms of a rule that no shape reaches. They never change the verdict.
     pub warnings: Vec<Finding>,
@@ -138,7 +138,7 @@ pub struct Report {
     pub(crate) routes: Vec<crate::pair::Route>,
 }
 
-impl Report {
+impl PairOutcome {
     pub fn verdict(&self) -> Verdict {
         match (self.findings.is_empty(), self.is_complete && self.undecided.is_empty()) {
             (false, _) => Verdict::Refuted,

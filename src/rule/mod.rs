@@ -10,7 +10,7 @@ use crate::progress::Bar;
 use crate::text::Context;
 use report::{combine, to_json, to_text};
 use rjcheck_equivalence::{
-    Checker, Coverage, Covered, Report, Rule, ShapeCounts, State, Swept, Verdict,
+    Checker, Coverage, Covered, PairOutcome, Rule, ShapeCounts, State, Swept, Verdict,
 };
 use rjcheck_semantics::isa::SyntaxError;
 use serde_json::json;
@@ -100,7 +100,7 @@ pub fn named(argument: &str) -> Result<Rule, Failure> {
 /// What was found for one rule.
 #[derive(Default)]
 struct Checked {
-    report: Report,
+    report: PairOutcome,
     shape: String,
     preconditions: Vec<String>,
     /// Absent if only one shape was asked for.

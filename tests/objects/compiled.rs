@@ -3,7 +3,7 @@
 use std::process::Command;
 use std::sync::LazyLock;
 
-use rjcheck_equivalence::program::{Report, Validator};
+use rjcheck_equivalence::program::{ProgramOutcome, Validator};
 use rjcheck_equivalence::{Options, Relaxation};
 
 use crate::toolchain::{assemble, build, run};
@@ -16,7 +16,7 @@ const FORMATS: &str = "twins/hip_e5m3_fp4/hip_e5m3_fp4.hip";
 const TRANSFERS: &str = "twins/hip_cluster_tdm/hip_cluster_tdm.hip";
 
 /// The payload of a NaN from an f16 WMMA is unknown, so its rewrite needs the relaxation.
-fn check(b0: &[u8], a0: &[u8]) -> Report {
+fn check(b0: &[u8], a0: &[u8]) -> ProgramOutcome {
     static VALIDATOR: LazyLock<Validator> = LazyLock::new(|| {
         let mut options = Options::default();
         options.allow = Relaxation::NanPayload.into();

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use rjcheck_corpus::code_object::CodeObject;
 use rjcheck_corpus::validation::validate;
-use rjcheck_equivalence::program::{Report, Validator};
+use rjcheck_equivalence::program::{ProgramOutcome, Validator};
 use rjcheck_equivalence::{Options, Verdict};
 
 use crate::toolchain::{assemble, run};
@@ -35,13 +35,13 @@ fn link(source: &str, symbols: &[&str]) -> Vec<u8> {
     run(Command::new("ld.lld-22").args(["-shared", "-o", "-"]).arg(object.path()))
 }
 
-fn report(both: Edits, only: Edits) -> Report {
+fn report(both: Edits, only: Edits) -> ProgramOutcome {
     let [b0, a0] = pair(both, only);
     check(&b0, &a0)
 }
 
 /// A refutation or an undecided verdict must give `reason`.
-fn expect(report: &Report, expected: &str, reason: &str) -> Option<String> {
+fn expect(report: &ProgramOutcome, expected: &str, reason: &str) -> Option<String> {
     let remarks = report.findings.iter().map(|finding| &finding.remark).chain(&report.undecided);
     let messages: Vec<_> = remarks.map(|remark| &remark.message).collect();
     let is_given = expected == "proved" || messages.iter().any(|message| message.contains(reason));

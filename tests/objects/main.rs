@@ -20,7 +20,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use rjcheck_corpus::validation::{Selection, validate};
-use rjcheck_equivalence::program::{Report, Validator};
+use rjcheck_equivalence::program::{ProgramOutcome, Validator};
 use rjcheck_equivalence::{Options, Verdict};
 
 fn path(relative: &str) -> PathBuf {
@@ -31,18 +31,18 @@ fn read(relative: &str) -> Vec<u8> {
     std::fs::read(path(relative)).unwrap()
 }
 
-fn check_with(validator: &Validator, b0: &[u8], a0: &[u8]) -> Report {
+fn check_with(validator: &Validator, b0: &[u8], a0: &[u8]) -> ProgramOutcome {
     validate(validator, b0, a0, &Selection::default()).unwrap().report
 }
 
-fn check(b0: &[u8], a0: &[u8]) -> Report {
+fn check(b0: &[u8], a0: &[u8]) -> ProgramOutcome {
     static VALIDATOR: LazyLock<Validator> = LazyLock::new(|| Validator::new(Options::default()));
     check_with(&VALIDATOR, b0, a0)
 }
 
 /// Says how a report falls short of `expected`: `proved`, `undecided`, a kind of finding, or
 /// `warning` for a proof with a warning about some instruction.
-fn shortfall(name: &str, report: &Report, expected: &str) -> Option<String> {
+fn shortfall(name: &str, report: &ProgramOutcome, expected: &str) -> Option<String> {
     let has_kind = report.findings.iter().any(|finding| finding.kind.to_string() == expected);
     let met = match report.verdict {
         Verdict::Refuted => has_kind,

@@ -1,6 +1,6 @@
 //! From the validator's report to its stored form.
 
-use rjcheck_equivalence::program::{Excerpt, Remark, Report, Tally};
+use rjcheck_equivalence::program::{Excerpt, ProgramOutcome, Remark, Tally};
 use rjcheck_equivalence::{Counterexample, FindingKind, Rule, Shown};
 use rjcheck_semantics::isa::Opcode;
 
@@ -70,7 +70,7 @@ impl Finding {
     }
 }
 
-pub(super) fn of(report: Report) -> Evidence {
+pub(super) fn of(report: ProgramOutcome) -> Evidence {
     let [faults, warnings] = [&report.findings, &report.warnings]
         .map(|list| list.iter().map(|found| Finding::of(found.kind.into(), &found.remark)));
     let open = report.undecided.iter().map(|remark| Finding::of(Kind::Undecided, remark));

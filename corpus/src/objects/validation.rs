@@ -1,6 +1,6 @@
 //! Validates a translated file against its source.
 
-use rjcheck_equivalence::program::{Mismatch, Report, Validator};
+use rjcheck_equivalence::program::{Mismatch, ProgramOutcome, Validator};
 use serde::Serialize;
 
 use crate::objects::code_object::{CodeObject, Identity};
@@ -21,7 +21,7 @@ pub struct Selection {
 #[non_exhaustive]
 pub struct Validation {
     #[serde(flatten)]
-    pub report: Report,
+    pub report: ProgramOutcome,
     pub objects: Vec<ObjectPair>,
 }
 

@@ -72,3 +72,19 @@ fn example_of_launch() -> Result<(), Box<dyn std::error::Error>> {
     println!("{:?}", arguments[0].bytes());
     Ok::<(), Box<dyn std::error::Error>>(())
 }
+
+#[test]
+fn both_reports_keep_their_first_name() {
+    use rjcheck_equivalence::program::{self, Image, Validator};
+    use rjcheck_equivalence::{Checker, Fragment, Options, Pair, Report, Verdict};
+
+    let [b0, a0] = ["s_mov_b32 s0, 1", "s_mov_b32 s0, 2"].map(|it| Fragment::parse(it).unwrap());
+    let report: Report = Checker::new(Options::default()).check(&Pair::new(b0, a0)).unwrap();
+    assert_eq!(Report::verdict(&report), Verdict::Refuted);
+    let Report { findings, .. } = report;
+    assert_eq!(findings.len(), 1);
+
+    let (validator, empty) = (Validator::new(Options::default()), Image::default());
+    let program::Report { findings, .. } = validator.validate(&empty, &empty, None).unwrap();
+    assert!(findings.is_empty());
+}

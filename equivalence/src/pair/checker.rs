@@ -7,7 +7,7 @@ use super::shrink::shrink;
 use super::{Aim, Pair, Problem, modes, regroup};
 use crate::sample::{Hints, Sample};
 use crate::solver::{Bounds, Effort, Solver, Swept};
-use crate::{FindingKind, InputError, Options, Progress, Report, State};
+use crate::{FindingKind, InputError, Options, PairOutcome, Progress, State};
 use std::cell::OnceCell;
 use std::ops::Range;
 
@@ -55,7 +55,7 @@ impl Checker {
     }
 
     /// Proves or refutes `pair`. Counterexamples are shrunk and explained.
-    pub fn check(&self, pair: &Pair) -> Result<Report, InputError> {
+    pub fn check(&self, pair: &Pair) -> Result<PairOutcome, InputError> {
         let problem = Problem::new(pair, self);
         let decision = self.decide(&problem)?;
         let (emulator, mut report) = (Emulator::new(&problem), decision.report.clone());
@@ -77,11 +77,15 @@ impl Checker {
     }
 
     /// As [`Checker::check`], with the same verdict and kinds of finding, but with no counterexamples.
-    pub fn check_briefly(&self, pair: &Pair) -> Result<Report, InputError> {
+    pub fn check_briefly(&self, pair: &Pair) -> Result<PairOutcome, InputError> {
         self.check_with(pair, Effort::Full)
     }
 
-    pub(crate) fn check_with(&self, pair: &Pair, effort: Effort) -> Result<Report, InputError> {
+    pub(crate) fn check_with(
+        &self,
+        pair: &Pair,
+        effort: Effort,
+    ) -> Result<PairOutcome, InputError> {
         let problem = Problem { effort, ..Problem::new(pair, self) };
         let decision = self.decide(&problem)?;
         let (emulator, mut report) = (OnceCell::new(), decision.report.clone());
@@ -97,15 +101,17 @@ impl Checker {
     }
 
     /// Runs `pair` from `state` alone. That can refute it, but never prove it.
-    pub fn replay(&self, pair: &Pair, state: &State) -> Result<Report, InputError> {
+    pub fn replay(&self, pair: &Pair, state: &State) -> Result<PairOutcome, InputError> {
         let problem = Problem::new(pair, self);
         let emulator = Emulator::new(&problem);
         let trial = emulator.run(Entry::Given(state), false);
         if !trial.admissible || trial.is_out_of_bounds {
             return Err(InputError::new("the state to replay does not meet the preconditions"));
         }
-        let (mut report, mut hints) =
-            (Report { relaxations: problem.allow, ..Report::default() }, Hints::default());
+        let (mut report, mut hints) = (
+            PairOutcome { relaxations: problem.allow, ..PairOutcome::default() },
+            Hints::default(),
+        );
         for side in [&trial.sides.b0, &trial.sides.a0] {
             side.steps
                 .iter()

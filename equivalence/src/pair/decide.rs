@@ -10,7 +10,7 @@ use super::{Aim, Checker, Pair, Problem, stream};
 use crate::sample::{Hints, Sample};
 use crate::solver::Effort;
 use crate::term::{Symbolic, Terms};
-use crate::{InputError, Report, State};
+use crate::{InputError, PairOutcome, State};
 use bumpalo::Bump;
 use rayon::prelude::*;
 use rjcheck_semantics::isa::{Segment, Unit};
@@ -34,7 +34,7 @@ pub(super) enum Witness {
 #[derive(Default)]
 pub(super) struct Decision {
     /// All but the findings that need a witness.
-    pub(super) report: Report,
+    pub(super) report: PairOutcome,
     pub(super) witnesses: Vec<(Aim, Witness)>,
     /// Only gathered if the emulator was needed.
     pub(super) hints: Hints,
@@ -119,7 +119,7 @@ impl Checker {
         problem: &Problem,
         terms: &'a Terms<'a>,
         Paths { found: paths, is_complete }: Paths<'a>,
-        report: &mut Report,
+        report: &mut PairOutcome,
     ) -> Result<Vec<Path<'a>>, InputError> {
         let entry =
             |path| Prover::new(terms, &self.solver, problem, path, problem.effort).find_entry();

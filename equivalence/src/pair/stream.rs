@@ -6,7 +6,7 @@ use super::paths::Path;
 use super::run::{Executed, Exit};
 use crate::side::{A0, B0};
 use crate::stream::{self, Code, Complaint, Judgement, Leaves, Severity, Step, Strength};
-use crate::{Finding, FindingKind, Report};
+use crate::{Finding, FindingKind, PairOutcome};
 use rjcheck_semantics::forms::illegal_on_a0;
 use rjcheck_semantics::hazard::{Site, Start};
 use rjcheck_semantics::isa::{Op, Register, Vgpr};
@@ -78,8 +78,8 @@ fn describe_exit(exit: Exit) -> String {
 }
 
 /// What is wrong or unclear on `path`, should it be possible.
-pub fn judge(problem: &Problem, path: &Path<'_>) -> Report {
-    let (model, sides, mut report) = (&problem.model, &path.sides, Report::default());
+pub fn judge(problem: &Problem, path: &Path<'_>) -> PairOutcome {
+    let (model, sides, mut report) = (&problem.model, &path.sides, PairOutcome::default());
     for step in sides.a0.steps.iter().filter(|_| !problem.pair.is_embedded) {
         if let Some(fact) = illegal_on_a0(&step.instruction, model) {
             report.find(Finding::new(
@@ -143,7 +143,7 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> Report {
     report
 }
 
-fn word(model: &Model, judgement: Judgement, lines: &[Line; 2], report: &mut Report) {
+fn word(model: &Model, judgement: Judgement, lines: &[Line; 2], report: &mut PairOutcome) {
     report.assumptions |= judgement.assumptions;
     for complaint in judgement.complaints {
         let Complaint { fact, severity, .. } = complaint;
@@ -159,7 +159,7 @@ fn word(model: &Model, judgement: Judgement, lines: &[Line; 2], report: &mut Rep
 }
 
 /// An earlier load may still write any register that B0 leaves alone.
-fn borrowed_registers(model: &Model, [b0, a0]: &[Line; 2], report: &mut Report) {
+fn borrowed_registers(model: &Model, [b0, a0]: &[Line; 2], report: &mut PairOutcome) {
     let own: FxHashSet<_> = b0.steps.iter().flat_map(Executed::written).collect();
     let is_borrowed = |register: &Register| *register != Register::Mode && !own.contains(register);
     for step in a0.steps.iter().take_while(|step| step.instruction.op() != Op::S_WAIT_IDLE) {

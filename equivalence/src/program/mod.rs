@@ -26,6 +26,10 @@ mod validate;
 pub use image::{Image, Kernel, Referent, Relocation, Section};
 #[doc(hidden)]
 pub use launch::{Envelope, Symbol, envelope};
-pub use report::{Excerpt, Finding, Line, PairInput, Remark, Report, Summary, Tally};
+pub use report::{Excerpt, Finding, Line, PairInput, ProgramOutcome, Remark, Summary, Tally};
 pub use scan::{Item, KernelScan, Scan, Status, scan, scan_with_rules};
 pub use validate::{Mismatch, Validator};
+
+/// The first name of [`ProgramOutcome`].
+#[deprecated(since = "0.1.1", note = "renamed to `ProgramOutcome`")]
+pub type Report = ProgramOutcome;

@@ -10,7 +10,7 @@ use crate::{Counterexample, FindingKind, Grid, Verdict};
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
-pub struct Report {
+pub struct ProgramOutcome {
     pub verdict: Verdict,
     pub assumptions: BTreeSet<String>,
     /// The differences that were allowed.
@@ -105,9 +105,9 @@ pub struct Tally {
     pub undecided: usize,
 }
 
-impl Report {
+impl ProgramOutcome {
     /// Takes in the report on another pair of programs.
-    pub fn merge(&mut self, other: Report) {
+    pub fn merge(&mut self, other: ProgramOutcome) {
         if self.verdict == Verdict::Proved || other.verdict == Verdict::Refuted {
             self.verdict = other.verdict;
         }

@@ -13,7 +13,7 @@ use super::flow::only_aborts;
 use super::image::{Image, Kernel, Section};
 use super::launch::{self, Account, Envelope, Resources};
 use super::limits::Limits;
-use super::report::{Log, Remark, Report, Summary, Unmet};
+use super::report::{Log, ProgramOutcome, Remark, Summary, Unmet};
 use super::unit::{Objects, Outcome};
 use crate::side::B0;
 use crate::{FindingKind, Options, Verdict};
@@ -60,7 +60,7 @@ impl Validator {
         b0: &Image,
         a0: &Image,
         kernel: Option<&str>,
-    ) -> Result<Report, Mismatch> {
+    ) -> Result<ProgramOutcome, Mismatch> {
         self.validate_enveloped([b0, a0], [&Envelope::default(); 2], kernel)
     }
 
@@ -71,7 +71,7 @@ impl Validator {
         [b0, a0]: [&Image; 2],
         envelopes: [&Envelope; 2],
         kernel: Option<&str>,
-    ) -> Result<Report, Mismatch> {
+    ) -> Result<ProgramOutcome, Mismatch> {
         let options = self.prover.options();
         let (model, data) = (&options.model, DataMap::new(b0, a0));
         let limits = Limits::from_now(options);
@@ -176,7 +176,7 @@ impl Validator {
         let Log { findings, warnings, undecided, assumptions } = log;
         let assumptions = assumptions.iter().map(|fact| model.label(fact)).collect();
         let relaxations = self.prover.allow.names().collect();
-        Ok(Report {
+        Ok(ProgramOutcome {
             verdict,
             assumptions,
             relaxations,

@@ -9,7 +9,7 @@ use super::{Candidate, Covered, Parameter, Result, Rule, error};
 use crate::pair::Generality;
 use crate::solver::Effort;
 use crate::term::Terms;
-use crate::{Checker, Finding, FindingKind, Pair, Progress, Report, Verdict};
+use crate::{Checker, Finding, FindingKind, Pair, PairOutcome, Progress, Verdict};
 use rayon::prelude::*;
 use rjcheck_semantics::model::Stepping;
 use rustc_hash::FxHashSet;
@@ -46,7 +46,7 @@ pub struct ShapeCounts {
 #[non_exhaustive]
 pub struct RuleReport {
     /// The findings are those of `shape`; the assumptions are those of all shapes.
-    pub report: Report,
+    pub report: PairOutcome,
     /// The first shape with the rule's verdict.
     pub shape: String,
     /// That shape's preconditions.
@@ -65,7 +65,7 @@ struct Tally<'r> {
     /// The first shape with each verdict.
     first: BTreeMap<Verdict, Shape<'r>>,
     /// The assumptions of all shapes, the first reason for doubt, and the first finding of each kind.
-    summary: Report,
+    summary: PairOutcome,
     /// The A0 arms that some shape took.
     arms: Arms,
     /// The parameters of which only some values were checked.
@@ -126,7 +126,7 @@ impl<'r> Tally<'r> {
         if let Some(reason) = self.generalize(pass, &shape, &open, verdict)? {
             let names: Vec<_> =
                 open.iter().map(|&index| shape.rule.names[index].as_str()).collect();
-            let mut report = Report::default();
+            let mut report = PairOutcome::default();
             report.doubt(format!("{} could only be sampled: {reason}", names.join(" and ")));
             self.summarize(report, Some(&shape));
             self.sampled.extend(open);
@@ -199,7 +199,7 @@ impl<'r> Tally<'r> {
         )))
     }
 
-    fn summarize(&mut self, report: Report, shape: Option<&Shape>) {
+    fn summarize(&mut self, report: PairOutcome, shape: Option<&Shape>) {
         let placed =
             |text: String| shape.map_or(text.clone(), |shape| format!("{text} (shape {shape})"));
         self.summary.assumptions |= report.assumptions;
@@ -460,7 +460,7 @@ impl Rule {
     }
 
     /// Whether `report` has the verdict, and the kind of finding, that the rule declares.
-    pub fn expects(&self, report: &Report) -> bool {
+    pub fn expects(&self, report: &PairOutcome) -> bool {
         report.verdict() == self.expected.0
             && self.expected.1.is_none_or(|kind: FindingKind| report.has(kind))
     }

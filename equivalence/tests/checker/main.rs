@@ -9,7 +9,7 @@ mod prover;
 mod rules;
 mod values;
 
-use rjcheck_equivalence::{Checker, FindingKind, Fragment, Options, Pair, Report, Verdict};
+use rjcheck_equivalence::{Checker, FindingKind, Fragment, Options, Pair, PairOutcome, Verdict};
 
 /// A pair written with `|` between instructions, and flags as in `dead=v1 set=exec=1 allow=no-nans model=x=y`.
 fn pair(b0: &str, a0: &str, flags: &str) -> (Pair, Options) {
@@ -31,7 +31,7 @@ fn pair(b0: &str, a0: &str, flags: &str) -> (Pair, Options) {
     (pair, options)
 }
 
-fn check(b0: &str, a0: &str, flags: &str) -> Report {
+fn check(b0: &str, a0: &str, flags: &str) -> PairOutcome {
     let (pair, options) = pair(b0, a0, flags);
     Checker::new(options).check(&pair).unwrap()
 }
@@ -43,7 +43,7 @@ fn proved(b0: &str, a0: &str, flags: &str) {
 }
 
 #[track_caller]
-fn refuted(kind: FindingKind, b0: &str, a0: &str, flags: &str) -> Report {
+fn refuted(kind: FindingKind, b0: &str, a0: &str, flags: &str) -> PairOutcome {
     let report = check(b0, a0, flags);
     assert!(report.has(kind), "{a0}: {report:#?}");
     report

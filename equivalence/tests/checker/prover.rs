@@ -13,7 +13,7 @@ fn plainly(b0: &str, a0: &str, flags: &str) {
 
 #[test]
 fn a_report_proves_nothing_until_a_check_ends() {
-    assert_eq!(Report::default().verdict(), Verdict::Undecided);
+    assert_eq!(PairOutcome::default().verdict(), Verdict::Undecided);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::FindingKind::{Layout, Value};
 use super::*;
 
-fn witness(report: &Report) -> &str {
+fn witness(report: &PairOutcome) -> &str {
     &report.findings[0].counterexample.as_ref().unwrap().state
 }
 

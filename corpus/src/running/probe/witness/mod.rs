@@ -10,7 +10,9 @@ use super::catalog::ALL_LDS;
 use super::{Error, Probe};
 use crate::running::launch::{Cause, Fault};
 use crate::running::rows::{MAX_SCRATCH, OUTPUTS, Resources};
-use rjcheck_equivalence::{Cell, Checker, Finding, FindingKind, Pair, Precondition, Report, State};
+use rjcheck_equivalence::{
+    Cell, Checker, Finding, FindingKind, Pair, PairOutcome, Precondition, State,
+};
 use rjcheck_semantics::hwreg::banks_after;
 use rjcheck_semantics::isa::{
     AccessKind, Banks, Flow, MemoryKind, Operand, Register, Segment, Sgpr, Slot, Unit, Value,
@@ -317,7 +319,7 @@ impl Search<'_> {
     }
 }
 
-fn value_finding(report: &Report) -> Option<&Finding> {
+fn value_finding(report: &PairOutcome) -> Option<&Finding> {
     let mut findings = report.findings.iter();
     findings.find(|finding| finding.kind == FindingKind::Value && finding.counterexample.is_some())
 }
@@ -327,7 +329,7 @@ fn value_finding(report: &Report) -> Option<&Finding> {
 pub fn of_counterexample(
     checker: &Checker,
     pair: &Pair,
-    report: &Report,
+    report: &PairOutcome,
 ) -> Result<[Probe; 2], Error> {
     let (model, verdict) = (checker.options().model, report.verdict());
     let finding = value_finding(report).ok_or_else(|| {
