@@ -3,6 +3,7 @@
 use crate::InputError;
 use rjcheck_semantics::isa::{Register, Sgpr, Vgpr};
 use std::collections::BTreeSet;
+use std::fmt;
 use std::str::FromStr;
 
 /// Dead registers. It parses from a list such as `v20-v23,s[10:11],vcc_lo,scc,scratch`.
@@ -44,6 +45,23 @@ fn registers(item: &str) -> Option<Vec<Register>> {
             Some((a.0..=b.0).map(|n| Register::Sgpr(Sgpr(n))).collect())
         }
         _ => None,
+    }
+}
+
+impl fmt::Display for Dead {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let registers = Vec::from_iter(&self.registers);
+        let runs = registers.chunk_by(|a, b| match (a, b) {
+            (Register::Vgpr(a), Register::Vgpr(b)) => a.0 + 1 == b.0,
+            (Register::Sgpr(a), Register::Sgpr(b)) => *b < Sgpr::VCC_LO && a.0 + 1 == b.0,
+            _ => false,
+        });
+        let items = runs.map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
+        let items: Vec<_> = items.chain(self.scratch.then(|| "scratch".to_owned())).collect();
+        f.write_str(&items.join(","))
     }
 }
 

@@ -16,6 +16,7 @@ mod options;
 mod pair;
 mod precondition;
 pub mod program;
+mod reason;
 mod report;
 mod rule;
 mod sample;
@@ -24,6 +25,8 @@ mod solver;
 mod state;
 mod stream;
 mod term;
+#[doc(hidden)]
+pub mod threads;
 mod worklist;
 
 pub use dead::Dead;
@@ -31,6 +34,7 @@ pub use fragment::Fragment;
 pub use options::{Allow, Options, Relaxation};
 pub use pair::{Checker, Pair};
 pub use precondition::Precondition;
+pub use reason::ReasonKind;
 pub use report::{
     Counterexample, Finding, FindingKind, Grid, PairOutcome, Shown, TraceLine, Verdict,
 };
@@ -44,7 +48,7 @@ pub use rule::{Coverage, Covered, Rule, RuleReport, Shape, ShapeCounts};
 pub use solver::{Budget, Swept};
 #[doc(hidden)]
 pub use state::Cell;
-pub use state::State;
+pub use state::{Location, State};
 
 /// The first name of [`PairOutcome`].
 #[deprecated(since = "0.1.1", note = "renamed to `PairOutcome`")]

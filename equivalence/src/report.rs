@@ -1,6 +1,6 @@
 //! What a check found.
 
-use crate::Allow;
+use crate::{Allow, Location, ReasonKind};
 use rjcheck_semantics::model::{Fact, Facts, Stepping};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -97,6 +97,7 @@ impl Counterexample {
 #[non_exhaustive]
 pub struct Shown {
     pub place: String,
+    pub location: Location,
     pub bits: u32,
     /// The number or numbers that the bits stand for.
     pub reading: Option<String>,
@@ -130,6 +131,8 @@ pub struct PairOutcome {
     pub holds_under: Option<String>,
     /// For a refuted pair that is equal over the reals, the largest difference seen, in ULPs.
     pub regrouped_ulps: Option<u32>,
+    /// The kind of each of `undecided`.
+    pub(crate) kinds: Vec<ReasonKind>,
     /// Set by a check that ran to its end. Without it nothing is proved.
     pub(crate) is_complete: bool,
     /// Some instruction that ran has no semantics, or only approximate ones.
@@ -163,8 +166,16 @@ impl PairOutcome {
         }
     }
 
-    pub(crate) fn doubt(&mut self, reason: String) {
+    /// Why the check is not complete, with the kind of each reason.
+    #[doc(hidden)]
+    pub fn reasons(&self) -> impl Iterator<Item = (ReasonKind, String)> {
+        let kinds = self.kinds.iter().copied().chain(std::iter::repeat(ReasonKind::Unaccounted));
+        kinds.zip(self.undecided.iter().cloned())
+    }
+
+    pub(crate) fn doubt(&mut self, kind: ReasonKind, reason: String) {
         if !self.undecided.contains(&reason) {
+            self.kinds.push(kind);
             self.undecided.push(reason);
         }
     }

@@ -50,7 +50,66 @@ impl fmt::Display for Cell {
     }
 }
 
+/// Where a word of a witness is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Location {
+    /// One lane of v0 to v1023.
+    Vgpr {
+        index: u16,
+        lane: u8,
+    },
+    /// By the number that encodes it: 106 is VCC_LO, 125 is M0 and 126 is EXEC_LO.
+    Sgpr {
+        index: u8,
+    },
+    Scc,
+    Mode,
+    /// As it is after `epoch` events, such as barriers.
+    Lds {
+        address: u64,
+        epoch: u16,
+    },
+    Global {
+        address: u64,
+        epoch: u16,
+    },
+    Scratch {
+        address: u64,
+        lane: u8,
+    },
+    /// A hardware register, or what an event takes or gives. The text beside it says which.
+    Other,
+}
+
+impl Location {
+    pub(crate) fn of_register(register: Register, lane: u8) -> Location {
+        match register {
+            Register::Vgpr(vgpr) => Location::Vgpr { index: vgpr.0, lane },
+            Register::Sgpr(sgpr) => Location::Sgpr { index: sgpr.0 },
+            Register::Scc => Location::Scc,
+            Register::Mode => Location::Mode,
+        }
+    }
+}
+
 impl Cell {
+    pub(crate) fn location(self) -> Location {
+        match self {
+            Cell::Lane(vgpr, lane) => Location::of_register(Register::Vgpr(vgpr), lane),
+            Cell::Input(Input::Sgpr(sgpr)) => Location::Sgpr { index: sgpr.0 },
+            Cell::Input(Input::Scc) => Location::Scc,
+            Cell::Input(Input::Mode) => Location::Mode,
+            Cell::Memory { space, epoch, lane, address } => match space {
+                Space::Lds => Location::Lds { address, epoch },
+                Space::Global => Location::Global { address, epoch },
+                Space::Scratch => Location::Scratch { address, lane },
+            },
+            Cell::Input(_) | Cell::Reply { .. } | Cell::Parameter(_) => Location::Other,
+        }
+    }
+
     fn parse(text: &str) -> Option<Cell> {
         let mut parts = text.split('[');
         let head = parts.next()?;

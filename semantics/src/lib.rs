@@ -20,6 +20,8 @@ pub mod model;
 #[doc(hidden)]
 pub mod bits;
 #[doc(hidden)]
+pub mod cancel;
+#[doc(hidden)]
 pub mod descriptor;
 #[doc(hidden)]
 pub mod device;

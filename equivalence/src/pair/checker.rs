@@ -7,7 +7,7 @@ use super::shrink::shrink;
 use super::{Aim, Pair, Problem, modes, regroup};
 use crate::sample::{Hints, Sample};
 use crate::solver::{Bounds, Effort, Solver, Swept};
-use crate::{FindingKind, InputError, Options, PairOutcome, Progress, State};
+use crate::{FindingKind, InputError, Options, PairOutcome, Progress, ReasonKind, State};
 use std::cell::OnceCell;
 use std::ops::Range;
 
@@ -64,7 +64,8 @@ impl Checker {
                 shrink(&emulator, *aim, emulator.run(decision.entry(&problem, witness), true).read);
             match explain(&emulator, &decision.hints, *aim, &state) {
                 Some(finding) => report.find(finding),
-                None => report.doubt("internal error: a witness did not replay".into()),
+                None => report
+                    .doubt(ReasonKind::Internal, "internal error: a witness did not replay".into()),
             }
             if *aim == Aim::Value && !pair.is_embedded {
                 // These only add to a refutation, which should not wait long for them.
@@ -94,7 +95,8 @@ impl Checker {
             match summarize(emulator, &emulator.run(decision.entry(&problem, witness), false), *aim)
             {
                 Some(finding) => report.find(finding),
-                None => report.doubt("internal error: a witness did not replay".into()),
+                None => report
+                    .doubt(ReasonKind::Internal, "internal error: a witness did not replay".into()),
             }
         }
         Ok(report)
@@ -124,7 +126,7 @@ impl Checker {
             .filter_map(|&(aim, _)| explain(&emulator, &hints, aim, state))
             .for_each(|finding| report.find(finding));
         if report.findings.is_empty() {
-            report.doubt("this one entry state shows no difference".into());
+            report.doubt(ReasonKind::Sampled, "this one entry state shows no difference".into());
         }
         Ok(report)
     }

@@ -10,7 +10,7 @@ use super::{Aim, Checker, Pair, Problem, stream};
 use crate::sample::{Hints, Sample};
 use crate::solver::Effort;
 use crate::term::{Symbolic, Terms};
-use crate::{InputError, PairOutcome, State};
+use crate::{InputError, PairOutcome, ReasonKind, State};
 use bumpalo::Bump;
 use rayon::prelude::*;
 use rjcheck_semantics::isa::{Segment, Unit};
@@ -69,7 +69,9 @@ impl Checker {
         let terms = Terms::new(&arena);
         let paths = explore(Symbolic { terms: &terms, regroup: problem.regroups() }, problem);
         if !paths.is_complete {
-            decision.report.doubt(format!("the pair has more than {MAX_PATHS} paths"));
+            decision
+                .report
+                .doubt(ReasonKind::Limit, format!("the pair has more than {MAX_PATHS} paths"));
         }
         // No proof can come of some of the paths, so they only get what may refute them soon.
         let effort = if paths.is_complete { problem.effort } else { Effort::Brief };
@@ -96,9 +98,9 @@ impl Checker {
                 if effort == Effort::Full && !doubts.is_empty() && !is_refuted {
                     doubts = self.solve(&emulator, &terms, &paths, &open, effort, &mut decision);
                 }
-                doubts.into_iter().for_each(|reason| decision.report.doubt(reason));
+                doubts.into_iter().for_each(|(kind, reason)| decision.report.doubt(kind, reason));
             } else if decision.witnesses.is_empty() {
-                decision.report.doubt("z3 ran out of its budget".into());
+                decision.report.doubt(ReasonKind::Solver, "z3 ran out of its budget".into());
             }
         }
         if decision.shows(Aim::Value)
@@ -146,10 +148,13 @@ impl Checker {
                 Outcome::Unknown(reason) => {
                     let findings = std::mem::take(&mut found.findings);
                     findings.iter().for_each(|finding| {
-                        found.doubt(format!(
-                            "on a path that may be impossible ({reason}), {}",
-                            finding.message
-                        ))
+                        found.doubt(
+                            ReasonKind::Solver,
+                            format!(
+                                "on a path that may be impossible ({reason}), {}",
+                                finding.message
+                            ),
+                        )
                     });
                 }
             }
@@ -158,11 +163,11 @@ impl Checker {
                     "B0 line {line} is reached, but encodes no instruction"
                 )));
             }
+            found.reasons().for_each(|(kind, reason)| report.doubt(kind, reason));
             found.findings.into_iter().for_each(|finding| report.find(finding));
             found.warnings.into_iter().for_each(|warning| report.warn(warning));
             report.routes.append(&mut found.routes);
             report.assumptions |= found.assumptions;
-            found.undecided.into_iter().for_each(|reason| report.doubt(reason));
             for side in [&path.sides.b0, &path.sides.a0] {
                 report.assumptions |= side.wave.assumptions;
                 report.lacks_semantics |=
@@ -192,7 +197,10 @@ impl Checker {
             )));
         }
         if !reached && is_complete {
-            report.doubt("no entry state was found that meets the preconditions".into());
+            report.doubt(
+                ReasonKind::Solver,
+                "no entry state was found that meets the preconditions".into(),
+            );
         }
         report.assumptions.insert(Fact::InFlight);
         Ok(kept)
@@ -223,9 +231,11 @@ impl Checker {
                 let sample = Sample::new(number, &decision.hints, emulator.problem.regroups());
                 emulator.run(Entry::Sample(sample), false).fault(aim).is_some()
             };
-            let found = (0..samples.min(FIRST_SAMPLES))
-                .find(shows)
-                .or_else(|| (FIRST_SAMPLES..samples).into_par_iter().find_first(shows));
+            let found = (0..samples.min(FIRST_SAMPLES)).find(shows).or_else(|| {
+                crate::threads::pooled(|| {
+                    (FIRST_SAMPLES..samples).into_par_iter().find_first(shows)
+                })
+            });
             decision.witnesses.extend(found.map(|number| (aim, Witness::Sample(number))));
         }
     }
@@ -239,7 +249,7 @@ impl Checker {
         open: &[Failure],
         effort: Effort,
         decision: &mut Decision,
-    ) -> Vec<String> {
+    ) -> Vec<(ReasonKind, String)> {
         let settled = |decision: &Decision, failure: &Failure| match failure {
             Failure::Finding(aim) => decision.shows(*aim),
             // A refuted pair stays refuted.
@@ -257,13 +267,14 @@ impl Checker {
                 }
                 let reason = match (prover.prove(&claim), &failure) {
                     (Outcome::Proved, _) => continue,
-                    (_, Failure::Doubt(reason)) => reason.clone(),
-                    (Outcome::Unknown(reason), _) => reason,
+                    (_, Failure::Doubt(reason)) => (ReasonKind::Unmodelled, reason.clone()),
+                    (Outcome::Unknown(reason), _) => (ReasonKind::Solver, reason),
                     (Outcome::Doubted(states), &Failure::Finding(aim)) => {
                         let product = prover.opaque_part(&claim) == Some(PRODUCT);
                         let state = replaying(emulator, &decision.hints, aim, states, product);
                         decision.witnesses.extend(state.map(|state| (aim, Witness::Solved(state))));
-                        why_no_replay(emulator.problem, path, &prover, &claim, open)
+                        let reason = why_no_replay(emulator.problem, path, &prover, &claim, open);
+                        (ReasonKind::Opaque, reason)
                     }
                 };
                 doubts.push((failure, reason));

@@ -8,7 +8,7 @@ use super::run::{Executed, Run};
 use crate::sample::{Hints, Use};
 use crate::side::{A0, B0};
 use crate::state::{Cell, State};
-use crate::{Counterexample, Finding, FindingKind, Shown, TraceLine};
+use crate::{Counterexample, Finding, FindingKind, Location, Shown, TraceLine};
 use rjcheck_semantics::float::{E5M3, F32, Format};
 use rjcheck_semantics::hwreg::FLOAT_FIELDS;
 use rjcheck_semantics::isa::{AccessKind, Modifier, Register};
@@ -46,7 +46,7 @@ fn given(cell: Cell, bits: u32, hints: &Hints) -> Shown {
         }
         _ => None,
     };
-    Shown { place: cell.to_string(), bits, reading }
+    Shown { place: cell.to_string(), location: cell.location(), bits, reading }
 }
 
 /// The format of the codes that `step` packs, if it does.
@@ -160,8 +160,13 @@ fn account(trial: &Trial, fault: Fault, emulator: &Emulator) -> Account {
                 Some(format) => numbers(format, bits),
                 None => (bits as i32).to_string(),
             };
+            let location = match check.place {
+                Place::Register(register) => Location::of_register(register, lane as u8),
+                _ => Location::Other,
+            };
             let results = [check.b0[lane], check.a0[lane]].map(|bits| Shown {
                 place: place.clone(),
+                location,
                 bits,
                 reading: Some(reading(bits)),
             });
@@ -184,8 +189,10 @@ fn account(trial: &Trial, fault: Fault, emulator: &Emulator) -> Account {
             let when = memory
                 .event
                 .map_or(String::new(), |event| format!(" before {}", event_name(event)));
+            let epoch = memory.event.unwrap_or(b0.log.events.len()) as u16;
             let shown = |byte: u8| Shown {
                 place: place.clone(),
+                location: Cell::Memory { space: memory.space, epoch, lane, address }.location(),
                 bits: byte.into(),
                 reading: Some(byte.to_string()),
             };

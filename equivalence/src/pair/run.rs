@@ -130,6 +130,7 @@ pub fn run<D: Domain, B: Backend<D>>(
     let mut visited = vec![0u32; fragment.words().len()];
     let mut arms = (!program.merged.is_empty()).then(Arms::default);
     let exit = loop {
+        rjcheck_semantics::cancel::checkpoint();
         if let Some(arms) = &mut arms {
             arms.advance(domain, steps.len(), &mut offset, &mut wave, &mut world);
         }

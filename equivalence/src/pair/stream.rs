@@ -6,7 +6,7 @@ use super::paths::Path;
 use super::run::{Executed, Exit};
 use crate::side::{A0, B0};
 use crate::stream::{self, Code, Complaint, Judgement, Leaves, Severity, Step, Strength};
-use crate::{Finding, FindingKind, PairOutcome};
+use crate::{Finding, FindingKind, PairOutcome, ReasonKind};
 use rjcheck_semantics::forms::illegal_on_a0;
 use rjcheck_semantics::hazard::{Site, Start};
 use rjcheck_semantics::isa::{Op, Register, Vgpr};
@@ -90,11 +90,11 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> PairOutcome {
         }
     }
     for (side, name) in [(&sides.b0, "B0"), (&sides.a0, "A0")] {
-        side.stops
-            .iter()
-            .for_each(|&(step, stop)| report.doubt(format!("{} {stop}", side.steps[step])));
+        side.stops.iter().for_each(|&(step, stop)| {
+            report.doubt(ReasonKind::Unmodelled, format!("{} {stop}", side.steps[step]))
+        });
         if let Exit::Loops(line) = side.exit {
-            report.doubt(format!(
+            report.doubt(ReasonKind::Limit, format!(
                 "{name} line {line} is in a loop that is not shown to end within {} turns (--unroll)",
                 problem.unroll
             ));
@@ -152,7 +152,7 @@ fn word(model: &Model, judgement: Judgement, lines: &[Line; 2], report: &mut Pai
             Severity::Inherited => {
                 report.warn(Finding::new(FindingKind::Hazard, Some(fact), message))
             }
-            Severity::Doubt => report.doubt(message),
+            Severity::Doubt => report.doubt(ReasonKind::Unaccounted, message),
             Severity::Fault => report.find(Finding::new(FindingKind::Hazard, Some(fact), message)),
         }
     }

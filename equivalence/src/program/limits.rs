@@ -28,6 +28,7 @@ impl Limits {
 
     /// Whether work that holds this many `nodes` may go on.
     pub fn check(self, nodes: usize) -> Result<(), Exceeded> {
+        rjcheck_semantics::cancel::checkpoint();
         match self.deadline {
             _ if nodes as u64 > self.nodes => Err(Exceeded::Memory),
             Some(deadline) if deadline <= Instant::now() => Err(Exceeded::Time),

@@ -6,7 +6,7 @@ use std::fmt;
 use rjcheck_semantics::model::Facts;
 use serde::Serialize;
 
-use crate::{Counterexample, FindingKind, Grid, Verdict};
+use crate::{Counterexample, FindingKind, Grid, ReasonKind, Verdict};
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -52,6 +52,9 @@ pub struct Remark {
     pub counterexample: Option<Counterexample>,
     /// The witness agrees with all that is known at the site, but was not run from the kernel's entry.
     pub local: bool,
+    /// Only a remark on what is undecided has one.
+    #[serde(skip)]
+    pub reason: ReasonKind,
     /// The site as input for `rjcheck pair`, if it is a rewritten region.
     #[serde(skip)]
     pub pair: Option<PairInput>,

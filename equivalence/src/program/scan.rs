@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 use rjcheck_semantics::forms;
@@ -107,7 +108,7 @@ impl Scan {
 
 /// The rule that mends `instruction` where it breaks `fact`: one of the user's `own`, or else a bundled one.
 fn covering_rule(
-    own: &'static [Rule],
+    own: &[Rule],
     fact: Fact,
     instruction: &Instruction,
     banks: Banks,
@@ -131,8 +132,18 @@ fn covering_rule(
         Clause,
     ];
     let bundled = Rule::covering(instruction.opcode()).filter(|_| MENDED.contains(&fact));
+    let bundled = bundled.map(|rule| -> &Rule { rule });
     let mut rules = own.iter().filter(|rule| rule.expected() == Verdict::Proved).chain(bundled);
-    rules.find(|rule| rule.accepts(instruction, banks)).map(Rule::name)
+    rules.find(|rule| rule.accepts(instruction, banks)).map(|rule| lasting(rule.name()))
+}
+
+/// An item outlives the rule that it names, so each distinct name is kept once, for good.
+fn lasting(name: &str) -> &'static str {
+    static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+    let kept = names.get(name).copied().unwrap_or_else(|| name.to_owned().leak());
+    names.insert(kept);
+    kept
 }
 
 /// How many kernels are scanned at once.
@@ -180,7 +191,7 @@ pub fn scan_with_rules(
     image: &Image,
     model: &Model,
     kernel: Option<&str>,
-    rules: &'static [Rule],
+    rules: &[Rule],
 ) -> Result<Scan, Mismatch> {
     let mut pointers: BTreeSet<_> = image.code_pointers().collect();
     let (mut scan, mut seen, mut told) =
@@ -210,7 +221,9 @@ pub fn scan_with_rules(
         let surveys = batch
             .par_iter()
             .map(|&kernel| survey(image, model, rules, Root::Kernel(kernel), &pointers));
-        for (kernel, mut survey) in batch.iter().zip(surveys.collect::<Vec<_>>()) {
+        for (kernel, mut survey) in
+            batch.iter().zip(crate::threads::pooled(|| surveys.collect::<Vec<_>>()))
+        {
             survey.reaches.into_iter().for_each(|reach| add(&kernel.name, reach, true));
             pointers.append(&mut survey.escaped);
             has_open_call |= survey.assumptions.contains(Fact::IndirectTargets);
@@ -241,7 +254,7 @@ pub fn scan_with_rules(
 fn survey(
     image: &Image,
     model: &Model,
-    rules: &'static [Rule],
+    rules: &[Rule],
     root: Root,
     labels: &BTreeSet<u64>,
 ) -> Survey {
@@ -286,7 +299,7 @@ fn doubt(side: Side, id: NodeId, is_open: bool) -> Option<&'static str> {
     }
 }
 
-fn inspect(side: Side, model: &Model, rules: &'static [Rule]) -> Survey {
+fn inspect(side: Side, model: &Model, rules: &[Rule]) -> Survey {
     let graph = side.graph;
     let mut reaches: Vec<_> = graph.roots.iter().map(|_| Reach::default()).collect();
     let mut add = |id: NodeId, cause: NodeId, item: Item| {

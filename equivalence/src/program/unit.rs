@@ -103,7 +103,10 @@ impl Objects<'_> {
                 Ok((_, more)) => copies = more,
                 Err(exceeded) => {
                     let log = Log {
-                        undecided: vec![Remark::new(exceeded.to_string())],
+                        undecided: vec![Remark {
+                            reason: crate::ReasonKind::Limit,
+                            ..Remark::new(exceeded.to_string())
+                        }],
                         ..Log::default()
                     };
                     return Outcome {

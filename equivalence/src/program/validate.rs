@@ -72,6 +72,15 @@ impl Validator {
         envelopes: [&Envelope; 2],
         kernel: Option<&str>,
     ) -> Result<ProgramOutcome, Mismatch> {
+        crate::threads::pooled(|| self.account_for([b0, a0], envelopes, kernel))
+    }
+
+    fn account_for(
+        &self,
+        [b0, a0]: [&Image; 2],
+        envelopes: [&Envelope; 2],
+        kernel: Option<&str>,
+    ) -> Result<ProgramOutcome, Mismatch> {
         let options = self.prover.options();
         let (model, data) = (&options.model, DataMap::new(b0, a0));
         let limits = Limits::from_now(options);

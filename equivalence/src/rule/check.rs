@@ -9,7 +9,7 @@ use super::{Candidate, Covered, Parameter, Result, Rule, error};
 use crate::pair::Generality;
 use crate::solver::Effort;
 use crate::term::Terms;
-use crate::{Checker, Finding, FindingKind, Pair, PairOutcome, Progress, Verdict};
+use crate::{Checker, Finding, FindingKind, Pair, PairOutcome, Progress, ReasonKind, Verdict};
 use rayon::prelude::*;
 use rjcheck_semantics::model::Stepping;
 use rustc_hash::FxHashSet;
@@ -127,7 +127,10 @@ impl<'r> Tally<'r> {
             let names: Vec<_> =
                 open.iter().map(|&index| shape.rule.names[index].as_str()).collect();
             let mut report = PairOutcome::default();
-            report.doubt(format!("{} could only be sampled: {reason}", names.join(" and ")));
+            report.doubt(
+                ReasonKind::Sampled,
+                format!("{} could only be sampled: {reason}", names.join(" and ")),
+            );
             self.summarize(report, Some(&shape));
             self.sampled.extend(open);
         }
@@ -203,8 +206,10 @@ impl<'r> Tally<'r> {
         let placed =
             |text: String| shape.map_or(text.clone(), |shape| format!("{text} (shape {shape})"));
         self.summary.assumptions |= report.assumptions;
-        if self.summary.undecided.is_empty() {
-            self.summary.undecided.extend(report.undecided.into_iter().take(1).map(placed));
+        if let Some((kind, reason)) = report.reasons().next()
+            && self.summary.undecided.is_empty()
+        {
+            self.summary.doubt(kind, placed(reason));
         }
         if self.summary.warnings.is_empty() {
             self.summary.warnings = report.warnings;
@@ -374,10 +379,12 @@ impl Pass<'_> {
                 None => Ok(tally),
             }
         };
-        (0..count)
-            .into_par_iter()
-            .fold(|| Ok(Tally::default()), add)
-            .reduce(|| Ok(Tally::default()), |earlier, later| Ok(earlier?.merge(later?)))
+        crate::threads::pooled(|| {
+            (0..count)
+                .into_par_iter()
+                .fold(|| Ok(Tally::default()), add)
+                .reduce(|| Ok(Tally::default()), |earlier, later| Ok(earlier?.merge(later?)))
+        })
     }
 }
 
@@ -414,9 +421,11 @@ impl Checker {
             .collect();
         report.findings.extend(other_kinds);
         if report.undecided.is_empty() {
-            report.undecided = tally.summary.undecided;
+            (report.undecided, report.kinds) = (tally.summary.undecided, tally.summary.kinds);
         }
-        report.undecided.extend(plan.gaps.iter().cloned().chain(rule.unreached(&shapes)?));
+        for gap in plan.gaps.iter().cloned().chain(rule.unreached(&shapes)?) {
+            report.doubt(ReasonKind::Sampled, gap);
+        }
         // A refutation ends the search of a family, and so may leave arms out.
         for &(start, end) in arms.difference(&tally.arms).filter(|_| tally.counts.refuted == 0) {
             let (line, text) =

@@ -187,6 +187,7 @@ impl<'r> Shape<'r> {
     /// The B0 code, or `None` if there is no such instruction. An expression that fails is a fault
     /// of the rule, unless a `where` turns the shape down.
     pub(super) fn candidate(&self) -> Result<Option<Fragment>> {
+        rjcheck_semantics::cancel::checkpoint();
         match self.expand(&self.rule.b0, Vgprs::Physical) {
             Ok(expansion) => Ok(self.encode_b0(&expansion).ok()),
             Err(_) if self.is_excluded()? => Ok(None),

@@ -2,11 +2,14 @@
 
 use super::query::Query;
 use crate::Options;
+use rjcheck_semantics::cancel;
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 use z3::{Config, Params, SatResult, Solver, ast::BV};
 
 /// A first try gets this share of the budget.
 const BRIEF_SHARE: u32 = 12;
+const CANCEL_POLL: Duration = Duration::from_millis(20);
 
 /// How much z3 may spend on one query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,21 +78,39 @@ pub enum Answer {
     Unknown(String),
 }
 
+/// Does `work` in this thread's z3 context, and interrupts z3 if the thread's flag is raised.
+fn interruptible<R>(work: impl FnOnce() -> R) -> R {
+    let Some(flag) = cancel::Flag::current() else { return work() };
+    let (context, (running, done)) = (z3::Context::thread_local(), channel::<()>());
+    let handle = context.handle();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while done.recv_timeout(CANCEL_POLL) == Err(RecvTimeoutError::Timeout) {
+                if flag.is_raised() {
+                    handle.interrupt();
+                }
+            }
+        });
+        let _running = running;
+        work()
+    })
+}
+
 /// z3, holding one query.
-struct Session {
+struct Loaded {
     solver: Solver,
     inputs: Vec<BV>,
     bounds: Bounds,
 }
 
-impl Session {
+impl Loaded {
     /// Each has a context of its own, so that no answer depends on earlier queries.
     fn with<R: Send + Sync>(
         query: &Query,
         bounds @ Bounds { budget, memory }: Bounds,
-        work: impl FnOnce(&Session) -> R + Send + Sync,
+        work: impl FnOnce(&Loaded) -> R + Send + Sync,
     ) -> R {
-        z3::with_z3_config(&Config::new(), || {
+        let result = z3::with_z3_config(&Config::new(), || {
             let solver = Solver::new_for_logic("QF_BV").unwrap_or_default();
             let mut params = Params::new();
             params.set_u32("rlimit", budget.resources.max(1));
@@ -100,8 +121,11 @@ impl Session {
             solver.set_params(&params);
             solver.from_string(query.to_smt());
             let inputs = query.inputs().map(|id| BV::new_const(format!("x{id}"), 32)).collect();
-            work(&Session { solver, inputs, bounds })
-        })
+            interruptible(|| work(&Loaded { solver, inputs, bounds }))
+        });
+        // An interrupted z3 says "unknown", which must not be remembered as the answer.
+        cancel::checkpoint();
+        result
     }
 
     fn check(&self) -> Answer {
@@ -137,14 +161,14 @@ impl Session {
 
 impl Query {
     pub fn ask_z3(&self, bounds: Bounds) -> Answer {
-        Session::with(self, bounds, Session::check)
+        Loaded::with(self, bounds, Loaded::check)
     }
 
     /// From any `inputs` that satisfy the query to the first that do, in dictionary order. Which
     /// model z3 gives depends on its version; this does not. It is `None` if the budget runs out.
     pub fn least(&self, mut inputs: Vec<u32>, bounds: Bounds) -> Option<Vec<u32>> {
         let start = Instant::now();
-        Session::with(self, bounds, |session| {
+        Loaded::with(self, bounds, |session| {
             for index in 0..inputs.len() {
                 let (mut least, mut turn) = (0, 0);
                 while least < inputs[index] {

@@ -133,6 +133,7 @@ impl Solver {
     }
 
     pub fn answer(&self, query: &Query, effort: Effort, deadline: Option<Instant>) -> Answer {
+        rjcheck_semantics::cancel::checkpoint();
         let bounds = || self.bounds.until(deadline);
         let kept = |memo: &Memo<Answer>, make: &dyn Fn() -> Answer| {
             let answer = memo.get_or_make(query, make);

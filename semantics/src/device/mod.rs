@@ -167,6 +167,7 @@ impl Emulator {
         }
 
         while !running.is_empty() {
+            crate::cancel::checkpoint();
             let before = statistics.instructions;
             for Running { wave, seat, backlog, next, last } in &mut running {
                 let workgroup = &mut workgroups[seat.workgroup];

@@ -52,6 +52,11 @@ impl<'a> Objects<'a> {
         Ok(objects)
     }
 
+    /// As [`Contents::objects`], for bytes that are in no file.
+    pub fn in_memory(bytes: &'a [u8]) -> Result<Self, Error> {
+        Ok(Self::all(bytes, None)?.supported())
+    }
+
     /// Those for gfx1250. If there is none, the one item is an error that says what there is.
     pub(super) fn supported(self) -> Self {
         Self { left_out: Some(BTreeSet::new()), ..self }

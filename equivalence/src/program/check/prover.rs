@@ -12,7 +12,8 @@ use super::obligation::Obligation;
 use crate::pair::Route;
 use crate::program::limits::Limits;
 use crate::{
-    Allow, Budget, Checker, Dead, Finding, FindingKind, Options, Pair, Precondition, Verdict,
+    Allow, Budget, Checker, Dead, Finding, FindingKind, Options, Pair, Precondition, ReasonKind,
+    Verdict,
 };
 
 /// The share of z3's budget that a region gets which is only a guess.
@@ -40,6 +41,7 @@ pub enum Answer {
     Refuted(Vec<Finding>),
     /// With `is_sampled`, every instruction has exact semantics, and no sample told the sides apart.
     Undecided {
+        kind: ReasonKind,
         reason: String,
         is_sampled: bool,
     },
@@ -156,7 +158,11 @@ impl Prover {
         {
             Ok(report) => report,
             Err(error) => {
-                return Answer::Undecided { reason: error.to_string(), is_sampled: false };
+                return Answer::Undecided {
+                    kind: ReasonKind::Unaccounted,
+                    reason: error.to_string(),
+                    is_sampled: false,
+                };
             }
         };
         match report.verdict() {
@@ -172,6 +178,7 @@ impl Prover {
             }
             Verdict::Refuted => Answer::Refuted(report.findings),
             Verdict::Undecided => Answer::Undecided {
+                kind: report.kinds.first().copied().unwrap_or_default(),
                 reason: report.undecided.join("; "),
                 is_sampled: !report.lacks_semantics,
             },

@@ -79,8 +79,11 @@ impl Bridge {
     }
 
     pub fn new(case: &Case, analyses: &mut Analyses, spans: [Span; 2], trial: Trial) -> Bridge {
-        let undecided =
-            |reason: &str| Answer::Undecided { reason: reason.to_owned(), is_sampled: false };
+        let undecided = |reason: &str| Answer::Undecided {
+            kind: crate::ReasonKind::Unaccounted,
+            reason: reason.to_owned(),
+            is_sampled: false,
+        };
         let live = analyses.liveness.before(spans[B0].exit);
         let written = written(analyses, &spans, &live);
         let answer = match obstacle(case, &spans) {

@@ -261,7 +261,11 @@ impl Walk {
                         }
                         stride.action = self.take(*bridge, stride.at);
                     }
-                    Proposal::Stop(reason) => return Err(case.remark(stride.at, reason).doubts()),
+                    Proposal::Stop(message) => {
+                        let mut remark = case.remark(stride.at, message);
+                        remark.reason = crate::ReasonKind::Limit;
+                        return Err(remark.doubts());
+                    }
                     _ => stride.action = Action::Stuck,
                 }
             } else if b0[b0_id].kind != Kind::Work {

@@ -14,7 +14,7 @@ use crate::program::report::{Log, Remark, Tally};
 use crate::program::search::{needs_rewrite, private_inputs};
 use crate::side::{A0, B0};
 use crate::stream::is_observed;
-use crate::{FindingKind, Verdict};
+use crate::{FindingKind, ReasonKind, Verdict};
 
 /// For each failed region, a register in which A0 may pass a value to or from another region. The
 /// prover saw only one half of that.
@@ -138,7 +138,11 @@ pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log)
             }
             (Answer::Proved { .. }, _) => continue,
         };
-        log.add(remark(reason).doubts());
+        let kind = match *bridge.answer {
+            Answer::Undecided { kind, .. } => kind,
+            _ => ReasonKind::Unaccounted,
+        };
+        log.add(Remark { reason: kind, ..remark(reason) }.doubts());
         sites.count(Verdict::Undecided, 1);
     }
     sites

@@ -132,11 +132,13 @@ impl<'a> Sweep<'a> {
         let chunks = self.inputs() / size;
         // Tasks go out one by one, so that no thread is left with a long tail.
         let tasks = (0..chunks.div_ceil(TASK) as usize).into_par_iter().with_max_len(1);
-        let counter = tasks.map(|task| task as u64).find_map_first(|task| {
+        let search = |task: u64| {
             let range = task * TASK..chunks.min((task + 1) * TASK);
             progress.advance((range.end - range.start) * size);
             self.search(range, size)
-        })?;
+        };
+        let counter =
+            crate::threads::pooled(|| tasks.map(|task| task as u64).find_map_first(search))?;
         Some(self.inputs_at(counter))
     }
 
@@ -161,6 +163,7 @@ impl<'a> Sweep<'a> {
     fn search(&self, chunks: std::ops::Range<u64>, size: u64) -> Option<u64> {
         let mut blocks = Blocks::new(&self.fields, size);
         chunks.map(|number| number * size).find_map(|start| {
+            rjcheck_semantics::cancel::checkpoint();
             blocks.search(&chunk::program(self.steps, &self.fields, start, size), start)
         })
     }
