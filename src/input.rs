@@ -1,117 +1,127 @@
-//! Text files, and errors that point into them.
+//! Code, a rule or a code object, in any of the forms that a caller may hold it.
 
-use crate::outcome::Failure;
-use codespan_reporting::diagnostic::{Diagnostic, Label};
-use codespan_reporting::files::SimpleFile;
-use codespan_reporting::term;
-use rjcheck_semantics::isa::{Instruction, SyntaxError, function_text};
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
+use crate::source::Source;
+use crate::{Error, Result};
+use rjcheck_corpus::container::Contents;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
 
-/// The largest text file that is read.
-const MAX_BYTES: u64 = 16 << 20;
-/// A longer line is not quoted in an error, and a longer message is cut.
-const MAX_SHOWN: usize = 1000;
-
-pub struct Source {
-    pub name: String,
-    pub text: String,
+/// What a question is about. It is made by `into()`:
+///
+/// | From | As code | As a rule | As a code object |
+/// |---|---|---|---|
+/// | `&str`, `String` | assembly | a rule's text; or, on one line, a bundled name or a path | a path |
+/// | `&[u32]`, `Vec<u32>`, `[u32; N]` | instruction words | | |
+/// | `&[u8]`, `Vec<u8>` | little-endian words, unless it is plain text | a rule's text | its bytes |
+/// | `&Path`, `PathBuf` | a file of any of those | a rule file | a file, or for a scan a folder |
+#[derive(Clone, Debug)]
+pub struct Input {
+    name: Option<String>,
+    pub(crate) content: Content,
 }
 
-fn are_instructions(mut words: &[u32]) -> bool {
-    while let Ok(instruction) = Instruction::decode(words) {
-        words = &words[instruction.words().len()..];
-    }
-    words.is_empty()
+#[derive(Clone, Debug)]
+pub(crate) enum Content {
+    Text(String),
+    Words(Vec<u32>),
+    Bytes(Vec<u8>),
+    Path(PathBuf),
 }
 
-impl Source {
-    /// Reads `path`, or standard input for `-`.
-    pub fn read(path: &Path) -> Result<Source, Failure> {
-        let (name, bytes) = Source::bytes(path)?;
-        Source::of_text(name, &bytes)
+macro_rules! inputs {
+    ($($variant:ident: $($from:ty),+;)*) => {$($(
+        impl From<$from> for Input {
+            fn from(content: $from) -> Input {
+                Input { name: None, content: Content::$variant(content.into()) }
+            }
+        }
+    )+)*};
+}
+
+inputs! {
+    Text: &str, &String, String;
+    Words: &[u32], Vec<u32>;
+    Bytes: &[u8], Vec<u8>;
+    Path: &Path, &PathBuf, PathBuf;
+}
+
+impl<const N: usize> From<[u32; N]> for Input {
+    fn from(words: [u32; N]) -> Input {
+        Vec::from(words).into()
+    }
+}
+
+impl From<Source> for Input {
+    fn from(source: Source) -> Input {
+        Input::from(source.text).named(source.name)
+    }
+}
+
+/// The bytes of a file that holds code objects.
+pub(crate) enum Binary<'a> {
+    File(Contents),
+    Memory(&'a [u8]),
+}
+
+impl Deref for Binary<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        match self {
+            Binary::File(contents) => contents,
+            Binary::Memory(bytes) => bytes,
+        }
+    }
+}
+
+impl Input {
+    /// Gives it the name that reports and errors call it by. A file goes by its path.
+    #[must_use]
+    pub fn named(self, name: impl Into<String>) -> Input {
+        Input { name: Some(name.into()), ..self }
     }
 
-    /// As `read`, for code. A raw binary becomes a line for each word.
-    pub fn read_code(path: &Path) -> Result<Source, Failure> {
-        let (name, bytes) = Source::bytes(path)?;
-        if bytes.starts_with(b"\x7fELF") {
-            let cure = "`rjcheck object` compares code objects, and `run --kernel` runs one";
-            return Err(Failure::new(format!("{name} is not UTF-8 text but an ELF file: {cure}")));
+    pub(crate) fn name_or(&self, role: &str) -> String {
+        match &self.content {
+            Content::Path(path) => path.display().to_string(),
+            _ => self.name.as_deref().unwrap_or(role).to_owned(),
         }
-        let (words, rest) = bytes.as_chunks();
-        let words: Vec<_> = words.iter().copied().map(u32::from_le_bytes).collect();
-        let is_named = path.extension().is_some_and(|extension| extension == "bin");
-        if is_named && !rest.is_empty() {
-            return Err(Failure::new(format!("{name}: its length is not a multiple of 4 bytes")));
-        } else if is_named || rest.is_empty() && bytes.contains(&0) && are_instructions(&words) {
-            let text = words.iter().map(|word| format!("{word:08x}\n")).collect();
-            return Ok(Source { name, text });
-        }
-        Source::of_text(name, &bytes)
     }
 
-    /// Gives `assemble` the code: all of it, or one function of a compiler's file.
-    pub fn assembled<T>(
-        &self,
-        function: Option<&str>,
-        assemble: impl FnOnce(&str) -> Result<T, SyntaxError>,
-    ) -> Result<T, Failure> {
-        let code = function_text(&self.text, function).and_then(|text| assemble(&text));
-        code.map_err(|error| self.failure(&error))
+    /// Words become text too, a line each, so that a report's line numbers count them.
+    pub(crate) fn code(&self, role: &str) -> Result<Source> {
+        let name = self.name_or(role);
+        match &self.content {
+            Content::Path(path) => Source::read_code(path),
+            Content::Text(text) => Source::of_text(name, text.as_bytes()),
+            Content::Words(words) => Source::of_words(name, words),
+            Content::Bytes(bytes) => {
+                let is_plain = |c: char| !c.is_control() || c.is_ascii_whitespace();
+                let is_text = str::from_utf8(bytes).is_ok_and(|text| text.chars().all(is_plain));
+                Source::of_code(name, bytes, !is_text)
+            }
+        }
     }
 
-    fn bytes(path: &Path) -> Result<(String, Vec<u8>), Failure> {
-        let from_stdin = path == Path::new("-");
-        let name = if from_stdin { "standard input".into() } else { path.display().to_string() };
-        let mut bytes = Vec::new();
-        let mut read = |reader: &mut dyn Read| reader.take(MAX_BYTES + 1).read_to_end(&mut bytes);
-        let length = if from_stdin {
-            read(&mut io::stdin())
-        } else {
-            File::open(path).and_then(|mut file| read(&mut file))
-        };
-        if length.map_err(|error| Failure::new(format!("{name}: {error}")))? as u64 > MAX_BYTES {
-            return Err(Failure::new(format!(
-                "{name} is larger than the limit of {} MiB",
-                MAX_BYTES >> 20
-            )));
+    /// The file that holds the code objects, unless they are in memory.
+    pub(crate) fn binary_path(&self) -> Option<&Path> {
+        match &self.content {
+            Content::Path(path) => Some(path),
+            Content::Text(path) => Some(Path::new(path)),
+            Content::Words(_) | Content::Bytes(_) => None,
         }
-        Ok((name, bytes))
     }
 
-    fn of_text(name: String, bytes: &[u8]) -> Result<Source, Failure> {
-        if bytes.contains(&0) {
-            return Err(Failure::new(format!("{name} is not UTF-8 text: it holds NUL bytes")));
-        }
-        Ok(Source { name, text: String::from_utf8_lossy(bytes).into_owned() })
+    pub(crate) fn binary_name(&self, role: &str) -> String {
+        self.binary_path().map_or_else(|| self.name_or(role), |path| path.display().to_string())
     }
 
-    /// `error`, with its line and column and the text there.
-    pub fn failure(&self, error: &SyntaxError) -> Failure {
-        let before = self.text.get(..error.span.start).unwrap_or_default();
-        let start = before.rfind('\n').map_or(0, |end| end + 1);
-        let line = self.text[start..].lines().next().unwrap_or_default();
-        if line.len() > MAX_SHOWN {
-            let (number, column) =
-                (before.matches('\n').count() + 1, before[start..].chars().count() + 1);
-            let message = &error.message;
-            return Failure::new(format!("{}:{number}:{column}: {message:.MAX_SHOWN$}", self.name));
+    pub(crate) fn binary(&self, role: &str) -> Result<Binary<'_>> {
+        let name = self.binary_name(role);
+        match (self.binary_path(), &self.content) {
+            (Some(path), _) => Contents::open(path).map(Binary::File).map_err(Error::at(name)),
+            (None, Content::Bytes(bytes)) => Ok(Binary::Memory(bytes)),
+            _ => Err(Error::at(name)("a code object is given as bytes or a path, not as words")),
         }
-        let notes = error.suggestion.iter().map(|nearest| format!("did you mean `{nearest}`?"));
-        let diagnostic = Diagnostic::error()
-            .with_message(&error.message)
-            .with_label(Label::primary((), error.span.clone()))
-            .with_notes_iter(notes);
-        let rendered = term::emit_into_string(
-            &term::Config::default(),
-            &SimpleFile::new(&self.name, &self.text),
-            &diagnostic,
-        );
-        rendered.map_or_else(
-            |_| Failure::new(format!("{}: {}", self.name, error.message)),
-            Failure::rendered,
-        )
     }
 }
