@@ -76,8 +76,8 @@ fn the_supervisor_hears_of_the_start_and_the_end_of_each_file_and_child() {
     let log = LOG.0.lock().unwrap();
     assert!(log.values().all(|notes| *notes == [true, false]), "{log:?}");
     let count = |kind| log.keys().filter(|key| key.starts_with(kind)).count();
-    // The translator's input and output, the cache's entry and the verdicts.
-    assert_eq!((count("file"), count("group")), (4, 1), "{log:?}");
+    // The translator's output, the cache's entry and the verdicts.
+    assert_eq!((count("file"), count("group")), (3, 1), "{log:?}");
 }
 
 #[test]
