@@ -33,12 +33,14 @@ macro_rules! files {
 }
 
 files!(
+    bounds,
     callees,
     constants_in_code,
     context,
     computed_jumps,
     conditions,
     data,
+    data_beside_tables,
     data_prefetch,
     divergence,
     float_mode,
@@ -47,7 +49,10 @@ files!(
     jump_tables,
     long_branches,
     multicast,
+    ordering,
+    shortcuts,
     spills,
+    stashes,
     stored_pointers,
     trampolines,
     waits,

@@ -7,6 +7,7 @@ mod cases;
 mod command;
 mod compiled;
 mod hazards;
+mod hidden_code;
 mod launch;
 mod layouts;
 mod relaxed;

@@ -29,9 +29,14 @@ pub fn assemble(source: &str, symbols: &[&str]) -> Vec<u8> {
 
 /// A linked object with no symbols but the exported ones.
 pub fn build(source: &str, symbols: &[&str]) -> Vec<u8> {
+    build_with(source, symbols, &["--strip-all"])
+}
+
+/// An object that is linked with these `flags`.
+pub fn build_with(source: &str, symbols: &[&str], flags: &[&str]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let [object, linked] = ["object", "linked"].map(|name| Path::join(folder.path(), name));
     std::fs::write(&object, assemble(source, symbols)).unwrap();
-    run(Command::new("ld.lld-22").args(["-shared", "--strip-all", "-o"]).args([&linked, &object]));
+    run(Command::new("ld.lld-22").args(flags).args(["-shared", "-o"]).args([&linked, &object]));
     std::fs::read(linked).unwrap()
 }

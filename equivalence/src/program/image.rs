@@ -113,6 +113,12 @@ impl<'a> Image<'a> {
         &self.relocations[position(range.start)..position(range.end.max(range.start))]
     }
 
+    /// Whether the loader patches any byte of `range`.
+    pub(super) fn is_patched(&self, range: Range<u64>) -> bool {
+        let near = self.relocations_in(range.start.saturating_sub(u8::MAX.into())..range.end);
+        near.iter().any(|it| it.address.saturating_add(it.size.into()) > range.start)
+    }
+
     /// The stored bytes from `address` to the end of its section.
     pub fn bytes_at(&self, address: u64) -> Option<&[u8]> {
         let section = self.section_at(address)?;

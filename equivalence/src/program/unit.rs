@@ -189,19 +189,19 @@ impl Objects<'_> {
             outcome.log.add(remark.doubts());
             return Ok((Outcome { partly_compared: names, ..outcome }, Copies::new()));
         }
-        let mut interface = around.interface;
+        let (mut interface, stashes) = (around.interface, a0_graph.stashes_addresses());
         if let Unit::Functions(_) = unit {
             // What only passes through a function, in the lanes that are off, is no argument.
             interface.results |=
                 Footprint { inactive: Default::default(), ..Interface::usual_results() };
-            let mut liveness = Liveness::new(&b0_graph, model, interface, limits)?;
+            let mut liveness = Liveness::new(&b0_graph, model, interface, stashes, limits)?;
             b0_graph
                 .roots
                 .iter()
                 .for_each(|&root| outcome.interface.arguments |= liveness.arguments(root));
             interface.results |= Interface::usual_results();
         }
-        let liveness = Liveness::new(&b0_graph, model, interface, limits)?;
+        let liveness = Liveness::new(&b0_graph, model, interface, stashes, limits)?;
         let mut analyses = Analyses { liveness, facts: Facts::new(&a0_graph, model, Stepping::A0) };
         let start = (&entries[..], around.pointers.clone());
         let (walk, proof) =

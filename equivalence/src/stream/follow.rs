@@ -4,9 +4,12 @@ use super::{Code, Leaves};
 use crate::worklist::Worklist;
 use rjcheck_semantics::descriptor::VGPR_GRANULE;
 use rjcheck_semantics::hazard::{Debt, Observed, Rules, Scoreboard, Site, Violation};
-use rjcheck_semantics::isa::{Register, Vgpr};
+use rjcheck_semantics::isa::{Banks, Instruction, Register, Vgpr};
 use rjcheck_semantics::model::{Facts, Model, Stepping};
 use std::collections::BTreeMap;
+
+/// Every operand in bank 1, in bank 2 and in bank 3.
+const HIGHER_BANKS: [Banks; 3] = [Banks(0x55), Banks(0xaa), Banks(0xff)];
 
 /// What one side breaks, and what it leaves for later code to mind.
 pub struct Followed {
@@ -29,6 +32,10 @@ fn last_needed(code: &impl Code) -> Vgpr {
     Vgpr(tops.max().unwrap_or(0) | (VGPR_GRANULE - 1))
 }
 
+fn names_vgpr(instruction: &Instruction) -> bool {
+    instruction.accesses(Banks(0)).any(|access| matches!(access.first, Register::Vgpr(_)))
+}
+
 pub fn follow(code: &impl Code, model: &Model, stepping: Stepping) -> Followed {
     let last_vgpr = code.last_vgpr().unwrap_or_else(|| last_needed(code));
     let rules = Rules { model, stepping, last_vgpr };
@@ -49,7 +56,13 @@ pub fn follow(code: &impl Code, model: &Model, stepping: Stepping) -> Followed {
             if ways_in[block] > 1 { boards[block].clone() } else { boards[block].take() };
         let Some(state) = &mut board else { continue };
         for step in code.sites(block).filter_map(|site| code.step(Site(site))) {
+            let is_anywhere = !code.has_known_banks(step.site) && names_vgpr(step.instruction);
+            let before = is_anywhere.then(|| state.clone());
             state.step(rules, step.site, step.instruction, step.banks, &mut observed);
+            for (mut other, banks) in before.iter().cycle().cloned().zip(HIGHER_BANKS) {
+                other.step(rules, step.site, step.instruction, banks, &mut observed);
+                state.join(&other);
+            }
         }
         if !observed.violations.is_empty() {
             let all: &mut Vec<_> = broken.entry(block).or_default();

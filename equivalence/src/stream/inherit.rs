@@ -35,6 +35,10 @@ fn severity(fact: Fact) -> Severity {
     if fact == Fact::WmmaReuse { Severity::Doubt } else { Severity::Fault }
 }
 
+fn on_other_path(fact: Fact, producer: Site, consumer: Site) -> Complaint {
+    Complaint { consumer, fact, producer, severity: Severity::Doubt, problem: Problem::OtherPath }
+}
+
 struct Sides<'a, C, F> {
     b0: &'a C,
     a0: &'a C,
@@ -114,7 +118,7 @@ pub fn judge<C: Code>(
     originals: impl Fn(Site) -> Vec<Site>,
 ) -> Judgement {
     let a0_followed = follow(a0, model, Stepping::A0);
-    let mut judgement = Judgement { complaints: Vec::new(), assumptions: a0_followed.assumptions };
+    let mut judgement = Judgement { assumptions: a0_followed.assumptions, ..Judgement::default() };
     if a0_followed.violations.is_empty() && a0_followed.debts.is_empty() {
         return judgement;
     }
@@ -123,6 +127,7 @@ pub fn judge<C: Code>(
     let never_replays = b0_followed.violations.iter().any(|it| it.fact == Fact::TransferXcnt);
     for violation @ &Violation { fact, producer, consumer, .. } in &a0_followed.violations {
         let mut is_inherited = sides.inherits(violation, &b0_index);
+        judgement.excused.extend(is_inherited.then(|| on_other_path(fact, producer, consumer)));
         if !is_inherited && fact == Fact::TransferXcnt && never_replays {
             judgement.assumptions.insert(Fact::NoReplay);
             is_inherited = true;
@@ -139,7 +144,11 @@ pub fn judge<C: Code>(
             .first()
             .and_then(|exit| b0_followed.debts.get(exit))
             .map_or(&[][..], Vec::as_slice);
-        for debt in debts.iter().filter(|debt| !sides.is_paid(debt, owed)) {
+        for debt in debts {
+            if sides.is_paid(debt, owed) {
+                judgement.excused.push(on_other_path(debt.fact, debt.producer, exit));
+                continue;
+            }
             let (fact, problem) = match debt.barred {
                 Barred::Until(counter) => (Fact::WaitStrength, Problem::Pending(counter)),
                 _ => (debt.fact, Problem::Owed),

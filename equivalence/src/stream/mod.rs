@@ -10,7 +10,7 @@ mod inherit;
 mod strength;
 
 pub(crate) use inherit::judge;
-pub(crate) use strength::{Link, Strength, is_observed};
+pub(crate) use strength::{Link, Strength, is_observed, is_scoped};
 
 use rjcheck_semantics::hazard::{Site, Start};
 use rjcheck_semantics::isa::{AluCounter, Banks, Counter, Instruction, Register, Vgpr};
@@ -42,6 +42,10 @@ pub(crate) trait Code {
     fn leaves(&self, block: usize) -> Option<Leaves>;
     /// `None` where the site holds no instruction.
     fn step(&self, site: Site) -> Option<Step<'_>>;
+    /// Otherwise the banks of its step are only one of the settings that it may run under.
+    fn has_known_banks(&self, _: Site) -> bool {
+        true
+    }
     /// The last VGPR that the wave owns, if a descriptor says.
     fn last_vgpr(&self) -> Option<Vgpr>;
 }
@@ -61,6 +65,8 @@ pub(crate) enum Problem {
     TooSoon(Option<Register>),
     /// The code is left at the consumer while the producer needs more spacing than on B0.
     Owed,
+    /// B0 too may come too soon, but A0 has lost a wait or padding on one of the paths between them.
+    OtherPath,
     /// The producer is still pending at the consumer, and B0 has completed it.
     Pending(Counter),
     /// The producer has yet to issue at the consumer, and B0 has completed it.
@@ -82,6 +88,8 @@ pub(crate) struct Complaint {
 #[derive(Default)]
 pub(crate) struct Judgement {
     pub complaints: Vec<Complaint>,
+    /// What A0 breaks or owes, and B0 does too on some path, which need not be the same one.
+    pub excused: Vec<Complaint>,
     pub assumptions: Facts,
 }
 
@@ -96,6 +104,9 @@ impl Complaint {
                     counter.name(),
                 );
             }
+            Problem::OtherPath => format!(
+                "{consumer} may come too soon after {producer} on a path where B0 waits or pads more"
+            ),
             Problem::Owed if self.fact == Fact::WmmaReuse => {
                 format!("the next matrix instruction has an unknown result after {producer}")
             }

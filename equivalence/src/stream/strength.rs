@@ -10,7 +10,7 @@ use super::{Complaint, Judgement, Problem, Severity, Step};
 use rjcheck_semantics::hazard::{COUNTER_LIMIT, Queue, Site, Start, counts};
 use rjcheck_semantics::hwreg::{Field, SCHED_MODE};
 use rjcheck_semantics::isa::{
-    AluCounter, Counter, Flow, Instruction, MemoryKind, Op, Segment, Waits,
+    AluCounter, Counter, Flow, Instruction, MemoryKind, Modifier, Op, Segment, Waits,
 };
 use rjcheck_semantics::model::{Alternative, Fact, Model};
 use std::cmp::Reverse;
@@ -40,6 +40,12 @@ pub(crate) fn is_observed(instruction: &Instruction) -> bool {
     !stays_in_wave || instruction.counters().next().is_some()
 }
 
+/// Whether an access is one by which waves may release memory to each other, or acquire it.
+pub(crate) fn is_scoped(instruction: &Instruction) -> bool {
+    let has_scope = || instruction.modifier(Modifier::Scope) != 0;
+    instruction.memory().is_some_and(|memory| memory.monitor || has_scope())
+}
+
 /// How far an access has come on one side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Progress {
@@ -54,8 +60,16 @@ const LONG_DONE: Progress = Progress::Done(Reverse(0));
 struct Class {
     counter: Counter,
     queue: Queue,
-    /// It writes memory that other waves can read.
-    writes: bool,
+    /// Other waves can tell whether a later access has overtaken it: it writes memory that they can
+    /// read, or it has a scope and so may acquire what they wrote.
+    orders: bool,
+}
+
+impl Class {
+    fn of(instruction: &Instruction, (counter, queue): (Counter, Queue)) -> Class {
+        let orders = writes_shared_memory(instruction) || is_scoped(instruction);
+        Class { counter, queue, orders }
+    }
 }
 
 /// An access that A0 has pending.
@@ -74,6 +88,8 @@ pub(crate) struct Strength {
     tokens: Vec<Token>,
     /// B0 may be in scheduling mode 2.
     is_expert: bool,
+    /// The code is a whole program, whose waves may signal to each other through LDS.
+    may_signal: bool,
 }
 
 /// What one instruction does to the counters.
@@ -126,17 +142,42 @@ fn writes_shared_memory(instruction: &Instruction) -> bool {
 }
 
 impl Token {
+    /// An access that code which is not followed may have left pending on both sides.
+    fn foreign(counter: Counter) -> Token {
+        let queue = if counter == Counter::Km { Queue::Unordered } else { Queue::Ordered };
+        let orders = !matches!(counter, Counter::Load | Counter::Km);
+        let class = Class { counter, queue, orders };
+        Token { class, age: 0, b0: Progress::Aged(0), site: Site::BEFORE }
+    }
+
     /// Whether B0 completed it before the step at `position`.
     fn is_done_by(&self, position: usize) -> bool {
         matches!(self.b0, Progress::Done(done) if done.0 <= position)
     }
 
-    /// Whether it matters that this is pending at `step`. Loads read memory in program order, and
-    /// so does LDS keep its own, but only a wait orders any other write against an access.
+    /// Whether it matters that this is pending at `step`. Vector loads read memory in program order,
+    /// and so does LDS keep its own, but only a wait orders any other write against an access.
     fn shows_at(&self, step: &Step, link: &Link) -> bool {
         let segment = step.instruction.memory().map(|memory| memory.segment);
         let is_in_order = self.class.counter == Counter::Ds && segment == Some(Segment::Lds);
-        link.is_event || self.class.writes && !is_in_order && segment != Some(Segment::Scratch)
+        // A scalar load goes through another cache than a store, which may get there first.
+        let may_be_overwritten = self.class.counter == Counter::Km
+            && segment != Some(Segment::Lds)
+            && writes_shared_memory(step.instruction);
+        link.is_event
+            || may_be_overwritten
+            || self.class.orders && !is_in_order && segment != Some(Segment::Scratch)
+    }
+
+    /// Whether it would matter that this load is pending at `step`, if a plain access to LDS were a
+    /// release or an acquire. Those have no scope to show it, only the wait.
+    fn may_show_at(&self, step: &Step) -> bool {
+        let Some(memory) = step.instruction.memory() else { return false };
+        match (self.class.counter, memory.segment) {
+            (Counter::Load | Counter::Km, Segment::Lds) => memory.kind != MemoryKind::Load,
+            (Counter::Ds, segment) => !matches!(segment, Segment::Lds | Segment::Scratch),
+            _ => false,
+        }
     }
 
     fn complaint(&self, consumer: Site, problem: Problem) -> Complaint {
@@ -150,14 +191,11 @@ impl Strength {
         use Counter::*;
         let has_earlier_work = start == Start::Function
             || start == Start::Fragment && model.has(Alternative::UnknownInFlight);
-        let earlier = [Load, Store, Ds, Km, Async, Tensor].map(|counter| {
-            let queue = if counter == Km { Queue::Unordered } else { Queue::Ordered };
-            let class = Class { counter, queue, writes: !matches!(counter, Load | Km) };
-            Token { class, age: 0, b0: Progress::Aged(0), site: Site::BEFORE }
-        });
+        let earlier = [Load, Store, Ds, Km, Async, Tensor].map(Token::foreign);
         Strength {
             tokens: if has_earlier_work { earlier.into() } else { Vec::new() },
             is_expert: start == Start::Fragment && model.has(Alternative::AnyMode),
+            may_signal: start != Start::Fragment,
         }
     }
 
@@ -181,7 +219,7 @@ impl Strength {
         for link in links {
             let Step { site, instruction, .. } = a0[link.a0];
             for (counter, queue) in counts(instruction) {
-                let class = Class { counter, queue, writes: writes_shared_memory(instruction) };
+                let class = Class::of(instruction, (counter, queue));
                 // Later waits were written for B0's counter, so on another one nothing covers it.
                 let b0 = match b0_effects[link.b0].counts_on(counter) {
                     true => progress(&b0_effects, link.b0 + 1, class, 0),
@@ -195,15 +233,19 @@ impl Strength {
             let here = links.split_off(..links.partition_point(|it| it.a0 == position));
             let issued = coming.split_off(..coming.partition_point(|it| it.0 == position));
             for link in here.unwrap_or_default() {
-                let late = |token: &&Token| token.is_done_by(link.b0) && token.shows_at(step, link);
-                judgement.complaints.extend(self.tokens.iter().filter(late).map(|token| {
-                    token.complaint(step.site, Problem::Pending(token.class.counter))
-                }));
+                for token in self.tokens.iter().filter(|token| token.is_done_by(link.b0)) {
+                    let late = token.complaint(step.site, Problem::Pending(token.class.counter));
+                    if token.shows_at(step, link) {
+                        judgement.complaints.push(late);
+                    } else if self.may_signal && token.may_show_at(step) {
+                        judgement.complaints.push(Complaint { severity: Severity::Doubt, ..late });
+                    }
+                }
                 let is_private =
                     step.instruction.memory().is_some_and(|it| it.segment == Segment::Scratch);
                 let overtaken = coming.iter().map(|it| &it.1).filter(|token| {
                     token.is_done_by(link.b0)
-                        && (link.is_event || token.class.writes && !is_private)
+                        && (link.is_event || token.class.orders && !is_private)
                 });
                 judgement
                     .complaints
@@ -236,8 +278,8 @@ impl Strength {
             let older = effect.on(token.class, token.age).zip(effect.on(token.class, b0));
             older.map(|(a0, b0)| (token.age, token.b0) = (a0, Progress::Aged(b0))).is_some()
         });
-        for (counter, queue) in effect.counts.into_iter().flatten() {
-            let class = Class { counter, queue, writes: writes_shared_memory(step.instruction) };
+        for count in effect.counts.into_iter().flatten() {
+            let class = Class::of(step.instruction, count);
             self.add(Token { class, age: 0, b0: Progress::Aged(0), site: step.site });
         }
     }
@@ -275,6 +317,14 @@ impl Strength {
             Err(place) => self.tokens.insert(place, token),
         }
         true
+    }
+
+    /// A function that keeps the calling convention has run. It need not wait for its stores and
+    /// transfers before it returns.
+    pub fn return_from_call(&mut self) {
+        for counter in [Counter::Store, Counter::Async, Counter::Tensor] {
+            self.add(Token::foreign(counter));
+        }
     }
 
     pub fn forget(&mut self) {

@@ -216,17 +216,19 @@ facts! {
     NoReplay "no-replay" Premise Inferred "ISA guide 15.5, on s_wait_xcnt"
         "a kernel whose B0 code overwrites the registers of a transfer before XCNT drains runs without XNACK replay";
     OpaqueAddresses "opaque-addresses" Premise Inferred "chosen for objects"
-        "the program does not depend on where code and data lie: an address that it loads, or one into data, is only compared, called, or offset within its section";
+        "the program does not depend on where code and data lie: an address that it loads, or one into data, is only compared, called, or offset within its section, and the entries of a jump table are read only to jump";
     IndirectTargets "indirect-targets" Premise Inferred "chosen for objects"
-        "a transfer to a value of unknown origin reaches code whose address the object takes or exports, or code outside the object";
+        "a transfer to a value of unknown origin reaches code whose address the object takes; only if it takes none may that be any exported function, or code outside the object";
     CallingConvention "calling-convention" Premise Inferred "LLVM's AMDGPU calling convention"
         "what a function saves in private memory comes back intact, and a function that is called through a pointer, or that calls from outside, keeps the calling convention";
     NoRunOff "no-run-off" Premise Inferred "compilers end a path that cannot be taken with nothing"
         "B0 never takes a path that runs off the end of its code";
     NoAbortCall "no-abort-call" Premise Inferred "the C++ ABI's fillers for vtable slots"
-        "outside code does not call an exported function that does nothing but abort";
+        "nothing calls an exported function that does nothing but abort, unless the object itself takes its address";
     BufferType "buffer-type" Premise Inferred "chosen for objects"
         "the resource of a buffer load has the type of a buffer, so the load writes its destination";
+    AbortEnds "abort-ends" Premise Inferred "LLVM's trap handler ABI"
+        "a trap handler is present, and does not resume a wave after s_trap 2";
 }
 
 const _: () = assert!(ROWS.len() <= 128, "`Facts` holds one bit for each");

@@ -23,7 +23,7 @@ pub fn check(
     let b0 = case.b0.graph;
     for (&id, notes) in &b0.notes {
         match notes.misuse {
-            Some(_) if notes.entries.is_some() && is_unread(case, analyses, id) => {}
+            Some(_) if !notes.entries.is_empty() && is_unread(case, analyses, id) => {}
             Some(misuse) => {
                 let item = judge(case, walk, id, misuse);
                 // What is stored differs, and does so because the code moved.
@@ -62,11 +62,14 @@ pub fn escaped(case: &Case, walk: &Walk) -> AddressPairs {
     walk.addresses.iter().copied().filter(|pair| case.b0.graph.escaped.contains(&pair.0)).collect()
 }
 
-/// The B0 tables whose entries serve only to find a target, and so may differ.
+/// The entries of B0 tables that serve only to find the target of a jump, and so may differ.
 pub fn jump_tables(case: &Case, analyses: &mut Analyses) -> Vec<Range<u64>> {
+    let notes = &case.b0.graph.notes;
+    let selectors = notes.values().filter_map(|jump| Some(jump.cases.as_ref()?.0));
+    let loads = selectors.filter_map(|id| Some((id, &notes.get(&id)?.entries)));
     let tables =
-        case.b0.graph.notes.iter().filter_map(|(&id, notes)| Some((id, notes.entries.clone()?)));
-    tables.filter(|table| is_unread(case, analyses, table.0)).map(|table| table.1).collect()
+        loads.filter(|(id, entries)| !entries.is_empty() && is_unread(case, analyses, *id));
+    tables.flat_map(|table| table.1.iter().cloned()).collect()
 }
 
 fn is_unread(case: &Case, analyses: &mut Analyses, load: NodeId) -> bool {
@@ -77,11 +80,11 @@ fn is_unread(case: &Case, analyses: &mut Analyses, load: NodeId) -> bool {
         .any(|it| live.observes(it, LaneSet::ALL, &mut analyses.liveness.masks))
 }
 
-/// The loader may patch a copy, if it patches both sides alike, and nothing else.
+/// The loader may patch a copy, if it patches both sides alike and leaves the opcode, and nothing else.
 fn relocations(case: &Case, walk: &mut Walk) -> Vec<Result<(), Unmet>> {
     let is_patched = |Side { image, .. }: Side| {
         let mut code = image.sections.iter().filter(|section| section.executable);
-        code.any(|text| !image.relocations_in(text.address..text.address + text.size).is_empty())
+        code.any(|text| image.is_patched(text.address..text.address + text.size))
     };
     if !is_patched(case.b0) && !is_patched(case.a0) {
         return Vec::new();
@@ -94,14 +97,10 @@ fn relocations(case: &Case, walk: &mut Walk) -> Vec<Result<(), Unmet>> {
         let is_clean = [(B0, case.b0, stride.at[B0]), (A0, case.a0, stride.at[A0])]
             .into_iter()
             .all(|(index, side, at)| {
-                let mut others =
-                    walk.nodes(case, position, index).filter(|&id| !(is_copy && id == at));
-                others.all(|id| {
-                    side.graph[id].instruction.is_none()
-                        || side
-                            .image
-                            .relocations_in(side.graph[id].address..side.graph[id].end())
-                            .is_empty()
+                walk.nodes(case, position, index).all(|id| {
+                    let node = &side.graph[id];
+                    let first_word = node.address..node.address.saturating_add(4);
+                    !node.is_patched || is_copy && id == at && !side.image.is_patched(first_word)
                 })
             });
         let size = a0_node.end().wrapping_sub(a0_node.address);
@@ -156,8 +155,8 @@ fn judge(
 }
 
 /// Whether the data that `load` finds at `address` in the code is the same in A0. With a variable
-/// offset it is taken to reach to the next instruction that is run, or else to the section's end, so
-/// a difference far in may be some other function.
+/// offset it is taken to reach both ways to the next instruction that is run, or else to the section's
+/// end, so a difference far in may be some other function.
 fn table_survives(case: &Case, walk: &Walk, load: NodeId, address: u64) -> Option<bool> {
     let (graph, image) = (case.b0.graph, case.b0.image);
     let instruction = graph[load].instruction?;
@@ -165,37 +164,38 @@ fn table_survives(case: &Case, walk: &Walk, load: NodeId, address: u64) -> Optio
         .memory()
         .filter(|it| matches!(it.segment, Segment::Scalar | Segment::Global))?;
     let offset = u64::try_from(instruction.modifier(Modifier::Offset) as i32).ok()?;
-    let first = offset..offset + u64::from(memory.width.bytes);
+    let start = address.checked_add(offset)?;
+    let first = start..start.checked_add(memory.width.bytes.into())?;
     let is_fixed = instruction.operand(Slot::Addr).or(instruction.operand(Slot::Soffset)).is_none()
         && memory.segment == Segment::Scalar;
-    let bytes = image.bytes_at(address)?;
-    let reach = match graph.notes.get(&load).and_then(|notes| notes.entries.as_ref()) {
-        Some(entries) => offset..entries.end - address,
+    let section = image.section_at(address)?;
+    let reach = match graph.notes.get(&load).and_then(|notes| notes.entries.last()) {
+        Some(last) => first.start..last.end,
         None if is_fixed => first.clone(),
         None => {
-            let code = graph
-                .nodes
-                .iter()
-                .filter(|node| node.instruction.is_some() && node.end() > address);
-            0..code
-                .map(|node| node.address.saturating_sub(address))
-                .fold(bytes.len() as u64, u64::min)
+            let code = || graph.nodes.iter().filter(|node| node.instruction.is_some());
+            let later = code().filter(|node| node.end() > address).map(|node| node.address);
+            let earlier = code().map(|node| node.end()).filter(|&end| end <= address);
+            // The offset in a VGPR is signed.
+            let floor = if memory.segment == Segment::Scalar { address } else { section.address };
+            earlier.fold(floor, u64::max)..later.fold(section.address + section.size, u64::min)
         }
     };
-    let is_same = |range: &Range<u64>| {
-        let range = range.start as usize..range.end as usize;
-        let b0_bytes = bytes.get(range.clone())?;
-        Some(walk.pairs_of(address).all(|a0_address| {
-            case.a0.image.bytes_at(a0_address).and_then(|it| it.get(range.clone()))
-                == Some(b0_bytes)
-        }))
+    let moved = |range: &Range<u64>, to: u64| {
+        let [start, end] =
+            [range.start, range.end].map(|at| at.wrapping_sub(address).wrapping_add(to));
+        start..end
     };
-    let is_patched = |side: Side, at: u64| {
-        !side.image.relocations_in(at.saturating_sub(7)..at.saturating_add(reach.end)).is_empty()
+    fn bytes<'a>(side: Side<'a>, range: Range<u64>) -> Option<&'a [u8]> {
+        side.image.bytes_at(range.start)?.get(..range.end.checked_sub(range.start)? as usize)
+    }
+    let is_same = |range: &Range<u64>| {
+        let b0_bytes = bytes(case.b0, range.clone())?;
+        Some(walk.pairs_of(address).all(|to| bytes(case.a0, moved(range, to)) == Some(b0_bytes)))
     };
     if first.end > reach.end
-        || is_patched(case.b0, address)
-        || walk.pairs_of(address).any(|a0_address| is_patched(case.a0, a0_address))
+        || image.is_patched(reach.clone())
+        || walk.pairs_of(address).any(|to| case.a0.image.is_patched(moved(&reach, to)))
     {
         return None;
     }

@@ -1,5 +1,6 @@
 //! Whether the strides of a finished walk account for every node and every edge of both sides.
 
+use rjcheck_semantics::model::Fact;
 use rustc_hash::FxHashSet;
 
 use super::region::Bridge;
@@ -33,6 +34,14 @@ impl Walk {
                 (Action::Transfer, Kind::TableJump) if a0[a0_id].kind == Kind::TableJump => {
                     unmet.extend(self.same_selector(case, at).err())
                 }
+                (Action::Transfer, Kind::End) if b0[b0_id].aborts() => {
+                    log.assumptions.insert(Fact::AbortEnds)
+                }
+                (Action::Merge(_), _)
+                    if [B0, A0].iter().any(|&it| self.stands_still(position, it)) =>
+                {
+                    unmet.push(case.remark(at, "only one side loops for ever here").doubts())
+                }
                 _ => {}
             }
         }
@@ -65,6 +74,18 @@ impl Walk {
         });
         account(log, b0_missed.into_iter().chain(a0_missed).map(|remark| Err(remark.doubts())))
             .and(Some(accounted))
+    }
+
+    /// Whether the walk comes back to the stride `first` without a step on `side`.
+    fn stands_still(&self, first: Position, side: usize) -> bool {
+        let next = |&position: &Position| {
+            let stride = self.strides.get(position as usize)?;
+            match (stride.action, self.bridge(stride)) {
+                (Action::Merge(target), _) => Some(target),
+                (_, bridge) => (bridge?.spans[side].length == 0).then_some(position + 1),
+            }
+        };
+        std::iter::successors(next(&first), next).take(self.strides.len()).any(|it| it == first)
     }
 
     /// Whether two jumps through tables take their cases from one step that both sides make together.

@@ -1,7 +1,9 @@
 //! Data sections: whether they were carried over, and where each byte went.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+
+use rjcheck_semantics::descriptor;
 
 use crate::program::image::{Image, Referent, Relocation, Section};
 
@@ -13,6 +15,8 @@ pub struct DataMap<'a> {
     b0: &'a Image<'a>,
     a0: &'a Image<'a>,
     sections: Vec<(&'a Section<'a>, Option<&'a Section<'a>>)>,
+    /// From the address of each B0 descriptor to that of its kernel's on A0.
+    descriptors: BTreeMap<u64, Option<u64>>,
 }
 
 impl<'a> DataMap<'a> {
@@ -22,11 +26,21 @@ impl<'a> DataMap<'a> {
             let twin = unclaimed.iter().rposition(|twin| twin.name == section.name);
             (section, twin.map(|index| unclaimed.remove(index)))
         });
-        DataMap { b0, a0, sections: sections.collect() }
+        let twins: BTreeMap<_, _> =
+            a0.kernels.iter().map(|it| (&it.name, it.descriptor_address)).collect();
+        let descriptors =
+            b0.kernels.iter().map(|it| (it.descriptor_address, twins.get(&it.name).copied()));
+        DataMap { b0, a0, sections: sections.collect(), descriptors: descriptors.collect() }
     }
 
-    /// Where a data address went. One outside every section moves with the nearest.
+    /// Where a data address went. One in a descriptor moves with its kernel, and one outside every
+    /// section with the nearest.
     fn moved(&self, address: u64) -> Option<u64> {
+        if let Some((&start, &twin)) = self.descriptors.range(..=address).next_back()
+            && address - start < descriptor::SIZE as u64
+        {
+            return Some(twin?.wrapping_add(address - start));
+        }
         let distance = |section: &Section| {
             let last = section.address + section.size.saturating_sub(1);
             section.address.saturating_sub(address).max(address.saturating_sub(last))

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::steps::has_same_words;
 use super::walk::{Walk, glue};
-use super::{Accounted, Case, account};
+use super::{Accounted, Case, account, shortcuts};
 use crate::FindingKind;
 use crate::program::flow::{Node, NodeId};
 use crate::program::report::{Log, Remark};
@@ -62,7 +62,10 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     let originals = |site: Site| {
         originals(case, walk, NodeId(site.0)).into_iter().map(|id| Site(id.0)).collect()
     };
-    report(case, walk, stream::judge(case.model, case.b0.graph, case.a0.graph, originals), log)
+    let mut judgement = stream::judge(case.model, case.b0.graph, case.a0.graph, originals);
+    judgement.complaints.extend(shortcuts::unexcused(case, walk, &judgement.excused));
+    let entered = account(log, shortcuts::entries(case, walk));
+    report(case, walk, judgement, log).and(entered)
 }
 
 /// Accounts for each complaint, once for each rule and place.

@@ -20,7 +20,8 @@
 //! - A *region* needs a [`Certificate`]: the prover has shown that, from any one state, both sides
 //!   end with the same live registers, memory and events. A0 starts in its own state, which differs
 //!   from B0's only in what is dead, and B0 gives the same live results from either. For that
-//!   reason a region's preconditions are what is known of *A0* there.
+//!   reason a region's preconditions are what is known of *A0* there. One side of a region may be
+//!   empty, but no loop of the walk may leave a side standing.
 //! - *Glue* changes no value. Padding, waits and hints only take time; a jump has one target; the
 //!   banks are part of a node. What builds an address writes registers, and [`builders`] requires
 //!   each of those to be dead, or to hold related addresses, before anything else touches it.
@@ -59,6 +60,7 @@ pub mod region;
 pub mod registers;
 mod relaxed;
 mod renaming;
+mod shortcuts;
 pub mod span;
 pub mod steps;
 #[cfg(test)]

@@ -12,7 +12,7 @@ use super::prover::{Answer, Effort, Glance, ObligationId, Reply};
 use super::span::Span;
 use super::{Analyses, Case};
 use crate::pair::Route;
-use crate::program::flow::{Graph, LaneSet, Live, NodeId, segment};
+use crate::program::flow::{Graph, LaneSet, Live, NodeId, prefetch_may_fault, segment};
 use crate::side::{A0, B0};
 
 const EXEC: Register = Register::Sgpr(Sgpr::EXEC_LO);
@@ -185,6 +185,9 @@ fn obstacle(case: &Case, [b0_span, a0_span]: &[Span; 2]) -> Option<&'static str>
             || a0_span.work(a0).any(|id| !a0_span.spills.contains(&id) && reaches_private(a0, id)));
     if is_mixed {
         Some("spills are mixed with accesses to the program's own private memory")
+    } else if a0_span.work(a0).any(|id| a0[id].instruction.as_ref().is_some_and(prefetch_may_fault))
+    {
+        Some("A0 has a prefetch of its own that is not speculative, and so may fault")
     } else {
         (!b0_span.spills.is_empty() || b0_span.nodes.iter().any(|&id| !b0.built(id).is_empty()))
             .then_some("B0 builds an address within the region")

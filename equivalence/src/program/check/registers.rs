@@ -9,7 +9,7 @@ use rjcheck_semantics::isa::{Op, Register};
 use super::walk::{Action, Position, Walk};
 use super::{Accounted, Case, account, hazards, span};
 use crate::FindingKind;
-use crate::program::flow::{Graph, NodeId};
+use crate::program::flow::{Graph, NodeId, is_fixed_slot};
 use crate::program::launch::Resources;
 use crate::program::report::{Log, Remark, Unmet};
 use crate::side::{A0, B0};
@@ -33,6 +33,7 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
         Err(hazards::about(case, walk, &[id], None, message).refutes(FindingKind::Layout))
     };
     let mut items: Vec<_> = walk.bridges.iter().map(|bridge| spills(case, &bridge.spans)).collect();
+    items.push(spills_are_apart(case, walk));
     // With as many VGPRs as B0, a copy that is out of range is so on both sides.
     let is_copy = |id| walk.origin(id).is_some_and(|it| it.action == Action::Copy);
     let beyond = a0
@@ -66,7 +67,34 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
         let reason = "B0 depends here on how many VGPRs it has, and A0 has another number";
         items.push(Err(case.about_b0(id, reason).doubts()));
     }
+    // Such an instruction reads v0 instead, or writes nothing at all, which liveness does not know.
+    let may_differ = !walk.bridges.is_empty() || a0.notes.values().any(|it| !it.built.is_empty());
+    if a0_vgprs == b0_vgprs
+        && may_differ
+        && let Some(id) = b0.par_ids().find_first(|&id| b0[id].highest_vgpr() >= Some(b0_vgprs))
+    {
+        let reason = "B0 names a VGPR that its descriptor does not give it";
+        items.push(Err(case.about_b0(id, reason).doubts()));
+    }
     account(log, items)
+}
+
+/// Whether each spill lies past all the private memory that B0 declares, or is seen to use.
+fn spills_are_apart(case: &Case, walk: &Walk) -> Result<(), Unmet> {
+    let spills = walk.bridges.iter().flat_map(|bridge| &bridge.spans[A0].spills);
+    let starts =
+        spills.filter_map(|&id| Some((span::slot(&case.a0.graph[id].instruction?).start, id)));
+    let Some((start, id)) = starts.min() else { return Ok(()) };
+    let fixed =
+        case.b0.graph.nodes.iter().filter_map(|node| node.instruction.filter(is_fixed_slot));
+    let Resources { private_bytes, noted_bytes, .. } = case.resources[B0];
+    let declared = i64::try_from(private_bytes.max(noted_bytes)).unwrap_or(i64::MAX);
+    let end = fixed.map(|access| span::slot(&access).end).fold(declared, i64::max);
+    let reason =
+        || format!("a spill slot lies within the {end} bytes of private memory that B0 may use");
+    (start >= end)
+        .then_some(())
+        .ok_or_else(|| hazards::about(case, walk, &[id], None, reason()).doubts())
 }
 
 fn spills(case: &Case, [b0, a0]: &[span::Span; 2]) -> Result<(), Unmet> {

@@ -73,7 +73,7 @@ fn is_proved(b0: &str, a0: &str, mut search: Fixed) -> bool {
     let resources = images.each_ref().map(|image| Resources::of(&image.kernels[0]));
     let (data, prover) = (&DataMap::new(&images[B0], &images[A0]), &Prover::new(options.clone()));
     let case = Case { b0, a0, names: &[], resources, model, data, prover, limits };
-    let liveness = Liveness::new(b0.graph, model, Interface::default(), limits).unwrap();
+    let liveness = Liveness::new(b0.graph, model, Interface::default(), false, limits).unwrap();
     let mut analyses = Analyses { liveness, facts: Facts::new(a0.graph, model, Stepping::A0) };
     let entries = [[b0.graph.roots[0], a0.graph.roots[0]]];
     check(&case, &mut analyses, &mut search, (&entries, AddressPairs::new()), &mut Log::default())

@@ -12,7 +12,7 @@ use crate::pair::Route;
 use crate::program::flow::{Graph, Kind, NodeId};
 use crate::program::report::Log;
 use crate::side::{A0, B0};
-use crate::stream::{Code, Judgement, Link, Step, Strength, is_observed};
+use crate::stream::{Code, Judgement, Link, Step, Strength, is_observed, is_scoped};
 use crate::worklist::Worklist;
 
 /// After this many changes at one place, accesses there are taken to have any age.
@@ -45,7 +45,9 @@ fn steps(graph: &Graph, nodes: impl Iterator<Item = NodeId>) -> impl Iterator<It
 /// Whether a copied instruction may be more than a plain access.
 fn is_event(instruction: &Instruction) -> bool {
     match instruction.memory() {
-        Some(memory) => !matches!(memory.kind, MemoryKind::Load | MemoryKind::Store),
+        Some(memory) => {
+            !matches!(memory.kind, MemoryKind::Load | MemoryKind::Store) || is_scoped(instruction)
+        }
         None => instruction.unit() != Unit::Lds,
     }
 }
@@ -223,8 +225,12 @@ impl<'a> Follower<'a> {
                 Action::Copy => continue,
                 Action::Merge(target) => self.flow_into((target, true), &state),
                 Action::Transfer => {
-                    if b0[b0_id].kind.is_open() || b0.leaves(b0_id) {
+                    // Unlike `s_endpgm`, an abort does not wait for what is in flight.
+                    if b0[b0_id].kind.is_open() || b0.leaves(b0_id) || b0[b0_id].aborts() {
                         state.leave(Site(a0_id.0), &mut self.judgement);
+                    }
+                    if b0[b0_id].kind.is_open() {
+                        state.return_from_call();
                     }
                     for next in self.next.get(&position).cloned().unwrap_or_default() {
                         self.flow_into((next, false), &state);

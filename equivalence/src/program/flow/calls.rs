@@ -149,19 +149,27 @@ impl Explorer<'_> {
     }
 
     /// Whether `jump`, to one of `places`, goes back to the caller.
-    pub fn is_return(&mut self, id: NodeId, jump: &Instruction, places: &Places) -> bool {
+    pub fn is_return(
+        &mut self,
+        id: NodeId,
+        jump: &Instruction,
+        places: &Places,
+        state: &State,
+    ) -> bool {
         let link = self.calls.summaries[self.graph[id].frame.0 as usize].link;
         let is_link = link.is_some()
             && link.map(Value::Scalar) == jump.operand(Slot::Src0).map(|it| it.value);
-        // The link register is taken on trust where its value went through memory.
-        if places.open && is_link {
+        let is_return = state.takes_for_return(places) && (is_link || !places.open);
+        if is_return && places.open {
             self.graph.assumptions.insert(Fact::CallingConvention);
         }
-        if places.open {
-            is_link
-        } else {
-            places.returns && !places.unlisted && places.members.is_empty()
-        }
+        is_return
+    }
+
+    /// Whether a function that is jumped to in `state` returns to this one's caller.
+    pub fn passes_on_return(&self, state: &State) -> bool {
+        let halves = [LINK, Sgpr(LINK.0 + 1)].map(|half| state.get(Location::Sgpr(half)));
+        halves.into_iter().all(|half| state.takes_for_return(self.tracker.table.places(half)))
     }
 
     /// Returns from the function that `id` is in.
@@ -233,6 +241,8 @@ impl Explorer<'_> {
             after.has_active_lane = exit.has_active_lane;
         }
         if let Some(custody) = &mut after.custody {
+            let mut lost = before.contents.iter().filter(|entry| !is_kept(entry.0));
+            custody.has_lost_link |= lost.any(|entry| self.tracker.table.places(entry.1).returns);
             custody.kept &= callee.kept;
             custody.keeps_mode &= callee.keeps_mode;
             custody.saved.retain(|saved| is_kept(saved.0));

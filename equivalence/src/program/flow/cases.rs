@@ -32,7 +32,7 @@ pub fn selector(state: &State, instruction: &Instruction, slot: Slot) -> Option<
 impl Tracker<'_> {
     /// The effect of a node that starts or continues the look-up in a table.
     pub fn effect_by_case(&mut self, state: &State, id: NodeId, node: &Node) -> Option<Effect> {
-        let instruction = node.instruction.as_ref().filter(|_| self.is_thorough)?;
+        let instruction = node.exact().filter(|_| self.is_thorough)?;
         if instruction.unit() == Unit::Smem {
             return self.load(state, id, node, instruction);
         }
@@ -107,9 +107,9 @@ impl Tracker<'_> {
             .address(base)?
             .checked_add_signed((load.modifier(Modifier::Offset) as i32).into())?;
         let scale = if load.modifier(Modifier::ScaleOffset) != 0 { bytes } else { 1 };
-        let entries = start..start.checked_add(u64::from(*keys.last()?) * scale + bytes)?;
-        let is_constant = !self.image.section_at(start)?.writable
-            && self.image.relocations_in(start.saturating_sub(7)..entries.end).is_empty();
+        let end = start.checked_add(u64::from(*keys.last()?) * scale + bytes)?;
+        let is_constant =
+            !self.image.section_at(start)?.writable && !self.image.is_patched(start..end);
         let table =
             self.image.bytes_at(start).filter(|_| is_constant && start.is_multiple_of(4))?;
         let mut effect = self.effect(state, node, load);
@@ -124,7 +124,9 @@ impl Tracker<'_> {
             let location = Location::Sgpr(Sgpr(first.0 + dword as u8));
             effect.writes.push((location, self.table.by_case(Cases { selector: id, contents })));
         }
-        (effect.notes.selector, effect.notes.entries) = (Some(sgpr), Some(entries));
+        let entries = keys.iter().map(|&key| start + u64::from(key) * scale);
+        effect.notes.entries = entries.map(|entry| entry..entry + bytes).collect();
+        effect.notes.selector = Some(sgpr);
         Some(effect)
     }
 

@@ -5,24 +5,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use rjcheck_semantics::bits::Known;
 use rjcheck_semantics::descriptor::ENTRY_ALIGNMENT;
 use rjcheck_semantics::hwreg;
-use rjcheck_semantics::isa::{Banks, Flow, Instruction, Modifier, Op, Register, Sgpr, Slot};
+use rjcheck_semantics::isa::{Banks, Flow, Instruction, Op, Register, Sgpr, Slot};
 use rjcheck_semantics::model::{Fact, Model, Stepping};
 use rustc_hash::FxHashMap;
 
 use super::calls::Calls;
 use super::facts::bound;
 use super::graph::{AddressUse, FrameId, Graph, Kind, Misuse, Node, NodeId, Notes};
+use super::roles::{aborts, prefetch_may_fault};
 use super::track::Tracker;
 use super::values::{Content, Half, Location, Places, State};
 use super::{Built, cases};
-use crate::program::image::{Image, Kernel};
+use crate::program::image::{Image, Kernel, Referent};
 use crate::program::launch::Resources;
 use crate::program::limits::{Exceeded, Limits};
 use crate::worklist::Worklist;
 
 const PAGE_WORDS: usize = 32;
-/// The id with which compilers abort; the handler does not return.
-const ABORT_TRAP: u32 = 2;
 /// After this many changes at one join, numbers that change again are forgotten.
 const PATIENCE: u8 = 2;
 
@@ -84,10 +83,6 @@ pub fn explore(setting: Setting, root: Root) -> Result<Graph, Exceeded> {
         Some(graph) => Ok(graph),
         None => Ok(Explorer::new(setting, true).search(root)?.unwrap_or_default()),
     }
-}
-
-fn aborts(instruction: &Instruction) -> bool {
-    instruction.op() == Op::S_TRAP && instruction.modifier(Modifier::Simm16) == ABORT_TRAP
 }
 
 /// Whether the code at `address` does nothing but wait and then abort.
@@ -167,6 +162,9 @@ impl<'a> Explorer<'a> {
                 && image.kernels.binary_search_by_key(&point.address, Kernel::entry).is_ok();
             let fetched =
                 if is_foreign_entry { Err(Kind::RunsOff) } else { fetch(image, point.address) };
+            let size = fetched.as_ref().map_or(0, |it| 4 * it.words().len() as u64);
+            let is_patched =
+                size > 0 && image.is_patched(point.address..point.address.saturating_add(size));
             self.graph.nodes.push(Node {
                 address: point.address,
                 instruction: fetched.ok(),
@@ -174,6 +172,7 @@ impl<'a> Explorer<'a> {
                 banks: point.banks,
                 mode: Known::ANY,
                 has_active_lane: false,
+                is_patched,
                 frame: point.frame,
                 successors: 0..0,
             });
@@ -238,7 +237,8 @@ impl<'a> Explorer<'a> {
                     if *self.trails[only.index()].first_predecessor.get_or_insert(id) == id
                         && !self.is_leader(only) =>
                 {
-                    compare = if kind == Kind::Quiet { compare } else { Some(instruction) };
+                    compare =
+                        if kind == Kind::Quiet { compare } else { self.graph[id].exact().copied() };
                     id = only;
                 }
                 _ => return self.fan_out(id, &state, compare, &next),
@@ -343,9 +343,19 @@ impl<'a> Explorer<'a> {
     ) -> (Kind, Option<Banks>) {
         let node = &self.graph[id];
         let is_switch = instruction.op() == Op::S_SET_VGPR_MSB;
-        if (is_switch || instruction.is_only_timing()) && !instruction.has_undefined_bits() {
+        let is_hint = instruction.is_only_timing() && !prefetch_may_fault(instruction);
+        if (is_switch || is_hint) && !instruction.has_undefined_bits() {
             let switched = || hwreg::banks_after(instruction, self.setting.model, Banks(0));
             return (Kind::Quiet, if is_switch { switched() } else { node.banks });
+        }
+        if node.is_patched {
+            // What the loader puts there is not followed, so any unknown value may be that address.
+            let image = self.setting.image;
+            for relocation in image.relocations_in(node.address..node.end()) {
+                let Referent::Address(address) = relocation.referent else { continue };
+                self.tracker.assumptions.insert(Fact::OpaqueAddresses);
+                self.tracker.escaped.extend(image.is_code(address).then_some(address));
+            }
         }
         let by_case = self.tracker.effect_by_case(state, id, node);
         let mut effect = by_case.unwrap_or_else(|| self.tracker.effect(state, node, instruction));
@@ -359,10 +369,15 @@ impl<'a> Explorer<'a> {
             effect.notes.misuse = Some(Misuse { kind: AddressUse::Offset, address });
         }
         let banks = self.tracker.apply(state, node, instruction, &effect);
-        let Notes { built, misuse, selector, index, .. } = &effect.notes;
+        let Notes { built, misuse, selector, index, unstashes, .. } = &effect.notes;
         let kind = if built.is_empty() { Kind::Work } else { Kind::Builder };
         self.needs_numbers |= banks.is_none() || misuse.is_some() || index.is_some();
-        if kind == Kind::Builder || misuse.is_some() || selector.is_some() || index.is_some() {
+        if kind == Kind::Builder
+            || misuse.is_some()
+            || selector.is_some()
+            || index.is_some()
+            || *unstashes
+        {
             self.graph.notes.insert(id, effect.notes);
         }
         (kind, banks)
@@ -430,14 +445,13 @@ impl<'a> Explorer<'a> {
             return Some(Kind::TableJump);
         }
         let mut places = self.destination(jump, state).filter(|_| jump.op() == Op::S_SET_PC_I64)?;
-        if self.is_return(id, jump, &places) {
+        if self.is_return(id, jump, &places, state) {
             self.exit(id, state);
             return Some(Kind::Return);
         } else if places.returns || places.unlisted {
             return None;
         } else if places.open && self.setting.labels.is_empty() {
-            // A kernel has no caller for the function to return to.
-            state.custody.as_ref()?;
+            self.passes_on_return(state).then_some(())?;
             self.run_unknown_function(state);
             self.exit(id, state);
             return Some(Kind::TailCall);

@@ -239,7 +239,7 @@ impl<'a> Facts<'a> {
         let first = self.graph.blocks[self.graph.block_of(branch)].nodes.start;
         let mut earlier = (first..branch.0).rev().map(NodeId);
         let compare = earlier.find(|&id| self.writes(id, register) || self.writes(id, tested))?;
-        let (sgpr, bound) = bound(&self.graph[compare].instruction?, !is_zero)?;
+        let (sgpr, bound) = bound(self.graph[compare].exact()?, !is_zero)?;
         (tested == Register::Scc && Register::Sgpr(sgpr) == register).then_some(bound)
     }
 
@@ -289,7 +289,7 @@ impl<'a> Facts<'a> {
     fn result(&mut self, question: Question, user: usize) -> Option<Known> {
         let node = &self.graph[question.before];
         let is_vector = matches!(question.register, Register::Vgpr(_));
-        let Some((instruction, banks)) = node.instruction.zip(node.banks) else {
+        let Some((instruction, banks)) = node.exact().zip(node.banks) else {
             return Some(Known::ANY);
         };
         let names_exec =
@@ -314,7 +314,7 @@ impl<'a> Facts<'a> {
             !accesses.any(|access| access.registers().any(|it| it == register))
         };
         let (model, stepping, mut is_reached) = (self.model, self.stepping, true);
-        let outcome = bits::execute(&instruction, model, stepping, |register| match register {
+        let outcome = bits::execute(instruction, model, stepping, |register| match register {
             Register::Mode => node.mode.with_banks(banks),
             // The lanes that were off are in `kept`.
             EXEC if is_vector => Known::exactly(u32::MAX),

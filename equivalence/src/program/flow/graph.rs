@@ -13,6 +13,7 @@ use rjcheck_semantics::hazard::{Site, Start};
 use rjcheck_semantics::isa::{Access, Banks, Instruction, Register, Sgpr, Vgpr};
 use rjcheck_semantics::model::Facts;
 
+use super::roles::aborts;
 use super::values::Half;
 use crate::stream::{Code, Leaves, Step};
 
@@ -100,11 +101,22 @@ pub struct Node {
     /// MODE before the instruction, without the banks.
     pub mode: Known,
     pub has_active_lane: bool,
+    /// The loader fills in some of its bits.
+    pub is_patched: bool,
     pub frame: FrameId,
     pub successors: Range<u32>,
 }
 
 impl Node {
+    /// The instruction, unless the file does not show what its literal will be.
+    pub fn exact(&self) -> Option<&Instruction> {
+        self.instruction.as_ref().filter(|_| !self.is_patched)
+    }
+
+    pub fn aborts(&self) -> bool {
+        self.instruction.as_ref().is_some_and(aborts)
+    }
+
     /// The registers that may be touched. Under unknown banks that is each VGPR in every bank.
     pub fn accesses(&self) -> impl Iterator<Item = Access> + use<> {
         let copies = if self.banks.is_some() { 1 } else { 4 };
@@ -181,12 +193,14 @@ pub struct Notes {
     pub resumes: Vec<NodeId>,
     /// It turns a small number, in this register, into an entry of a table.
     pub selector: Option<Sgpr>,
-    /// The addresses of the entries that it may load.
-    pub entries: Option<Range<u64>>,
+    /// The addresses of each entry that it may load, in order.
+    pub entries: Vec<Range<u64>>,
     /// For a jump through a table: the node with the selector, and the target for each of its values.
     pub cases: Option<(NodeId, Vec<(u32, NodeId)>)>,
     /// The value of M0, for an instruction that picks registers by it.
     pub index: Option<Known>,
+    /// It takes half of a known code address out of a lane of a VGPR.
+    pub unstashes: bool,
 }
 
 /// Nodes are in reverse postorder, so a straight run has consecutive ids.
@@ -273,6 +287,11 @@ impl Graph {
             access,
             self.notes.get(&id).and_then(|notes| notes.index).map_or(u32::MAX, |m0| m0.max),
         )
+    }
+
+    /// Whether it relies on callees to hand back the lanes in which it keeps code addresses.
+    pub fn stashes_addresses(&self) -> bool {
+        self.frames.len() > 1 && self.notes.values().any(|notes| notes.unstashes)
     }
 
     pub fn resumes(&self, call: NodeId) -> &[NodeId] {
@@ -482,6 +501,10 @@ impl Code for Graph {
             instruction: node.instruction.as_ref()?,
             banks: node.banks.unwrap_or_default(),
         })
+    }
+
+    fn has_known_banks(&self, site: Site) -> bool {
+        self.nodes[site.0 as usize].banks.is_some()
     }
 
     fn last_vgpr(&self) -> Option<Vgpr> {

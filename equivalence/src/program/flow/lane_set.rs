@@ -201,14 +201,15 @@ impl Masks {
         written &= relevant & !(31 << LANE_NUMBER.start);
         let mut assignments = Vec::new();
         while written != 0 {
-            assignments.push(self.assignment(instruction, Sgpr(written.trailing_zeros() as u8)));
+            assignments.push(self.assignment(node, Sgpr(written.trailing_zeros() as u8)));
             written &= written - 1;
         }
         assignments
     }
 
-    fn assignment(&mut self, instruction: &Instruction, mask: Sgpr) -> Assignment {
+    fn assignment(&mut self, node: &Node, mask: Sgpr) -> Assignment {
         let unknown = Assignment { mask, set: LaneSet::ALL, clear: LaneSet::ALL };
+        let Some(instruction) = node.exact() else { return unknown };
         if instruction.unit() == Unit::Valu && instruction.compare().is_some() {
             return Assignment { set: LaneSet::ACTIVE, ..unknown };
         }

@@ -162,6 +162,8 @@ pub struct Liveness<'a> {
     passed: FxHashMap<NodeId, Footprint>,
     /// What a load returns does not depend on its multicast mask.
     ignores_multicast: bool,
+    /// The other side takes code addresses out of lanes, and trusts that callees hand those back.
+    keeps_stashes: bool,
 }
 
 impl<'a> Liveness<'a> {
@@ -169,13 +171,22 @@ impl<'a> Liveness<'a> {
         graph: &'a Graph,
         model: &Model,
         interface: Interface,
+        keeps_stashes: bool,
         limits: Limits,
     ) -> Result<Self, Exceeded> {
         let exits = vec![Live::default(); graph.blocks.len()];
         let ignores_multicast = model.reading(Fact::Multicast).is_none();
         let (masks, reads, passed) = (Masks::new(), Vec::new(), FxHashMap::default());
-        let mut this =
-            Liveness { graph, masks, exits, interface, reads, passed, ignores_multicast };
+        let mut this = Liveness {
+            graph,
+            masks,
+            exits,
+            interface,
+            reads,
+            passed,
+            ignores_multicast,
+            keeps_stashes,
+        };
         if graph.frames.len() > 1 || graph.vgprs.is_none() {
             this.reads = this.reads_by_frame();
         }
@@ -340,15 +351,18 @@ impl<'a> Liveness<'a> {
         let mut uses = self.uses(id, instruction, lane.is_some());
         let masks = &mut self.masks;
         let has_effect = !instruction.is_pure() && instruction.op() != Op::S_GETREG_B32;
+        let unstashes =
+            self.keeps_stashes && self.graph.notes.get(&id).is_some_and(|it| it.unstashes);
         // Where a target is known, the registers that hold it need not be equal.
         let needed = !matches!(node.kind, Kind::Builder | Kind::Call | Kind::TableJump)
             && (has_effect
+                || unstashes
                 || uses.is_seen(live, lane.unwrap_or_else(|| lanes_written(instruction)), masks));
         let seen_whole = live.low_halves | scalar_bits(EXEC, 1);
         if needed
             && !has_effect
             && uses.scalars_written & seen_whole == 0
-            && Transfer::keeps_halves_apart(instruction)
+            && node.exact().is_some_and(Transfer::keeps_halves_apart)
         {
             uses.low_halves_read &= !NUMBERED;
         }

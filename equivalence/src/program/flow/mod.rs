@@ -21,7 +21,7 @@ pub(super) use footprint::{Footprint, Vgprs};
 pub(super) use graph::{AddressUse, Built, FrameId, Graph, Kind, Misuse, Node, NodeId};
 pub(super) use lane_set::LaneSet;
 pub(super) use liveness::{Live, Liveness, lanes_written};
-pub(super) use roles::{Role, is_fixed_slot, segment};
+pub(super) use roles::{Role, is_fixed_slot, prefetch_may_fault, segment};
 pub(super) use values::Places;
 
 use super::image::Image;
@@ -76,7 +76,7 @@ impl Side<'_> {
             Some((id, instruction)) => {
                 format!("the {} at {:#x}", instruction.mnemonic(), self.offset(id))
             }
-            None if site == Site::BEFORE => "an access of the caller".to_owned(),
+            None if site == Site::BEFORE => "an access of a caller or callee".to_owned(),
             None if site == Site::END => "what comes next".to_owned(),
             None => "an earlier instruction".to_owned(),
         }

@@ -1,6 +1,6 @@
 //! The part that an opcode plays in carrying addresses.
 
-use rjcheck_semantics::isa::{Instruction, Op, Segment, Slot};
+use rjcheck_semantics::isa::{Instruction, MemoryKind, Modifier, Op, Segment, Slot, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -68,6 +68,22 @@ pub fn adds(instruction: &Instruction) -> bool {
 
 pub fn segment(instruction: &Instruction) -> Option<Segment> {
     instruction.memory().map(|memory| memory.segment)
+}
+
+/// Whether this is a prefetch that tells the host of a bad address. Only one to the L2 cache can be
+/// speculative, and then only with some temporal hints.
+pub fn prefetch_may_fault(instruction: &Instruction) -> bool {
+    const NOT_SPECULATIVE: [u32; 3] = [1, 3, 7];
+    instruction.unit() == Unit::Vmem
+        && instruction.memory().is_some_and(|memory| memory.kind == MemoryKind::Prefetch)
+        && (instruction.modifier(Modifier::Scope) == 0
+            || NOT_SPECULATIVE.contains(&instruction.modifier(Modifier::Th)))
+}
+
+/// Whether this is the trap with which compilers abort.
+pub fn aborts(instruction: &Instruction) -> bool {
+    const ABORT_TRAP: u32 = 2;
+    instruction.op() == Op::S_TRAP && instruction.modifier(Modifier::Simm16) == ABORT_TRAP
 }
 
 /// Whether this accesses private memory at a constant address, as a translator's spill does.

@@ -61,7 +61,7 @@ impl<'a> Tracker<'a> {
         }
         for half in instruction.parts() {
             let writes = &mut effect.writes;
-            let role = Role::of(&half);
+            let role = if node.is_patched { Role::Other } else { Role::of(&half) };
             let is_followed = match role {
                 Role::GetPc => {
                     effect.notes.built = both_halves(&half, node.end());
@@ -83,11 +83,17 @@ impl<'a> Tracker<'a> {
                 }
                 _ => false,
             };
+            let is_address = |write: &(_, Content)| !self.table.places(write.1).members.is_empty();
+            effect.notes.unstashes = role == Role::ReadLane && effect.writes.iter().any(is_address);
             if !is_followed && holds_addresses {
                 effect.notes.misuse = self.consume(state, &half, banks).or(effect.notes.misuse);
             }
             let sets_mode = hwreg::Field::set_by(&half).is_some() || half.unit() == Unit::Control;
-            if is_scalar && !is_followed && (self.is_thorough || state.building || sets_mode) {
+            if is_scalar
+                && !is_followed
+                && !node.is_patched
+                && (self.is_thorough || state.building || sets_mode)
+            {
                 self.fold(state, node, &half, &mut effect);
             }
             for &Built { register, half, address } in &effect.notes.built {
@@ -141,6 +147,9 @@ impl<'a> Tracker<'a> {
         });
         let one_lane = (role == Role::WriteLane).then(|| lane_of(state, instruction)).flatten();
         let mut are_banks_known = node.banks.is_some();
+        if state.custody.is_some() && segment(instruction) == Some(Segment::Scratch) {
+            self.save(state, instruction, banks);
+        }
         for access in instruction.accesses(banks).filter(|access| access.kind != AccessKind::Read) {
             match (access.first, &mut state.custody) {
                 (Register::Mode, custody) => {
@@ -158,14 +167,20 @@ impl<'a> Tracker<'a> {
                     }
                     state.set(lane, Content::UNKNOWN);
                 }
+                (first @ Register::Sgpr(_), _)
+                    if access.kind == AccessKind::PartialWrite && role != Role::Move =>
+                {
+                    self.lose_sight(state, (first, access.count.into()));
+                    state.forget(first, access.count.into());
+                }
                 (first, _) => self.clobber(state, (first, access.count.into())),
             }
             state.has_active_lane &= access.first != Register::Sgpr(Sgpr::EXEC_LO);
             if let (Register::Vgpr(first), Some(custody)) = (access.first, &mut state.custody)
                 && segment(instruction) == Some(Segment::Scratch)
             {
-                let restored =
-                    Vgprs::run(first, access.count.into()) & convention::preserved_vgprs();
+                let saved = custody.stored & convention::preserved_vgprs();
+                let restored = Vgprs::run(first, access.count.into()) & saved;
                 custody.written = custody.written - restored;
             }
         }
@@ -190,9 +205,26 @@ impl<'a> Tracker<'a> {
     pub fn clobber(&mut self, state: &mut State, (first, count): (Register, u16)) {
         // Inactive lanes keep what they held, and so does a register that M0 did not pick.
         if !state.contents.is_empty() && (matches!(first, Register::Vgpr(_)) || count > 32) {
-            state.within(first, count).for_each(|content| self.let_escape(content));
+            self.lose_sight(state, (first, count));
         }
         state.forget(first, count);
+    }
+
+    /// What these registers hold lives on where it is not followed.
+    fn lose_sight(&mut self, state: &mut State, (first, count): (Register, u16)) {
+        let holds_link = state.within(first, count).any(|it| self.table.places(it).returns);
+        state.within(first, count).for_each(|content| self.let_escape(content));
+        state.custody.iter_mut().for_each(|custody| custody.has_lost_link |= holds_link);
+    }
+
+    /// Notes what a function stores with an `access` to its private memory.
+    fn save(&mut self, state: &mut State, access: &Instruction, banks: Banks) {
+        let Some(data) = access.operand(Slot::Data0) else { return };
+        let Some((first, count)) = data.vgpr(banks).zip(Some(data.dwords.into())) else { return };
+        self.lose_sight(state, (Register::Vgpr(first), count));
+        if let Some(custody) = &mut state.custody {
+            custody.stored = custody.stored | (Vgprs::run(first, count) - custody.written);
+        }
     }
 
     pub fn are_labels(&self, places: &Places) -> bool {
@@ -362,6 +394,7 @@ impl<'a> Tracker<'a> {
                 let is_unlisted = places.returns || places.unlisted;
                 let mut members = places.members.iter().copied();
                 let mut pcs = members.clone().filter(|at| !self.labels.contains(at));
+                let has_more_pcs = pcs.clone().count() > 1;
                 let is_data = matches!(access.slot, Some(Slot::Data0 | Slot::Data1));
                 let (kind, address) = match access.slot {
                     _ if is_data && segment(user) == Some(Segment::Scratch) => {
@@ -370,7 +403,7 @@ impl<'a> Tracker<'a> {
                     }
                     _ if is_unlisted => (AddressUse::Unlisted, Some(0)),
                     _ if is_data => (AddressUse::Stored, pcs.next()),
-                    _ if is_test && !places.open && pcs.clone().count() > 1 => {
+                    _ if is_test && !places.open && has_more_pcs => {
                         (AddressUse::Dispatch, members.next())
                     }
                     // Functions keep their identities, but nothing says that a PC does.
@@ -386,8 +419,16 @@ impl<'a> Tracker<'a> {
                 if is_data || is_test {
                     self.let_escape(content);
                 }
-                let worst = misuse.filter(|_| kind == AddressUse::Loaded);
-                misuse = worst.or(address.map(|address| Misuse { kind, address })).or(misuse);
+                let Some(address) = address else { continue };
+                // Only one use is judged, so it may not be one that can pass while another cannot.
+                let is_alone = !has_more_pcs
+                    && misuse.is_none_or(|it: Misuse| (it.kind, it.address) == (kind, address));
+                misuse = Some(match kind {
+                    AddressUse::Stored | AddressUse::Loaded if !is_alone => {
+                        Misuse { kind: AddressUse::Computed, address }
+                    }
+                    _ => Misuse { kind, address },
+                });
             }
         }
         misuse

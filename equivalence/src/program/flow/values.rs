@@ -202,11 +202,16 @@ pub struct Custody {
     /// Where else the entry value of an SGPR is.
     pub saved: Vec<(Location, Sgpr)>,
     pub written: Vgprs,
+    /// The VGPRs that it stored in private memory before it wrote them.
+    pub stored: Vgprs,
+    /// Its return address has gone where it is not followed, and may come back from there.
+    pub has_lost_link: bool,
 }
 
 impl Custody {
     pub fn at_entry() -> Custody {
-        Custody { kept: u128::MAX, keeps_mode: true, saved: Vec::new(), written: Vgprs::default() }
+        let (saved, written, stored) = Default::default();
+        Custody { kept: u128::MAX, keeps_mode: true, saved, written, stored, has_lost_link: false }
     }
 
     pub fn keeps(&self, sgpr: Sgpr) -> bool {
@@ -232,7 +237,9 @@ impl Custody {
         self.kept &= other.kept;
         self.keeps_mode &= other.keeps_mode;
         self.saved.retain(|saved| other.saved.contains(saved));
+        self.stored = self.stored & other.stored;
         self.written = self.written | other.written;
+        self.has_lost_link |= other.has_lost_link;
     }
 }
 
@@ -322,6 +329,18 @@ impl State {
             Register::Vgpr(first) => custody.written.add(first, count),
             _ => custody.kept &= !scalar_bits(first, count as u8),
         }
+    }
+
+    /// Whether a link register that holds one of `places` holds the return address. That is taken on
+    /// trust for an unknown value, if the function has put its return address out of sight.
+    pub fn takes_for_return(&self, places: &Places) -> bool {
+        let is_lost = self.custody.as_ref().is_some_and(|custody| custody.has_lost_link);
+        let is_return = if places.open {
+            places.returns || is_lost
+        } else {
+            places.returns && !places.unlisted
+        };
+        is_return && places.members.is_empty()
     }
 
     pub fn holds_addresses(&self) -> bool {

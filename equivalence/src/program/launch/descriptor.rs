@@ -4,6 +4,7 @@ use rjcheck_semantics::bits::Known;
 use rjcheck_semantics::descriptor::*;
 use rjcheck_semantics::hwreg;
 
+use super::limits::number;
 use super::{Account, Kernel};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -51,20 +52,28 @@ pub struct Resources {
     pub vgprs: u16,
     /// Bytes for each lane; 0 if private memory is off.
     pub private_bytes: u64,
+    /// What the metadata gives instead, which some runtimes go by; 0 if it is silent.
+    pub noted_bytes: u64,
     pub dynamic_stack: bool,
     pub mode: Known,
 }
 
 impl Resources {
     /// For a function, whose caller could be any kernel.
-    pub const UNKNOWN: Resources =
-        Resources { vgprs: 1024, private_bytes: 0, dynamic_stack: true, mode: Known::ANY };
+    pub const UNKNOWN: Resources = Resources {
+        vgprs: 1024,
+        private_bytes: 0,
+        noted_bytes: 0,
+        dynamic_stack: true,
+        mode: Known::ANY,
+    };
 
     pub fn of(kernel: &Kernel) -> Resources {
         let get = |field: Field| field.of(&kernel.descriptor);
         Resources {
             vgprs: vgprs(&kernel.descriptor),
             private_bytes: get(PRIVATE_SIZE) * get(PRIVATE_ENABLED),
+            noted_bytes: number(kernel, ".private_segment_fixed_size").unwrap_or(0),
             dynamic_stack: get(USES_DYNAMIC_STACK) != 0,
             mode: Known::masked(mode(&kernel.descriptor), 0xff | hwreg::FP16_OVFL.mask()),
         }

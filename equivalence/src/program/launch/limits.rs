@@ -23,7 +23,7 @@ pub(super) fn check(kernels: [&Kernel; 2], model: &Model, account: &mut Account)
     register_counts(kernels, account);
 }
 
-fn number(kernel: &Kernel, key: &str) -> Option<u64> {
+pub(super) fn number(kernel: &Kernel, key: &str) -> Option<u64> {
     kernel.metadata.get(key)?.parse().ok()
 }
 
