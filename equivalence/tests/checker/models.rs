@@ -1,5 +1,7 @@
 //! Each other reading of a disputed fact changes some verdict.
 
+use std::collections::BTreeSet;
+
 use super::*;
 use Verdict::{Proved, Refuted, Undecided};
 use rjcheck_semantics::model::Alternative;
@@ -210,12 +212,12 @@ fn every_alternative_changes_a_verdict() {
             Refuted,
         ),
     ];
-    let settings: Vec<_> = Alternative::all()
+    let settings: BTreeSet<_> = Alternative::all()
         // Only whole objects have a note; `tests/objects/launch.rs` covers it.
         .filter(|&other| other != Alternative::PrivateFromDescriptor)
         .map(|other| format!("{}={}", other.fact().name(), other.name()))
         .collect();
-    assert_eq!(rows.iter().map(|row| row.0).collect::<Vec<_>>(), settings);
+    assert_eq!(rows.iter().map(|row| row.0.to_owned()).collect::<BTreeSet<_>>(), settings);
     let mut wrong = Vec::new();
     for (setting, (b0, a0), flags, by_default, with_setting) in rows {
         for (flags, expected) in

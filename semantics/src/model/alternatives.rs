@@ -50,12 +50,14 @@ alternatives! {
     Selector231 Selector231Undefined "undefined" "src_flat_scratch_base_hi as a 32-bit source has an unknown value";
     Multicast MaskObservable "observable" "a multicast mask is an effect that must be kept";
     PkF16Denormals PkKeepsDenormals "keep" "v_cvt_pk_f16_f32 produces denormals in every MODE";
-    OmodUnderflow UnderflowIsPositive "positive" "a result that div:2 makes too small for a normal number becomes +0";
     SchedulingMode AnyMode "any" "a fragment may start in scheduling mode 2";
     InFlight UnknownInFlight "unknown" "earlier memory instructions may be pending where a fragment starts";
     Policy HardwareOnly "hardware" "rules that native A0 compilers do not keep are dropped";
+
+    // Each keeps its place, which users can see as its discriminant, so new ones come last.
     PrivateSize PrivateFromDescriptor "descriptor" "the runtime sizes a dispatch's private memory from the kernel descriptor";
     WaitEndsGap OnlySlotsEndGap "no" "a WMMA needs its slots even after a wait for va_vdst(0)";
+    OmodUnderflow UnderflowIsPositive "positive" "a result that div:2 makes too small for a normal number becomes +0";
 }
 
 const _: () = assert!(ROWS.len() <= 64, "`Model` holds one bit for each");

@@ -158,8 +158,6 @@ facts! {
         "the data that a wave receives does not depend on the multicast mask";
     PkF16Denormals "pk-f16-denormals" Assumption Unknown "ISA guide 15.14"
         "v_cvt_pk_f16_f32 obeys the f16 output denormal mode, as v_cvt_f16_f32 does";
-    OmodUnderflow "omod-underflow" Assumption Inferred "ISA guide 7.2.3.1"
-        "a negative result that div:2 makes too small for a normal number becomes -0";
     ValuNan "valu-nan" Assumption Inferred "rocjitsu's emulator, reports from gfx1201"
         "float ops return their first NaN operand quieted, or 0xffc00000 if invalid; floor and nearest conversions saturate a NaN by its sign";
     NarrowDenormals "narrow-denormals" Assumption Inferred "ISA guide 7.7, LLVM"
@@ -229,6 +227,8 @@ facts! {
         "the resource of a buffer load has the type of a buffer, so the load writes its destination";
     AbortEnds "abort-ends" Premise Inferred "LLVM's trap handler ABI"
         "a trap handler is present, and does not resume a wave after s_trap 2";
+    OmodUnderflow "omod-underflow" Assumption Inferred "ISA guide 7.2.3.1"
+        "a negative result that div:2 makes too small for a normal number becomes -0";
 }
 
 const _: () = assert!(ROWS.len() <= 128, "`Facts` holds one bit for each");
