@@ -1,6 +1,9 @@
 //! Which instructions A0 cannot run, in any state or in some. The table's rows name the facts.
 
-use crate::isa::{Banks, Instruction, Modifier, Operand, Slot, Unit, Value};
+use crate::isa::immediate::MSG_DEALLOC_VGPRS;
+use crate::isa::{
+    Addressing, Banks, Instruction, Modifier, Operand, Segment, Sgpr, Slot, Type, Unit, Value,
+};
 use crate::model::{Alternative, Fact, Model};
 
 const CLUSTER_BARRIER: i32 = -3;
@@ -65,6 +68,60 @@ pub(crate) fn has_uneven_inline_scale(instruction: &Instruction) -> bool {
     widens && scale.and_then(|it| it.constant()).is_some_and(|bits| !matches!(bits as i32, 0 | -1))
 }
 
+/// Why the guide rules out `operand`, although LLVM assembles it.
+fn misuse_of(instruction: &Instruction, operand: Operand) -> Option<&'static str> {
+    let Value::Scalar(sgpr) = operand.value else { return None };
+    let is_exec = matches!(sgpr, Sgpr::EXEC_LO | Sgpr::EXEC_HI);
+    let is_result = matches!(operand.slot, Slot::Dst | Slot::Sdst);
+    let is_packed = matches!(operand.ty, Type::PkB16 | Type::PkF16 | Type::PkBf16 | Type::PkF32);
+    Some(match instruction.unit() {
+        // §3.3.1.3, which has it read as 0.
+        Unit::Smem if is_exec => "a scalar load cannot take its address from EXEC",
+        // §3.4.4.
+        Unit::Valu if is_result && sgpr == Sgpr::M0 => "only the scalar ALU can write M0",
+        // §3.4.7.
+        Unit::Valu if operand.ty == Type::Mask && sgpr == Sgpr::EXEC_HI => {
+            "exec_hi cannot hold a mask"
+        }
+        // §7.2.5.
+        Unit::Valu if is_result && is_exec && instruction.compare().is_none() => {
+            "of the vector instructions only a compare can write EXEC"
+        }
+        // §7.7.1.
+        Unit::Valu if is_exec && is_packed => "packed math cannot read EXEC",
+        _ => return None,
+    })
+}
+
+/// Why the guide rules out the operands of `instruction` on both steppings, although LLVM assembles
+/// it. The emulator runs it as it reads, but no proof may rest on that.
+#[doc(hidden)]
+pub fn misuse(instruction: &Instruction) -> Option<&'static str> {
+    let half = |it: &Operand| matches!(it.ty, Type::B16 | Type::I16 | Type::F16 | Type::Bf16);
+    // §7.9.1 and §7.9.2 speak of OPSEL, which only the long encodings have.
+    if instruction.dpp().is_some()
+        && instruction.modifiers().any(|it| it.0 == Modifier::OpSel)
+        && let Some(result) = instruction.operand(Slot::Dst).filter(half)
+        && instruction.operands().any(|it| half(&it) && it.high != result.high)
+    {
+        return Some("under DPP a half of the result must come from the same half of each source");
+    }
+    // §10.6.
+    if let Some(memory) = instruction.memory()
+        && (memory.segment, memory.addressing) == (Segment::Scratch, Addressing::Block)
+        && [Slot::Addr, Slot::Saddr].iter().all(|&slot| instruction.operand(slot).is_none())
+    {
+        return Some("a block access needs a register for its address");
+    }
+    instruction.parts().find_map(|part| part.operands().find_map(|it| misuse_of(&part, it)))
+}
+
+/// Whether the wave gives up its VGPRs and its private memory with `instruction` (§3.3.2.1).
+#[doc(hidden)]
+pub fn deallocates(instruction: &Instruction) -> bool {
+    instruction.message() == Some(MSG_DEALLOC_VGPRS)
+}
+
 /// Whether the guide forbids `instruction` on both steppings, although it may assemble.
 #[doc(hidden)]
 pub fn is_forbidden(instruction: &Instruction, banks: Banks) -> bool {
@@ -77,6 +134,7 @@ pub fn is_forbidden(instruction: &Instruction, banks: Banks) -> bool {
         read.any(|read| read.start < written.end && written.start < read.end)
     };
     instruction.has_undefined_bits()
+        || misuse(instruction).is_some()
         || instruction.conversion().is_some_and(|it| it.scaled)
             && (overlaps() || has_uneven_inline_scale(instruction))
 }

@@ -13,7 +13,7 @@ use crate::world::{Action, Condition, Event, Input};
 const CONSTANT_REGISTERS: [u32; 5] = [5, 6, 20, 21, 28];
 
 /// Added to the free code address, so that the witness of all zeros does not put code at address 0.
-pub(crate) const CODE_ORIGIN: u32 = 0x4000_0000;
+pub const CODE_ORIGIN: u32 = 0x4000_0000;
 
 pub(super) fn handler<D: Domain>(op: Op) -> Option<Handler<D>> {
     use Op::*;

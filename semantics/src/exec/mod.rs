@@ -37,7 +37,8 @@ mod tile;
 mod vmem;
 mod width;
 
-pub(crate) use control::CODE_ORIGIN;
+#[doc(hidden)]
+pub use control::CODE_ORIGIN;
 #[doc(hidden)]
 pub use immediate::Hole;
 pub use support::Support;

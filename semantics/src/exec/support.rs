@@ -1,7 +1,7 @@
 //! How far each opcode is modelled.
 
 use super::{Behaviour, event, partial, tensor};
-use crate::isa::{MemoryKind, Opcode, Segment};
+use crate::isa::{MemoryKind, Opcode, Placement, Segment};
 use crate::lanes::Concrete;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,9 +30,11 @@ impl Support {
             Some(Behaviour::Scaled(_)) => Support::Partial,
             Some(_) if partial::handler::<Concrete>(op).is_some() => Support::Partial,
             Some(Behaviour::Memory(memory) | Behaviour::Lds(memory)) => match memory.kind {
-                MemoryKind::Load | MemoryKind::Store if memory.segment != Segment::Flat => {
-                    Support::Exact
+                _ if memory.segment == Segment::Flat => Support::Event,
+                MemoryKind::Load if matches!(memory.width.placement, Placement::Half(_)) => {
+                    Support::Partial
                 }
+                MemoryKind::Load | MemoryKind::Store => Support::Exact,
                 _ => Support::Event,
             },
             Some(_) if tensor::handler::<Concrete>(op).is_some() => Support::Event,

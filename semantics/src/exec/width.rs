@@ -2,6 +2,8 @@
 
 use super::{Done, Step, Stop};
 use crate::domain::Domain;
+use crate::each_lane;
+use crate::float::F16;
 use crate::isa::{Placement, Slot, Width};
 use crate::word::{Value, Wide};
 use crate::world::Transfer;
@@ -34,13 +36,27 @@ impl<D: Domain> Step<'_, D> {
 
     pub(super) fn write_loaded(&mut self, dwords: &[D::Vector], width: Width) -> Done {
         match (width.placement, dwords) {
-            (Placement::Half(offset), [dword]) => self.write_field(offset, 16, dword),
+            (Placement::Half(offset), [dword]) => self.write_half(offset, dword),
             (Placement::Transposed(bits), _) => {
                 let transposed = self.transposed(dwords, bits);
                 self.write_tuple(&transposed)
             }
             _ => self.write_tuple(dwords),
         }
+    }
+
+    /// The pseudo-code of a D16 load keeps the other half. Chapter 13 has it zeroed on a chip with
+    /// ECC, which CDNA5 has, and LLVM relies on neither. So to a proof that half is open unless it is 0.
+    fn write_half(&mut self, offset: u32, loaded: &D::Vector) -> Done {
+        if self.world.is_device() {
+            return self.write_field(offset, 16, loaded);
+        }
+        let old = self.active_dword(&self.operand(Slot::Dst)?, 0)?;
+        let kept = self.extract(&old, 16 - offset, 16, false);
+        let open = each_lane!(self.domain, |kept| kept.ne(0).word());
+        let other = self.unless_open(F16, &kept, &open, &[])?;
+        let halves = if offset == 0 { [*loaded, other] } else { [other, *loaded] };
+        self.write_dword(0, &self.pack_halves(halves))
     }
 
     /// The data that a store takes from `slot`.

@@ -229,6 +229,8 @@ facts! {
         "a trap handler is present, and does not resume a wave after s_trap 2";
     OmodUnderflow "omod-underflow" Assumption Inferred "ISA guide 7.2.3.1"
         "a negative result that div:2 makes too small for a normal number becomes -0";
+    PlainAccesses "plain-accesses" Assumption Unknown "ISA guide 3.3.3 and its pseudo-code"
+        "a global access needs no alignment, and where lanes of one store write the same byte the highest lane's stays";
 }
 
 const _: () = assert!(ROWS.len() <= 128, "`Facts` holds one bit for each");

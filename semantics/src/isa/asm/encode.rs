@@ -133,8 +133,7 @@ impl Encoder<'_, '_> {
     }
 
     fn setting(&mut self, form: &Form, setting: &Setting) -> Result<()> {
-        let (name, span) =
-            (if setting.name == "div" { "mul" } else { setting.name }, &setting.span);
+        let (name, span) = (setting.field(), &setting.span);
         let Some(spec) = form.modifiers.iter().find(|spec| spec.layout.name == name) else {
             let is_zeros =
                 matches!(setting.given, Given::List { entries: [0, 0, 0, 0, 0, 0, 0, 0], .. });

@@ -5,10 +5,13 @@ use std::borrow::Cow;
 use super::error::{Result, Span, error, unknown};
 use super::source::Source;
 use super::{EXPANDING, is_text_section};
+use crate::isa::{Flow, Opcode};
 
 /// Directives that open and close a block which is no code.
 const BLOCKS: [(&str, &str); 2] =
     [(".amdhsa_kernel", ".end_amdhsa_kernel"), (".amdgpu_metadata", ".end_amdgpu_metadata")];
+/// Directives that go back to a section which they do not name.
+const RETURNING: [&str; 2] = [".previous", ".popsection"];
 const LISTED: usize = 20;
 
 /// A line as its first word, in lower case, and the first name after that.
@@ -17,6 +20,17 @@ struct Head<'a> {
     word: &'a str,
     name: &'a str,
     is_code: bool,
+    /// If the line makes code, whether control can go on from it to the next line.
+    goes_on: Option<bool>,
+}
+
+/// As [`Head::goes_on`], for a line of a text section.
+fn goes_on(code: &str) -> Option<bool> {
+    let mut words = code.split_ascii_whitespace().skip_while(|word| word.ends_with(':'));
+    let word = words.next().filter(|_| !code.contains('='))?;
+    let flow = Opcode::named(word).or_else(|| Opcode::aliased(word)).map(|it| it.op().row().flow);
+    let stops = matches!(flow, Some(Flow::End | Flow::Jump(_) | Flow::IndirectJump));
+    (!word.starts_with('.') || matches!(word, ".long" | ".int" | ".4byte")).then_some(!stops)
 }
 
 fn heads<'a>(source: &'a Source) -> Vec<Head<'a>> {
@@ -35,7 +49,8 @@ fn heads<'a>(source: &'a Source) -> Vec<Head<'a>> {
         }
         let is_code = in_text && block_end.is_none();
         block_end.take_if(|end| *end == word);
-        Head { span, word, name: &source.text[start..start + name.len()], is_code }
+        let goes_on = goes_on(code).filter(|_| is_code);
+        Head { span, word, name: &source.text[start..start + name.len()], is_code, goes_on }
     };
     source.lines().map(|line| line.span).map(head).collect()
 }
@@ -72,15 +87,25 @@ pub fn function_text<'a>(text: &'a str, name: Option<&str>) -> Result<Cow<'a, st
     let is_end = |head: &Head| {
         (head.word, head.name) == (".size", name) || is_function(&head) && head.name != name
     };
-    let end = heads[start..].iter().position(is_end).map_or(heads.len(), |length| start + length);
+    let first_from = |from: usize, test: &dyn Fn(&Head) -> bool| {
+        (from..heads.len()).find(|&index| test(&heads[index])).unwrap_or(heads.len())
+    };
+    let mut end = first_from(start, &is_end);
+    // Those directives may stand anywhere, so code that runs on past them is still the function's.
+    if heads[start..end].iter().rev().find_map(|head| head.goes_on) != Some(false) {
+        let next = first_from(start + 1, &|head| names().any(|other| defines(head, other)));
+        end = (end..next).rfind(|&index| heads[index].goes_on.is_some()).map_or(end, |it| it + 1);
+    }
     let mut kept = source.code.clone().into_bytes();
     for (index, head) in heads.iter().enumerate() {
         let span = head.span.clone();
         // A compiler's own symbols, such as `gemm.num_vgpr`, use functions that are not known here.
         let is_constant = matches!(head.word, ".set" | ".equ") && !head.name.contains('.')
             || head.name.starts_with('=');
-        // What needs expanding stays, so that it is refused.
-        let is_needed = is_constant && index < start || EXPANDING.contains(&head.word);
+        // What needs expanding, or may hide some of the code, stays so that it is refused.
+        let is_needed = is_constant && index < start
+            || EXPANDING.contains(&head.word)
+            || RETURNING.contains(&head.word) && (start..end).contains(&index);
         if !(is_needed || head.is_code && (start..end).contains(&index)) {
             kept[span].fill(b' ');
             continue;

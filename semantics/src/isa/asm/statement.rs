@@ -105,7 +105,8 @@ impl<'a> Statement<'a> {
                 arguments.push(argument(cursor)?);
             } else {
                 let setting = setting(cursor)?;
-                let is_new = settings.iter().all(|other: &Setting| other.name != setting.name);
+                let is_new =
+                    settings.iter().all(|other: &Setting| other.field() != setting.field());
                 ensure(is_new, &setting.span, "this modifier is given twice")?;
                 settings.push(setting);
             }
@@ -168,6 +169,11 @@ fn setting<'a>(cursor: &mut Cursor<'a>) -> Result<Setting<'a>> {
 }
 
 impl Setting<'_> {
+    /// The name of the field that it sets, which `mul` and `div` share.
+    pub fn field(&self) -> &str {
+        if self.name == "div" { "mul" } else { self.name }
+    }
+
     pub fn integer(&self, low: i64, high: i64) -> Result<u32> {
         match self.given {
             Given::Integer(value) => within(value, low..=high, &self.span),

@@ -40,6 +40,18 @@ pub fn recipe(fact: Fact) -> Option<Recipe> {
              s_wait_dscnt 0x0",
         )
         .with_all_lds(),
+        Fact::PlainAccesses => recipe_of(
+            "loads from an odd global address, and stores from all lanes to one word of LDS and of global memory",
+            3,
+            &(0..32).map(|lane| [0x1122_3300 + lane, 0x5566_7788, 0, 0]).collect::<Vec<_>>(),
+            "global_load_b32 v10, v1, s[4:5] offset:1
+             s_wait_loadcnt 0x0
+             ds_store_b32 v6, v4
+             ds_load_b32 v11, v6
+             global_store_b32 v6, v4, s[4:5]
+             global_load_b32 v12, v6, s[4:5]
+             s_wait_loadcnt_dscnt 0x0",
+        ),
         Fact::AddtidM0 => recipe_of(
             "loads with an M0 whose sum passes 20 bits; the two readings that wrap differ only on A0",
             1,
