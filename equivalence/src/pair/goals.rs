@@ -5,7 +5,7 @@ use super::log::Access;
 use super::paths::{Path, dword_address};
 use super::prove::{Claim, Prover};
 use super::run::Run;
-use super::{Aim, Problem};
+use super::{Aim, Problem, order, reentry};
 use crate::solver::leaves;
 use crate::term::{Head, Symbolic, Term, TermMap, Terms, reachable, rewrite};
 use rjcheck_semantics::model::{Fact, Stepping};
@@ -38,6 +38,8 @@ pub fn goals<'a>(problem: &Problem, path: &Path<'a>, prover: &mut Prover<'a, '_>
         claims.push(Bit::from(false).into());
     } else if sides.b0.is_complete() && sides.a0.is_complete() {
         goals.extend(added_loads(prover.terms, &sides.b0, &sides.a0));
+        goals.extend(order::goals(problem, prover.terms, path));
+        goals.extend(reentry::goals(problem, prover.terms, path));
     }
 
     let checks: Vec<_> = sides.checks.iter().filter(|check| check.b0 != check.a0).collect();

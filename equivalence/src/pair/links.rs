@@ -36,14 +36,16 @@ impl Route {
     }
 }
 
-/// The accesses and events of A0, each with those of B0 whose work it does.
-pub fn of(path: &Path<'_>) -> Vec<Link> {
-    let events = &path.sides.a0.log.events;
-    let mut links = Vec::new();
-    for (a0, originals) in counterparts(path) {
-        let is_event = events.binary_search_by_key(&a0, |event| event.step).is_ok();
-        links.extend(originals.into_iter().map(|b0| Link { b0, a0, is_event }));
-    }
+/// The events of A0, and its accesses with these `counterparts`, each with the B0 steps whose work it does.
+pub fn of(path: &Path<'_>, counterparts: &[Vec<usize>]) -> Vec<Link> {
+    let (b0, a0) = (&path.sides.b0.log, &path.sides.a0.log);
+    let events = b0.events.iter().zip(&a0.events).map(|(b0, a0)| (b0.step, a0.step));
+    let accesses = a0.accesses.iter().zip(counterparts).flat_map(|(access, originals)| {
+        originals.iter().map(|&original| (b0.accesses[original].step, access.step))
+    });
+    let is_event = |step| a0.events.binary_search_by_key(&step, |event| event.step).is_ok();
+    let link = |(b0, a0)| Link { b0, a0, is_event: is_event(a0) };
+    let mut links: Vec<_> = events.chain(accesses).map(link).collect();
     links.sort_unstable();
     links.dedup();
     links
@@ -81,28 +83,28 @@ pub fn originals(b0: &[Executed], a0: &[Executed]) -> Vec<Vec<Site>> {
     originals
 }
 
-/// For each A0 step that accesses memory or sends an event, the B0 steps whose work it does.
-fn counterparts(path: &Path<'_>) -> FxHashMap<usize, Vec<usize>> {
+/// The accesses that can stand for each other: their space, whether they store, and their epoch.
+pub fn kind(access: &Access<Symbolic<'_>>) -> (Space, bool, usize) {
+    (access.space, access.is_store, access.epoch)
+}
+
+/// For each A0 access, the B0 accesses whose work it seems to do, by position in the log.
+/// [`super::order`] answers for this being right.
+pub fn counterparts(path: &Path<'_>) -> Vec<Vec<usize>> {
     let (b0, a0) = (&path.sides.b0.log, &path.sides.a0.log);
-    let mut steps = FxHashMap::<usize, Vec<usize>>::default();
-    for (b0_item, a0_item) in b0.events.iter().zip(&a0.events) {
-        steps.entry(a0_item.step).or_default().push(b0_item.step);
-    }
-    let kind = |access: &Access<Symbolic<'_>>| (access.space, access.is_store, access.epoch);
-    let [mut by_kind, mut my_kinds] = [(); 2].map(|()| FxHashMap::<_, Vec<usize>>::default());
+    let mut by_kind = FxHashMap::<_, Vec<usize>>::default();
     let mut by_address = FxHashMap::<_, Vec<usize>>::default();
-    for access in &b0.accesses {
-        by_kind.entry(kind(access)).or_default().push(access.step);
+    for (index, access) in b0.accesses.iter().enumerate() {
+        by_kind.entry(kind(access)).or_default().push(index);
         let address = dword_address(access.space, access.address, access.index);
-        by_address.entry((kind(access), address)).or_default().push(access.step);
+        by_address.entry((kind(access), address)).or_default().push(index);
     }
-    a0.accesses
-        .iter()
-        .for_each(|access| my_kinds.entry(kind(access)).or_default().push(access.step));
+    let mut counts = FxHashMap::<_, usize>::default();
+    a0.accesses.iter().for_each(|access| *counts.entry(kind(access)).or_default() += 1);
 
     let (mut of_kind, mut of_address) =
         (FxHashMap::<_, usize>::default(), FxHashMap::<_, usize>::default());
-    for access in &a0.accesses {
+    let counterparts = a0.accesses.iter().map(|access| {
         let key = (kind(access), dword_address(access.space, access.address, access.index));
         let [position, repeat] =
             [of_kind.entry(key.0).or_default(), of_address.entry(key).or_default()].map(|count| {
@@ -110,15 +112,14 @@ fn counterparts(path: &Path<'_>) -> FxHashMap<usize, Vec<usize>> {
                 *count - 1
             });
         let alike = by_kind.get(&key.0).map_or(&[][..], Vec::as_slice);
-        let b0_item = match by_address.get(&key) {
-            Some(same) => &same[repeat.min(same.len() - 1)..][..1],
+        match by_address.get(&key) {
+            Some(same) => vec![same[repeat.min(same.len() - 1)]],
             // A spill, which is nobody's counterpart.
-            None if access.space == Space::Scratch && alike.len() != my_kinds[&key.0].len() => &[],
+            None if access.space == Space::Scratch && alike.len() != counts[&key.0] => Vec::new(),
             // The address is computed another way. Go by position if that can be right, or else ask for the most.
-            None if alike.len() == my_kinds[&key.0].len() => &alike[position..=position],
-            None => alike,
-        };
-        steps.entry(access.step).or_default().extend(b0_item);
-    }
-    steps
+            None if alike.len() == counts[&key.0] => vec![alike[position]],
+            None => alike.to_vec(),
+        }
+    });
+    counterparts.collect()
 }

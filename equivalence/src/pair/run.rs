@@ -98,6 +98,8 @@ pub struct Run<D: Domain, M> {
     /// What each step wrote, if that was asked for.
     pub writes: Vec<Vec<(Register, D::Vector)>>,
     pub exit: Exit,
+    /// Whether it ends in a call that returns to more of the fragment.
+    pub calls_out: bool,
     /// Whether some instruction ran more than once.
     pub has_looped: bool,
     /// If paths were merged, which steps can follow which. The end counts as one more step.
@@ -129,6 +131,7 @@ pub fn run<D: Domain, B: Backend<D>>(
     let (mut offset, end) = (0, 4 * fragment.words().len() as i64);
     let mut visited = vec![0u32; fragment.words().len()];
     let mut arms = (!program.merged.is_empty()).then(Arms::default);
+    let mut calls_out = false;
     let exit = loop {
         rjcheck_semantics::cancel::checkpoint();
         if let Some(arms) = &mut arms {
@@ -184,6 +187,8 @@ pub fn run<D: Domain, B: Backend<D>>(
             );
         }
         let following = offset + 4 * step.instruction.words().len() as i64;
+        calls_out = matches!(step.instruction.flow(), Flow::Call(_) | Flow::IndirectCall)
+            && following < end;
         if let (Some(arms), Some(is_taken)) = (&mut arms, world.deferred.take())
             && is_taken.known().is_none()
         {
@@ -200,5 +205,5 @@ pub fn run<D: Domain, B: Backend<D>>(
     };
     let has_looped = visited.iter().any(|&times| times > 1);
     let edges = arms.map(|arms| arms.edges).unwrap_or_default();
-    Run { wave, log: world.log, floats, steps, writes, exit, has_looped, edges, stops }
+    Run { wave, log: world.log, floats, steps, writes, exit, calls_out, has_looped, edges, stops }
 }

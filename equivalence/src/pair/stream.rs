@@ -2,15 +2,16 @@
 
 use super::Problem;
 use super::links::{self, Route};
-use super::paths::Path;
+use super::paths::{Path, dword_address};
 use super::run::{Executed, Exit};
 use crate::side::{A0, B0};
-use crate::stream::{self, Code, Complaint, Judgement, Leaves, Severity, Step, Strength};
+use crate::stream::{self, Code, Complaint, Judgement, Leaves, Link, Severity, Step, Strength};
 use crate::{Finding, FindingKind, PairOutcome, ReasonKind};
-use rjcheck_semantics::forms::illegal_on_a0;
+use rjcheck_semantics::forms::{deallocates, illegal_on_a0, misuse};
 use rjcheck_semantics::hazard::{Site, Start};
-use rjcheck_semantics::isa::{Op, Register, Vgpr};
+use rjcheck_semantics::isa::{Op, Register, Unit, Vgpr};
 use rjcheck_semantics::model::{Alternative, Fact, Model};
+use rjcheck_semantics::world::Space;
 use rustc_hash::FxHashSet;
 use std::cell::LazyCell;
 use std::ops::Range;
@@ -93,6 +94,16 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> PairOutcome {
         side.stops.iter().for_each(|&(step, stop)| {
             report.doubt(ReasonKind::Unmodelled, format!("{} {stop}", side.steps[step]))
         });
+        for (step, why) in side.steps.iter().filter_map(|it| Some((it, misuse(&it.instruction)?))) {
+            report.doubt(ReasonKind::Unmodelled, format!("{step} has an unknown result: {why}"));
+        }
+        let mut freed = side.steps.iter().skip_while(|step| !deallocates(&step.instruction));
+        if let Some(step) = freed.find(|step| needs_vgprs(step)) {
+            report.doubt(
+                ReasonKind::Unmodelled,
+                format!("{step} has an unknown result: the wave has given up its VGPRs"),
+            );
+        }
         if let Exit::Loops(line) = side.exit {
             report.doubt(ReasonKind::Limit, format!(
                 "{name} line {line} is in a loop that is not shown to end within {} turns (--unroll)",
@@ -114,33 +125,74 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> PairOutcome {
     }
 
     let is_matched = complete && sides.unmatched_event.is_none();
-    let links = if is_matched { links::of(path) } else { Vec::new() };
+    let links = if is_matched { links::of(path, &links::counterparts(path)) } else { Vec::new() };
+    if reshapes_accesses(path) {
+        report.assumptions.insert(Fact::PlainAccesses);
+    }
     if problem.pair.is_embedded {
         report.routes.push(Route::new(path, &links));
         return report;
     }
-    let is_left = matches!(sides.a0.exit, Exit::Leaves(_) | Exit::Jumps);
-    let lines = [&sides.b0, &sides.a0].map(|side| Line { steps: &side.steps, is_left });
+    let lines = lines(path);
     let originals = LazyCell::new(|| links::originals(lines[B0].steps, lines[A0].steps));
     let originals = |site: Site| originals[site.0 as usize].clone();
     let mut judgement = stream::judge(model, &lines[B0], &lines[A0], originals);
     if is_matched {
-        let mut strength = Strength::new(model, Start::Fragment);
-        strength.advance(
-            [&lines[B0].steps(), &lines[A0].steps()],
-            &links,
-            Site::END,
-            &mut judgement,
-        );
-        if is_left {
-            strength.leave(Site::END, &mut judgement);
-        }
+        compare_waits(model, &lines, &links, &mut judgement);
     }
     if model.has(Alternative::UnknownInFlight) {
         borrowed_registers(model, &lines, &mut report);
     }
     word(model, judgement, &lines, &mut report);
     report
+}
+
+fn lines<'p>(Path { sides, .. }: &'p Path<'_>) -> [Line<'p>; 2] {
+    let is_left = matches!(sides.a0.exit, Exit::Leaves(_) | Exit::Jumps);
+    [&sides.b0, &sides.a0].map(|side| Line { steps: &side.steps, is_left })
+}
+
+fn compare_waits(model: &Model, [b0, a0]: &[Line; 2], links: &[Link], judgement: &mut Judgement) {
+    let mut strength = Strength::new(model, Start::Fragment);
+    strength.advance([&b0.steps(), &a0.steps()], links, Site::END, judgement);
+    if a0.is_left {
+        strength.leave(Site::END, judgement);
+    }
+}
+
+/// Whether A0 completes all that B0 does, if its accesses do the work that `links` say.
+pub fn completes_as_much(problem: &Problem, path: &Path<'_>, links: &[Link]) -> bool {
+    let mut judgement = Judgement::default();
+    compare_waits(&problem.model, &lines(path), links, &mut judgement);
+    judgement.complaints.is_empty()
+}
+
+fn needs_vgprs(step: &Executed) -> bool {
+    let is_vector =
+        matches!(step.instruction.unit(), Unit::Valu | Unit::Matrix | Unit::Lds | Unit::Vmem);
+    let mut operands = step.instruction.parts().flat_map(|part| part.operands());
+    is_vector && operands.next().is_some()
+}
+
+/// Whether the sides cut shared memory into other pieces, so that alignment or the order of lanes may show.
+fn reshapes_accesses(Path { sides, .. }: &Path<'_>) -> bool {
+    let [b0, a0] = [&sides.b0, &sides.a0].map(|side| {
+        let shared = side.log.accesses.iter().filter(|access| access.space != Space::Scratch);
+        shared.map(|it| {
+            (
+                it.space,
+                it.is_store,
+                it.bytes,
+                it.lanes.0,
+                dword_address(it.space, it.address, it.index),
+            )
+        })
+    });
+    let matters = b0
+        .clone()
+        .chain(a0.clone())
+        .any(|(space, is_store, ..)| is_store || space == Space::Global);
+    matters && b0.ne(a0)
 }
 
 fn word(model: &Model, judgement: Judgement, lines: &[Line; 2], report: &mut PairOutcome) {

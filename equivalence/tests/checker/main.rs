@@ -3,6 +3,7 @@
 mod effects;
 mod flow;
 mod hazards;
+mod limits;
 mod models;
 mod numbers;
 mod prover;

@@ -1,0 +1,97 @@
+//! A path ends where it leaves the fragment, and memory does not hold the fragment's words. So a proof
+//! needs that nothing comes back into the code, and that nothing reads it.
+
+use super::Problem;
+use super::compare::Place;
+use super::goals::{Failure, Goal};
+use super::paths::{Path, dword_address};
+use super::prove::Claim;
+use super::run::{Executed, Exit};
+use crate::side::{A0, B0};
+use crate::term::{Head, Term, Terms, reachable};
+use rjcheck_semantics::exec::CODE_ORIGIN;
+use rjcheck_semantics::isa::{Flow, Op};
+use rjcheck_semantics::word::{Bit, Wide, Word};
+use rjcheck_semantics::world::{Action, Input, Space};
+
+fn takes_address(step: &Executed) -> bool {
+    matches!(step.instruction.flow(), Flow::Call(_) | Flow::IndirectCall)
+        || matches!(step.instruction.op(), Op::S_GET_PC_I64 | Op::S_ADD_PC_I64)
+}
+
+/// Whether any of `words` is made from the address of the code. Any other is taken to point elsewhere.
+fn is_relative(words: &[Term<'_>]) -> bool {
+    let is_origin =
+        |term: &Term<'_>| matches!(term.head(), Some(Head::Input(Input::CodeAddress(_))));
+    reachable(words.iter().copied(), Term::args).iter().any(is_origin)
+}
+
+/// The words that `term` may hold as they are, in some lane or at some address.
+fn held(term: Term<'_>) -> &[Term<'_>] {
+    match term.parts() {
+        Some((Head::Select, [_, arms @ ..])) => arms,
+        Some((Head::Store { .. }, parts)) => parts,
+        _ => &[],
+    }
+}
+
+pub fn goals<'a>(problem: &Problem, terms: &'a Terms<'a>, path: &Path<'a>) -> Vec<Goal<'a>> {
+    let (sides, mut goals) = (&path.sides, Vec::new());
+    // A program follows its own calls and addresses.
+    if problem.pair.is_embedded || !sides.b0.steps.iter().chain(&sides.a0.steps).any(takes_address)
+    {
+        return goals;
+    }
+    let [lo, hi] = [0, 1].map(|word| Word(terms.make(Head::Input(Input::CodeAddress(word)), &[])));
+    let origin = Wide { lo: (lo & !3) + CODE_ORIGIN, hi };
+    for (side, run, code) in [(B0, &sides.b0, &problem.pair.b0), (A0, &sides.a0, &problem.pair.a0)]
+    {
+        let length = 4 * code.words().len() as u32;
+        let misses = |[lo, hi]: [Term<'a>; 2], bytes: u8| {
+            let reach = u64::from(bytes - 1);
+            let last = Wide { lo: Word(lo), hi: Word(hi) } - origin + reach.into();
+            !last.lt((u64::from(length) + reach).into())
+        };
+        let mut need = |step: &Executed, what: &str, claim: Claim<'a>| {
+            goals.push((Failure::Doubt(format!("{step} may {what}")), claim));
+        };
+        let (reads, returns) = (
+            "read the fragment's own words, which memory is not known to hold",
+            "lead back into the fragment, where only `object` follows it",
+        );
+        for access in run.log.accesses.iter().filter(|access| access.space == Space::Global) {
+            let address = dword_address(access.space, access.address, access.index);
+            if is_relative(&address) {
+                let given = vec![Bit(terms.lane_bit(access.lanes.0, terms.lane()))];
+                let holds = misses(address, access.bytes);
+                need(&run.steps[access.step], reads, Claim { given, holds });
+            }
+        }
+        for logged in &run.log.events {
+            let (step, event) = (&run.steps[logged.step], &logged.event);
+            let words: Vec<_> =
+                event.scalars.iter().map(|it| it.0).chain(event.vectors.clone()).collect();
+            match (&event.action, &words[..]) {
+                _ if !is_relative(&words) => {}
+                (Action::Jump, &[lo, hi]) => need(step, returns, misses([lo, hi], 1).into()),
+                // Its address is not worked out.
+                _ if run.log.accesses.iter().all(|access| access.step != logged.step) => {
+                    need(step, reads, Bit::from(false).into());
+                }
+                _ => {}
+            }
+        }
+        // A call may also be spelled as a jump, with the return address kept anywhere.
+        let is_link =
+            |word: Term<'a>| (Word(word) - origin.lo).known().is_some_and(|at| at < length);
+        let registers = sides.checks.iter().filter(|it| matches!(it.place, Place::Register(_)));
+        let memories = sides.memories.iter().map(|it| [it.b0, it.a0]);
+        let state = registers.map(|it| [it.b0, it.a0]).chain(memories).map(|it| it[side]);
+        let has_link = reachable(state, held).into_iter().any(is_link);
+        let jumps_out = !matches!(run.exit, Exit::Leaves(0) | Exit::EndsProgram);
+        if let Some(last) = run.steps.last().filter(|_| run.calls_out || jumps_out && has_link) {
+            need(last, returns, Bit::from(false).into());
+        }
+    }
+    goals
+}
