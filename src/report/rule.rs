@@ -47,6 +47,10 @@ impl RuleDetails {
             let covered = self.covered.iter().filter(|_| report.verdict != Verdict::Refuted);
             let mut covered: Vec<_> =
                 covered.map(|it| format!("{}: {}", it.name, it.values)).collect();
+            if covered.len() > 1 && self.sweep.is_none() {
+                covered
+                    .push("with one operand varied at a time; --exhaustive combines them".into());
+            }
             if !covered.is_empty() && self.shapes.is_some_and(|counts| counts.excluded > 0) {
                 covered.push("all apart from what a `where` turns down".into());
             }

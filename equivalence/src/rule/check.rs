@@ -20,6 +20,9 @@ use std::collections::{BTreeMap, BTreeSet};
 const MAX_SELECTIONS: usize = 300_000;
 /// In how many shapes of one variant an arm is looked for that the classes alone do not reach.
 const MAX_ARM_SEARCH: usize = 200_000;
+/// The shapes in which it is looked for.
+const ARM_SEARCHES: [for<'v, 'r> fn(&'v Variant<'r>) -> Option<Product<'v, 'r>>; 2] =
+    [|variant| variant.product(MAX_ARM_SEARCH), |variant| variant.members(MAX_ARM_SEARCH)];
 
 /// Which shapes of a rule are checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -240,6 +243,11 @@ impl<'r> Tally<'r> {
 }
 
 impl Shape<'_> {
+    /// Whether the search of its `open` numbers can start from it.
+    fn can_stand_for(&self, open: &[usize]) -> Result<bool> {
+        Ok(self.candidate()?.is_some() || self.may_assemble_otherwise(open)?)
+    }
+
     fn rejected(&self, cause: crate::InputError) -> rjcheck_semantics::isa::SyntaxError {
         let span = self.rule.requirements.last().map_or(0..0, |line| line.span.clone());
         error(span, format!("{cause} (shape {self})"))
@@ -281,7 +289,7 @@ impl<'v, 'r> Plan<'v, 'r> {
             let family: Vec<_> = free.map(|it| it.0).collect();
             let is_base = !open.is_empty()
                 && !families.contains(&family)
-                && shape.candidate()?.is_some()
+                && shape.can_stand_for(&open)?
                 && families.insert(family);
             plan.jobs.push(Job { shape, open, is_base });
         }
@@ -333,13 +341,13 @@ impl<'v, 'r> Plan<'v, 'r> {
             };
             tally = tally.merge(pass.tally(product.size(), unseen)?);
         }
-        // An arm may need two classes at once.
+        // An arm may need two classes at once, or two members.
         let all = rule.arms();
-        for variant in variants {
+        for (variant, search) in
+            variants.iter().flat_map(|it| ARM_SEARCHES.map(|search| (it, search)))
+        {
             let is_wanted = tally.arms != all && tally.counts.refuted == 0;
-            let Some(product) = is_wanted.then(|| variant.product(MAX_ARM_SEARCH)).flatten() else {
-                continue;
-            };
+            let Some(product) = is_wanted.then(|| search(variant)).flatten() else { continue };
             for number in 0..product.size() {
                 let shape = product.shape(number)?;
                 if shape.is_excluded() == Ok(false)
@@ -359,7 +367,8 @@ impl<'r> Job<'r> {
         let open = variant.open(&shape);
         let is_plain =
             |&index: &usize| !matches!(shape.values[index], super::Value::Number(it) if it != 0);
-        let is_base = !open.is_empty() && open.iter().all(is_plain) && shape.candidate()?.is_some();
+        let is_base =
+            !open.is_empty() && open.iter().all(is_plain) && shape.can_stand_for(&open)?;
         Ok(Job { shape, open, is_base })
     }
 }

@@ -431,6 +431,29 @@ impl<'r> Variant<'r> {
         Ok(shapes)
     }
 
+    /// The product of all classes and members in disjoint registers, unless it has more than `cap` shapes.
+    pub fn members(&self, cap: usize) -> Option<Product<'_, 'r>> {
+        let [operands, modifiers] = [true, false].map(|operands| {
+            let list = |(dimension, parameter): (&Dimension, &Parameter)| match matches!(
+                parameter,
+                Parameter::Operand(..)
+            ) == operands
+            {
+                true => [&dimension.classes[..], &dimension.members].concat(),
+                false => dimension.classes[..1].to_vec(),
+            };
+            self.dimensions.iter().zip(&self.rule.parameters).map(list).collect::<Vec<_>>()
+        });
+        if size(operands.iter().chain(&modifiers).map(Vec::as_slice)) > cap {
+            return None;
+        }
+        let [operands, modifiers] =
+            [operands, modifiers].map(|it| product(it.iter().map(Vec::as_slice)));
+        let places =
+            operands.iter().filter_map(|row| Some(self.at_home(row).ok()?.values)).collect();
+        Some(Product { variant: self, places, modifiers })
+    }
+
     /// The product of the classes, unless it has more than `cap` shapes.
     pub fn product(&self, cap: usize) -> Option<Product<'_, 'r>> {
         if size(self.lists(true)).saturating_mul(size(self.lists(false))) > cap {

@@ -65,6 +65,7 @@ impl<'a, 'r> Family<'a, 'r> {
                     domain = domain & dpp.defines(word);
                     (Wide::unsigned(word), 24)
                 }
+                _ if base.holds_64_bits_of(index) => (Wide { lo, hi }, 64),
                 _ => (Wide { lo, hi: (hi & 1).negated() }, 32),
             };
             open.push((index, Open { word, bits }));
@@ -156,6 +157,32 @@ impl<'a, 'r> Family<'a, 'r> {
 }
 
 impl Shape<'_> {
+    /// Whether the B0 code takes the high word of its number `index` too, as a 64-bit literal does.
+    fn holds_64_bits_of(&self, index: usize) -> bool {
+        const HIGH: i64 = 0x1234_5678;
+        let code = self.with(&[(index, Value::Number(HIGH << 32))]).and_then(|shape| shape.b0());
+        let is_it = |bits: u64| [HIGH, HIGH << 32, -HIGH << 32].contains(&(bits as i64));
+        code.is_ok_and(|code| {
+            let parts = code.instructions().flat_map(|it| it.1.parts());
+            parts.flat_map(|part| part.operands()).filter_map(|it| it.constant()).any(is_it)
+        })
+    }
+
+    /// Whether other values of its `open` numbers may assemble where these do not.
+    pub(super) fn may_assemble_otherwise(&self, open: &[usize]) -> Result<bool> {
+        let is_number = |&index: &usize| matches!(self.values[index], Value::Number(_));
+        if !open.iter().any(is_number) {
+            return Ok(false);
+        }
+        let arena = bumpalo::Bump::new();
+        let terms = Terms::new(&arena);
+        let mut tracer = Family::new(&terms, self, open)?.tracer(self);
+        Ok(tracer.declarations() == Ok(false)
+            && tracer.side(Stepping::B0).is_ok()
+            && tracer.is_out_of_range
+            && !tracer.has_pinned)
+    }
+
     /// Whether its number `index` selects what is done, so that nearly each value is a region.
     pub(super) fn selects(&self, index: usize) -> Result<bool> {
         let arena = bumpalo::Bump::new();

@@ -245,7 +245,7 @@ impl<'a> Tracer<'a, '_> {
         field: isa::Modifier,
     ) -> Option<Number<'a>> {
         let (_, range) = Hole::fields(instruction).into_iter().find(|it| it.0 == field)?;
-        self.observe(
+        self.is_out_of_range |= !self.observe(
             (number - constant(*range.start())).lt(constant(range.end() - range.start() + 1)),
         );
         Some(Wide::unsigned(if field == isa::Modifier::Simm16 {

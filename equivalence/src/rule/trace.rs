@@ -61,6 +61,8 @@ pub struct Tracer<'a, 'r> {
     pub choices: usize,
     /// Whether one had to be taken as it is.
     pub has_pinned: bool,
+    /// Whether one does not fit its field.
+    pub is_out_of_range: bool,
     /// Whether an operand that stands for the literals is an inline constant here.
     pub is_inline: bool,
     pub holes: Vec<Found<'a>>,
@@ -90,6 +92,7 @@ impl<'a, 'r> Tracer<'a, 'r> {
             condition: true.into(),
             choices: 0,
             has_pinned: false,
+            is_out_of_range: false,
             is_inline: false,
             holes: Vec::new(),
             bounds: Vec::new(),
@@ -231,7 +234,7 @@ impl<'a, 'r> Tracer<'a, 'r> {
         };
         // Large operands are rare, and are taken one by one where the result could overflow.
         let is_small = |word: Wide<Term<'a>>| word.hi.eq(word.lo.sar(31));
-        if bits <= SAFE_BITS {
+        if bits <= SAFE_BITS || matches!(sign, "&" | "|" | ">>") && bits <= u64::BITS {
             Some(Open { word, bits })
         } else if matches!(sign, "+" | "-" | "*") && self.observe(is_small(x) & is_small(y)) {
             Some(Open { word, bits: if sign == "*" { SAFE_BITS } else { 32 } })

@@ -171,7 +171,13 @@ impl Solver {
             let near =
                 constants.iter().flat_map(|bits| [bits.wrapping_sub(1), bits.wrapping_add(1)]);
             let near = near.filter(|word| !constants.contains(word));
-            if let Some(inputs) = with_one_of(query, near.chain(constants.iter().copied())) {
+            let words: Vec<_> = near.chain(constants.iter().copied()).collect();
+            // Each word of a 64-bit number may have to be a constant of its own.
+            let with_two = || {
+                let mut pairs = words.iter().flat_map(|&a| words.iter().map(move |&b| vec![a, b]));
+                (query.inputs().count() == 2).then(|| pairs.find(|it| query.holds(it)))?
+            };
+            if let Some(inputs) = with_one_of(query, words.iter().copied()).or_else(with_two) {
                 return Answer::Possible(inputs);
             }
             match self.ask(query, self.bounds) {

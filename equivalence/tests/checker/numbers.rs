@@ -195,3 +195,48 @@ fn a_rule_accepts_only_its_own_shapes() {
         !accepts("ds_storexchg_2addr", exchange, 0) && accepts("ds_storexchg_2addr", exchange, 1)
     );
 }
+
+#[test]
+fn a_number_in_a_64_bit_literal_has_all_its_bits() {
+    let halves = |b0: &str, high: &str| {
+        format!(
+            "number N | b0: | {b0} | a0: | s_mov_b32 s4, {{N & 0xffffffff}} | s_mov_b32 s5, {{{high}}}"
+        )
+    };
+    let whole = "s_mov_b64 s[4:5], {N}";
+    holds(&halves(whole, "N >> 32"));
+    fails_at("N=", &halves(whole, "N < 0 ? -1 : 0"));
+    fails_at(
+        "N=",
+        &halves("s_mov_b32 s4, {N & 0xffffffff} | s_mov_b32 s5, {N >> 32}", "N < 0 ? -1 : 0"),
+    );
+    for op in ["v_max_num_f64", "v_add_nc_u64"] {
+        let rule = format!(
+            "number N | b0: | {op} v[0:1], {{N}}, v[2:3] | a0: | {op} v[0:1], {{N > 0xffffffff ? 0 : N}}, v[2:3]"
+        );
+        fails_at("N=", &rule);
+    }
+}
+
+#[test]
+fn a_number_is_left_open_where_its_plain_value_does_not_assemble() {
+    let shifted = |a0: &str| {
+        format!(
+            "number N | number S | flag F clamp | let BASE = (S == 3) * (!!F) * 70000 | b0: | v_cvt_f32_bf8 v1, v1 byte_sel:{{S}} | v_add_nc_u32 v0, v0, v0 {{F}} | ds_store_b32 v2, v3 offset:{{N - BASE}} | a0: | v_cvt_f32_bf8 v1, v1 byte_sel:{{S}} | v_add_nc_u32 v0, v0, v0 {{F}} | ds_store_b32 v2, v3 offset:{{{a0}}}"
+        )
+    };
+    holds(&shifted("N - BASE"));
+    fails_at("S=3 F=1", &shifted("N & 0xffff"));
+}
+
+#[test]
+fn an_arm_that_needs_two_members_is_reached() {
+    let rule = |condition: &str| {
+        format!(
+            "operand X vgpr | operand Y vgpr | flag F clamp | b0: | v_add_nc_u32 v0, {{X}}, {{Y}} {{F}} | a0: | if {condition} | v_nop | else | v_add_nc_u32 v0, {{X}}, {{Y}} {{F}} | end"
+        )
+    };
+    fails_at("X=m0", &rule("F && X == 'm0'"));
+    fails_at("X=vcc_lo Y=exec_lo", &rule("X == 'vcc_lo' && Y == 'exec_lo'"));
+    fails_at("Y=-4.0", &rule("is_literal(X) && Y == '-4.0'"));
+}
