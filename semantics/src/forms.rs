@@ -122,6 +122,14 @@ pub fn deallocates(instruction: &Instruction) -> bool {
     instruction.message() == Some(MSG_DEALLOC_VGPRS)
 }
 
+/// Whether `instruction` uses what a wave gives up when it [`deallocates`].
+#[doc(hidden)]
+pub fn needs_vgprs(instruction: &Instruction) -> bool {
+    use crate::isa::Unit::{Lds, Matrix, Valu, Vmem};
+    let mut operands = instruction.parts().flat_map(|part| part.operands());
+    matches!(instruction.unit(), Valu | Matrix | Lds | Vmem) && operands.next().is_some()
+}
+
 /// Whether the guide forbids `instruction` on both steppings, although it may assemble.
 #[doc(hidden)]
 pub fn is_forbidden(instruction: &Instruction, banks: Banks) -> bool {

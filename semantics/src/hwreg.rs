@@ -5,6 +5,7 @@ use crate::model::{Alternative, Model};
 use crate::word::{Value, Word, low_bits};
 
 pub const MODE: u32 = 1;
+pub const STATE_PRIV: u32 = crate::isa::immediate::hwreg::STATE_PRIV;
 pub const SCHED_MODE: u32 = 26;
 
 /// The bits of MODE that exist.

@@ -178,6 +178,12 @@ impl Checker {
                 {
                     report.assumptions.insert(Fact::Ds2Aligned);
                 }
+                // A pair has this in its terms of entry, but a program's verdict has to name it.
+                if problem.pair.is_embedded
+                    && side.log.requirements.iter().any(|it| it.1 == Condition::FullExec)
+                {
+                    report.assumptions.insert(Fact::WmmaExec);
+                }
                 if !side.log.accesses.is_empty() || !side.log.events.is_empty() {
                     report.assumptions.insert(Fact::SchedulingMode);
                 }

@@ -7,10 +7,7 @@ use super::log::Access;
 use super::paths::{Path, dword_address};
 use super::prove::Claim;
 use super::{Problem, stream};
-use crate::solver::Posed;
 use crate::term::{Symbolic, Term, Terms};
-use rand::{Rng, SeedableRng};
-use rand_pcg::Pcg64Mcg;
 use rjcheck_semantics::isa::Counter;
 use rjcheck_semantics::word::{Bit, Word};
 use rjcheck_semantics::world::Space;
@@ -18,9 +15,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The counters of the transfers that write memory some time after they issue.
 const TRANSFERS: [Counter; 2] = [Counter::Async, Counter::Tensor];
-
-/// On how many random inputs two addresses are compared.
-const TRIALS: usize = 16;
 
 fn address<'a>(access: &Access<Symbolic<'a>>) -> [Term<'a>; 2] {
     dword_address(access.space, access.address, access.index)
@@ -36,6 +30,12 @@ fn are_alike<'a>(terms: &'a Terms<'a>, sides: [&Access<Symbolic<'a>>; 2]) -> Cla
 
 /// What has to hold for the waits of `path` to have been judged on the right accesses.
 pub fn goals<'a>(problem: &Problem, terms: &'a Terms<'a>, path: &Path<'a>) -> Vec<Goal<'a>> {
+    let mut goals = matches(problem, terms, path);
+    goals.extend(reread(problem, path).map(|it| (Failure::Doubt(it), Bit::from(false).into())));
+    goals
+}
+
+fn matches<'a>(problem: &Problem, terms: &'a Terms<'a>, path: &Path<'a>) -> Vec<Goal<'a>> {
     let (b0, a0) = (&path.sides.b0, &path.sides.a0);
     // Private memory keeps its order, and nothing else sees it.
     let mut by_kind = FxHashMap::<_, Vec<usize>>::default();
@@ -84,14 +84,23 @@ pub fn goals<'a>(problem: &Problem, terms: &'a Terms<'a>, path: &Path<'a>) -> Ve
     {
         goals.clear();
     }
-    goals.extend(reread(path).map(|reason| (Failure::Doubt(reason), Bit::from(false).into())));
     goals
 }
 
-/// Two reads of one place give the same value in a proof, although a transfer may end between them.
-fn reread(path: &Path<'_>) -> Option<String> {
-    let b0 = &path.sides.b0;
-    let (mut issued, mut waits) = (Vec::new(), Vec::new());
+/// In a proof memory is the same before and after the wait for a transfer, so an early read could
+/// pass for a late one of the same bytes. Any two reads may overlap, if only across lanes.
+fn reread(problem: &Problem, path: &Path<'_>) -> Option<String> {
+    let (b0, a0) = (&path.sides.b0, &path.sides.a0);
+    let [b0_work, a0_work] = [b0, a0].map(|side| {
+        let steps = side.steps.iter().filter(|step| !step.instruction.is_only_timing());
+        steps.map(|step| (step.instruction, step.banks))
+    });
+    if b0_work.eq(a0_work) {
+        return None;
+    }
+    // A part of a program may start with transfers in flight.
+    let mut issued = if problem.pair.is_embedded { TRANSFERS.to_vec() } else { Vec::new() };
+    let mut waits = Vec::new();
     for (position, step) in b0.steps.iter().enumerate() {
         let awaited = |counter: &Counter| step.instruction.waits().counter(*counter).is_some();
         waits.extend(issued.iter().any(awaited).then_some(position));
@@ -99,25 +108,14 @@ fn reread(path: &Path<'_>) -> Option<String> {
         issued.sort_unstable();
         issued.dedup();
     }
-    if waits.is_empty() {
-        return None;
-    }
     let is_shared_load = |it: &&Access<_>| !it.is_store && it.space != Space::Scratch;
-    let loads: Vec<_> = b0.log.accesses.iter().filter(is_shared_load).collect();
-    // Addresses that are always equal agree on any inputs, however they are computed.
-    let words: Vec<_> = loads.iter().flat_map(|load| address(load)).collect();
-    let (posed, mut random) = (Posed::as_it_is(true.into(), &words), Pcg64Mcg::seed_from_u64(0));
-    let trials: Vec<Vec<u32>> =
-        (0..TRIALS).map(|_| posed.query.evaluate(|| random.random())).collect();
     let mut first_reads = FxHashMap::default();
-    loads.into_iter().find_map(|load| {
-        let steps = address(load).map(|word| posed.steps[&word] as usize);
-        let places: Vec<_> = trials.iter().map(|values| steps.map(|step| values[step])).collect();
-        let first = *first_reads.entry((kind(load), places)).or_insert(load.step);
+    b0.log.accesses.iter().filter(is_shared_load).find_map(|load| {
+        let first = *first_reads.entry((load.space, load.epoch)).or_insert(load.step);
         let [earlier, later] = [first, load.step].map(|step| waits.partition_point(|&it| it < step));
         (earlier != later).then(|| {
             format!(
-                "{} reads again what {} read before a wait for a transfer, and the two results are not told apart",
+                "{} may read again what {} read before a wait for a transfer, and the two results are not told apart",
                 b0.steps[load.step], b0.steps[first]
             )
         })

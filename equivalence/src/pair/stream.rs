@@ -7,9 +7,9 @@ use super::run::{Executed, Exit};
 use crate::side::{A0, B0};
 use crate::stream::{self, Code, Complaint, Judgement, Leaves, Link, Severity, Step, Strength};
 use crate::{Finding, FindingKind, PairOutcome, ReasonKind};
-use rjcheck_semantics::forms::{deallocates, illegal_on_a0, misuse};
+use rjcheck_semantics::forms::{deallocates, illegal_on_a0, misuse, needs_vgprs};
 use rjcheck_semantics::hazard::{Site, Start};
-use rjcheck_semantics::isa::{Op, Register, Unit, Vgpr};
+use rjcheck_semantics::isa::{Op, Register, Vgpr};
 use rjcheck_semantics::model::{Alternative, Fact, Model};
 use rjcheck_semantics::world::Space;
 use rustc_hash::FxHashSet;
@@ -98,7 +98,7 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> PairOutcome {
             report.doubt(ReasonKind::Unmodelled, format!("{step} has an unknown result: {why}"));
         }
         let mut freed = side.steps.iter().skip_while(|step| !deallocates(&step.instruction));
-        if let Some(step) = freed.find(|step| needs_vgprs(step)) {
+        if let Some(step) = freed.find(|step| needs_vgprs(&step.instruction)) {
             report.doubt(
                 ReasonKind::Unmodelled,
                 format!("{step} has an unknown result: the wave has given up its VGPRs"),
@@ -165,13 +165,6 @@ pub fn completes_as_much(problem: &Problem, path: &Path<'_>, links: &[Link]) -> 
     let mut judgement = Judgement::default();
     compare_waits(&problem.model, &lines(path), links, &mut judgement);
     judgement.complaints.is_empty()
-}
-
-fn needs_vgprs(step: &Executed) -> bool {
-    let is_vector =
-        matches!(step.instruction.unit(), Unit::Valu | Unit::Matrix | Unit::Lds | Unit::Vmem);
-    let mut operands = step.instruction.parts().flat_map(|part| part.operands());
-    is_vector && operands.next().is_some()
 }
 
 /// Whether the sides cut shared memory into other pieces, so that alignment or the order of lanes may show.

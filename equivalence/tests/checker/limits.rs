@@ -103,16 +103,24 @@ fn a_load_from_before_a_transfer_ends_stands_for_no_later_one() {
     };
     let twice = around("ds_load_b32 v1, v4", "ds_load_b32 v2, v4");
     undecided(UNMATCHED, &twice, &around("ds_load_b32 v1, v4", "v_mov_b32 v2, v1"), "");
-    undecided("reads again", &twice, &around("ds_load_b32 v2, v4", "ds_load_b32 v1, v4"), "");
+    undecided("read again", &twice, &around("ds_load_b32 v2, v4", "ds_load_b32 v1, v4"), "");
     let again =
         |to: &str| format!("v_not_b32 v6, v4 | v_sub_nc_u32 v6, -1, v6 | ds_load_b32 {to}, v6");
     let [b0, a0] = [("v1", "v2"), ("v2", "v1")]
         .map(|(early, late)| around(&format!("ds_load_b32 {early}, v4"), &again(late)));
-    undecided("reads again", &b0, &a0, "");
+    undecided("read again", &b0, &a0, "");
     let halves = around("ds_load_u16 v1, v4", "ds_load_u16 v2, v4 offset:2");
     let whole = around("ds_load_b32 v1, v4", "v_lshrrev_b32 v2, 16, v1 | v_and_b32 v1, 0xffff, v1");
     undecided(UNMATCHED, &halves, &whole, "set=v4<1024");
     proved(&halves, &halves, "");
+    let early = |load: &str, reuse: &str| {
+        let late =
+            |more: &str| around("ds_load_b32 v1, v4", &format!("{load} | s_wait_dscnt 0 | {more}"));
+        undecided("read again", &late("v_nop"), &late(reuse), "set=v4<1024");
+    };
+    early("ds_load_u16 v2, v4 offset:2", "v_lshrrev_b32 v2, 16, v1");
+    early("ds_load_u8 v2, v4 offset:1", "v_bfe_u32 v2, v1, 8, 8");
+    early("ds_load_b64 v[2:3], v4", "v_mov_b32 v2, v1");
     // With no wait between them, two loads of one place are one.
     let once = "ds_load_b32 v1, v4 | s_wait_dscnt 0 | v_mov_b32 v2, v1";
     proved("ds_load_b32 v1, v4 | ds_load_b32 v2, v4 | s_wait_dscnt 0", once, "");
@@ -242,4 +250,16 @@ fn no_directive_hides_the_rest_of_a_function() {
     assert_eq!(words("s_endpgm | .size f, 8"), Some(2));
     assert_eq!(words(".section .rodata | .long 1 | .previous"), None);
     assert!(Fragment::parse("v_add_f32_e64 v0, v1, v2 mul:2 div:2").is_err());
+}
+
+#[test]
+fn a_function_that_nothing_reaches_is_not_passed_over() {
+    let is_whole = |f: &str| {
+        let text = format!(".type f,@function\nf:\n{f}\n.type g,@function\ng:\ns_endpgm");
+        rjcheck_semantics::isa::function_text(&text, None).is_ok()
+    };
+    assert!(!is_whole("s_set_pc_i64 s[30:31]") && !is_whole("s_endpgm ; g"));
+    assert!(
+        is_whole("v_nop") && is_whole("s_branch g") && is_whole("s_call_i64 s[30:31], g\ns_endpgm")
+    );
 }

@@ -231,6 +231,8 @@ facts! {
         "a negative result that div:2 makes too small for a normal number becomes -0";
     PlainAccesses "plain-accesses" Assumption Unknown "ISA guide 3.3.3 and its pseudo-code"
         "a global access needs no alignment, and where lanes of one store write the same byte the highest lane's stays";
+    WmmaExec "wmma-exec" Premise Inferred "ISA guide 7.12"
+        "EXEC is full wherever B0 runs a WMMA";
 }
 
 const _: () = assert!(ROWS.len() <= 128, "`Facts` holds one bit for each");

@@ -68,6 +68,7 @@ mod tests;
 mod transfers;
 mod waits;
 pub mod walk;
+mod wave;
 
 use rjcheck_semantics::model::Model;
 
@@ -135,6 +136,7 @@ pub fn check<'a>(
         waits::check(case, &walk, log),
         addresses::check(case, analyses, &mut walk, log),
         registers::check(case, &walk, log),
+        wave::check(case, log),
         relaxed::check(case, analyses, &walk, log),
     ];
     for facts in [case.b0.graph.assumptions, case.a0.graph.assumptions, analyses.facts.assumptions]

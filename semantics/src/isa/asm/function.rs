@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use rustc_hash::FxHashSet;
+
 use super::error::{Result, Span, error, unknown};
 use super::source::Source;
 use super::{EXPANDING, is_text_section};
@@ -55,6 +57,29 @@ fn heads<'a>(source: &'a Source) -> Vec<Head<'a>> {
     source.lines().map(|line| line.span).map(head).collect()
 }
 
+/// Whether code falls into each of the `functions`, or an instruction names it. A list is checked
+/// from its first instruction, which says nothing of a function that is not reached.
+fn reaches_all<'a>(
+    source: &'a Source,
+    heads: &[Head],
+    mut functions: impl Iterator<Item = &'a str>,
+) -> bool {
+    let (mut reached, mut is_fallen_into) = (FxHashSet::default(), true);
+    for head in heads {
+        let line = &source.text[head.span.clone()];
+        let line =
+            line.get(..source.code[head.span.clone()].trim_ascii_end().len()).unwrap_or(line);
+        for word in line.split([' ', '\t', ',', '@']) {
+            match word.strip_suffix(':') {
+                Some(label) => reached.extend(is_fallen_into.then_some(label)),
+                None => reached.extend(head.goes_on.map(|_| word)),
+            }
+        }
+        is_fallen_into = head.goes_on.unwrap_or(is_fallen_into);
+    }
+    functions.all(|name| reached.contains(name))
+}
+
 /// `text` with all but one function blanked, so that places in it stay the same. Without a `name`,
 /// a plain list of instructions is kept whole, and a compiler's file must hold one function.
 pub fn function_text<'a>(text: &'a str, name: Option<&str>) -> Result<Cow<'a, str>> {
@@ -70,7 +95,9 @@ pub fn function_text<'a>(text: &'a str, name: Option<&str>) -> Result<Cow<'a, st
     let name = match (name, &functions[..]) {
         (Some(name), _) => name,
         (None, []) => return Ok(text.into()),
-        _ if heads.iter().all(|head| head.is_code) => return Ok(text.into()),
+        _ if heads.iter().all(|head| head.is_code) && reaches_all(&source, &heads, names()) => {
+            return Ok(text.into());
+        }
         (None, [only]) => only.name,
         (None, [_, second, ..]) => {
             let message =
