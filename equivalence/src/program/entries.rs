@@ -64,7 +64,10 @@ impl<'a> Units<'a> {
                 self.outcomes().flat_map(|it| it.escaped.iter().copied()).collect();
             self.around.pointers.extend(&escaped);
 
-            // What a jump reaches is walked there. Only a call could enter it in another way.
+            // A code address in memory is an entry point, unless it is only a label: it has no symbol, a jump
+            // reaches it, and nothing calls through a pointer. The walk has then checked it from that jump.
+            // Example: `s_set_pc_i64 s[4:5]` goes to a label from a table in memory. Checked as a
+            // function too, the code there would be held to a calling convention that it never kept.
             let is_called = self.outcomes().any(|it| it.has_open_call);
             let reached: BTreeSet<_> =
                 self.outcomes().flat_map(|it| it.labels.iter().copied()).collect();
@@ -102,7 +105,10 @@ impl<'a> Units<'a> {
             let is_called = self.outcomes().any(|it| it.has_open_call);
             for outcome in self.outcomes().filter(|_| is_called) {
                 learned.arguments |= outcome.interface.arguments;
-                // What may be an argument of the next call would pass for a result of this one.
+                // What callers read after a call counts as a result, but not if calls may leave the object.
+                // All the usual arguments are then live at each call, and would look like results.
+                // Example: with two `s_swap_pc_i64` in a row, s20 is live between them as a possible
+                // argument. If that made it a result, no function could use s20 as a temporary on A0.
                 if !calls_out && !around.pointers.is_empty() {
                     learned.results |= outcome.interface.results;
                 }

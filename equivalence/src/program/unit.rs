@@ -191,7 +191,10 @@ impl Objects<'_> {
         }
         let (mut interface, stashes) = (around.interface, a0_graph.stashes_addresses());
         if let Unit::Functions(_) = unit {
-            // What only passes through a function, in the lanes that are off, is no argument.
+            // A first pass finds the arguments. It leaves out the lanes that are off, which are live at
+            // every return, and so at the entry too. The second pass, which the proof uses, has them.
+            // Example: `v_mov_b32 v32, 0; v_add_nc_u32 v0, v32, v0` uses v32 as a temporary. With the lanes
+            // that are off, v32 would be both read and live at the entry, and pass for an argument.
             interface.results |=
                 Footprint { inactive: Default::default(), ..Interface::usual_results() };
             let mut liveness = Liveness::new(&b0_graph, model, interface, stashes, limits)?;
@@ -273,7 +276,11 @@ fn sections_reached(Side { image, graph }: Side) -> BTreeSet<u64> {
     reached
 }
 
-/// Paths through a shared dispatcher cannot be told apart, so nothing found there could be trusted.
+/// Finds A0 code that several sites share, and that compares their PCs to tell them apart. The graph would
+/// lead from every site to every arm, so a difference found there might be on a path that never runs.
+///
+/// Example: two sites run `s_get_pc_i64 s[4:5]` and jump to one `s_cmp_eq_u32 s4, s6`. The walk would
+/// also hold the first site's B0 code against the second site's replacement.
 fn dispatcher(a0: Side) -> Option<Remark> {
     let mut notes = a0.graph.notes.iter();
     let (&id, _) =

@@ -93,7 +93,11 @@ impl Validator {
         let mut units = Units::new(objects, kernels.clone(), pointers, exports);
         let mut is_complete = kernel.is_none();
         units.settle(is_complete);
-        // One kernel can be checked alone only if it calls no pointer, and no table of another differs.
+        // With one kernel selected, the others are still needed in two cases. They may store code
+        // addresses that this one calls or jumps to. And data that differs may be a jump table of
+        // theirs, which is allowed to.
+        // Example: this kernel runs `s_swap_pc_i64 s[30:31], s[4:5]` on a pointer that another kernel
+        // stored. Only that kernel shows which function must be checked.
         if !is_complete
             && (!faults.is_empty()
                 || units.outcomes().any(|it| it.has_open_call || it.has_open_jump))
@@ -277,7 +281,10 @@ fn exports(
     (pairs, faults)
 }
 
-/// Pointers can be compared, so those that were equal must stay equal, and no others.
+/// Code may compare pointers, so B0's code addresses must pair with A0's one to one.
+///
+/// Example: A0 merges two identical functions. Each proves, but `s_cmp_eq_u64 s[4:5], s[6:7]` on
+/// pointers to the two gives 0 on B0 and 1 on A0.
 fn identities(pointers: &AddressPairs, b0: &Image) -> Result<(), Unmet> {
     let (mut b0_seen, mut a0_seen) = (BTreeSet::new(), BTreeSet::new());
     match pointers.iter().find(|(b0_address, a0_address)| {

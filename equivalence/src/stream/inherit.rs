@@ -10,8 +10,11 @@ use rjcheck_semantics::hazard::{Barred, Debt, Site, Violation};
 use rjcheck_semantics::model::{Fact, Model, Stepping};
 use rustc_hash::FxHashMap;
 
-/// Whether the producer and the consumer of a rule must correspond. Where either may be any
-/// instruction at all, such as the one after `v_perm_pk16`, it tells nothing.
+/// Whether the producer, and whether the consumer, must correspond to B0's for a violation to be
+/// inherited. An end that the rule lets be almost any instruction need not.
+///
+/// Example: `v_perm_pk16_b4_u4` restricts whatever comes next. If B0 breaks that with one instruction
+/// and A0 with another, it is the same hazard, so only the producers are matched.
 fn ends(violation: &Violation) -> (bool, bool) {
     use Fact::*;
     match violation.fact {
@@ -76,7 +79,11 @@ impl<C: Code, F: Fn(Site) -> Vec<Site>> Sides<'_, C, F> {
         !alike.is_empty() && registers.all(|it| alike.iter().any(|b0| b0.registers.contains(it)))
     }
 
-    /// The code that follows was written for B0, so it supplies only what B0 still owes.
+    /// Whether the spacing that A0 still needs where its code is left is covered by what B0 needs
+    /// there. The code that comes next was written for B0, and can be trusted to supply only that much.
+    ///
+    /// Example: B0 ends in `v_wmma_f32_16x16x32_f16 ...; v_nop`. If A0 drops the `v_nop`, the code that
+    /// follows may read the result one slot too soon.
     fn is_paid(&self, a0: &Debt, b0_debts: &[Debt]) -> bool {
         let is_reuse = a0.fact == Fact::WmmaReuse;
         let covers = |b0: &&Debt| {

@@ -1,10 +1,12 @@
 //! What B0 has completed, A0 must have too: at each event, at each access, and where code is left.
 //!
-//! A wait covers an access by its age, which is how many later ones its counter has counted. So
-//! each A0 access that may be pending is followed with two ages: its own, and that of the B0 access
-//! whose work it does. After `x; y` on B0 and `y; x` on A0, `x` has the ages 1 and 0, and a wait for
-//! 1 completes it on B0 alone. Of two accesses with the same A0 age only the older on B0 can be the
-//! first to show, so the state stays small, and joins lose nothing.
+//! The *age* of an access is how many later ones its counter has counted, and a wait for N completes those of
+//! age N or more. Each access that A0 may have pending is followed with two ages: its own, and that of the B0
+//! access whose work it does. Of two with the same A0 age, only the one that is older on B0 is kept, since
+//! any wait that shows the other to be late shows it too. So the state is small, and joins lose nothing.
+//!
+//! Example: A0 swaps two `global_load_b32`. B0's first load has age 1 on B0 and age 0 on A0, so
+//! `s_wait_loadcnt 1` completes it on B0 alone.
 
 use super::{Complaint, Judgement, Problem, Severity, Step};
 use rjcheck_semantics::hazard::{COUNTER_LIMIT, Queue, Site, Start, counts};
@@ -155,8 +157,12 @@ impl Token {
         matches!(self.b0, Progress::Done(done) if done.0 <= position)
     }
 
-    /// Whether it matters that this is pending at `step`. Vector loads read memory in program order,
-    /// and so does LDS keep its own, but only a wait orders any other write against an access.
+    /// Whether it matters that this access, which B0 has completed, is still pending on A0 at `step`.
+    /// It always does at an event. At a plain access it does if only the wait kept the two in order:
+    /// vector loads stay in program order without one, and so do accesses to LDS among themselves.
+    ///
+    /// Example: B0 has `global_store_b32; s_wait_storecnt 0; global_store_b32`, for data and then a
+    /// flag. Without the wait, another wave may see the flag before the data.
     fn shows_at(&self, step: &Step, link: &Link) -> bool {
         let segment = step.instruction.memory().map(|memory| memory.segment);
         let is_in_order = self.class.counter == Counter::Ds && segment == Some(Segment::Lds);
@@ -169,8 +175,12 @@ impl Token {
             || self.class.orders && !is_in_order && segment != Some(Segment::Scratch)
     }
 
-    /// Whether it would matter that this load is pending at `step`, if a plain access to LDS were a
-    /// release or an acquire. Those have no scope to show it, only the wait.
+    /// Whether this pending load matters at `step` if waves signal to each other through LDS. An access
+    /// to LDS has no scope to mark it as a release or an acquire, so B0's wait is the only sign, and
+    /// this is a doubt.
+    ///
+    /// Example: in `global_load_b32; s_wait_loadcnt 0; ds_store_b32`, the store may tell another wave that
+    /// the buffer is free. Without the wait, that wave could overwrite it before the load has read it.
     fn may_show_at(&self, step: &Step) -> bool {
         let Some(memory) = step.instruction.memory() else { return false };
         match (self.class.counter, memory.segment) {
@@ -220,7 +230,10 @@ impl Strength {
             let Step { site, instruction, .. } = a0[link.a0];
             for (counter, queue) in counts(instruction) {
                 let class = Class::of(instruction, (counter, queue));
-                // Later waits were written for B0's counter, so on another one nothing covers it.
+                // Later waits were written for the counters that B0's access uses. On any other
+                // counter, B0 is taken to be done at once, so A0 needs a wait of its own.
+                // Example: A0 has `flat_load_b32` for B0's `global_load_b32`. It counts on DScnt too,
+                // which B0's `s_wait_loadcnt 0` does not wait for.
                 let b0 = match b0_effects[link.b0].counts_on(counter) {
                     true => progress(&b0_effects, link.b0 + 1, class, 0),
                     false => Progress::Done(Reverse(link.b0 + 1)),
@@ -284,7 +297,11 @@ impl Strength {
         }
     }
 
-    /// In scheduling mode 2 hardware resolves less, and the sources do not say how much less.
+    /// Doubts each wait on an [`UNEXPLAINED`] field that B0 has in scheduling mode 2, and A0 drops or
+    /// weakens. Hardware resolves fewer dependencies in that mode, and the sources do not say which.
+    ///
+    /// Example: A0 drops B0's `s_wait_alu depctr_sa_sdst(0)`. No known rule needs it, but B0's author
+    /// may know of one, so the verdict is undecided.
     fn compare_alu_waits(
         &mut self,
         [b0, a0]: [&[Step]; 2],

@@ -62,7 +62,11 @@ pub fn escaped(case: &Case, walk: &Walk) -> AddressPairs {
     walk.addresses.iter().copied().filter(|pair| case.b0.graph.escaped.contains(&pair.0)).collect()
 }
 
-/// The entries of B0 tables that serve only to find the target of a jump, and so may differ.
+/// The entries of B0's jump tables that may differ on A0. They hold distances, which change when code
+/// moves, so they are exempt if what is loaded serves only to find the target of a jump.
+///
+/// Example: `s_load_b32 s4, s[2:3], s6` loads an entry for `s_set_pc_i64`. If s4 is also stored, the
+/// table is not exempt, since the sides would store different numbers.
 pub fn jump_tables(case: &Case, analyses: &mut Analyses) -> Vec<Range<u64>> {
     let notes = &case.b0.graph.notes;
     let selectors = notes.values().filter_map(|jump| Some(jump.cases.as_ref()?.0));
@@ -80,7 +84,11 @@ fn is_unread(case: &Case, analyses: &mut Analyses, load: NodeId) -> bool {
         .any(|it| live.observes(it, LaneSet::ALL, &mut analyses.liveness.masks))
 }
 
-/// The loader may patch a copy, if it patches both sides alike and leaves the opcode, and nothing else.
+/// Checks the instructions that the loader patches, whose final bits are not in the file. Each must be
+/// a copy, be patched alike on both sides, and be left alone in its first word, which has the opcode.
+///
+/// Example: `s_mov_b32 s4, x@abs32@lo` and `s_mov_b32 s4, y@abs32@lo` have the same words in the file,
+/// and would pass as a copy.
 fn relocations(case: &Case, walk: &mut Walk) -> Vec<Result<(), Unmet>> {
     let is_patched = |Side { image, .. }: Side| {
         let mut code = image.sections.iter().filter(|section| section.executable);
@@ -154,9 +162,12 @@ fn judge(
     })
 }
 
-/// Whether the data that `load` finds at `address` in the code is the same in A0. With a variable
-/// offset it is taken to reach both ways to the next instruction that is run, or else to the section's
-/// end, so a difference far in may be some other function.
+/// Whether `load`, which reads data among the code at `address`, finds the same bytes in A0. With a variable
+/// offset, all data up to the nearest reachable instruction or the section's edge is compared. That may take
+/// in another function, so only a difference in the first bytes gives `Some(false)`, and a later one `None`.
+///
+/// Example: `s_load_b32 s4, s[2:3], s6` may read any entry of the table at `s[2:3]`. If only the first
+/// were compared, A0 could change the second.
 fn table_survives(case: &Case, walk: &Walk, load: NodeId, address: u64) -> Option<bool> {
     let (graph, image) = (case.b0.graph, case.b0.image);
     let instruction = graph[load].instruction?;

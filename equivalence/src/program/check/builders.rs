@@ -1,7 +1,10 @@
 //! The registers in which glue builds addresses.
 //!
-//! The two sides need not build an address between the same two instructions, so a register stays
-//! unsettled until both have, or until something else touches it.
+//! The sides may build an address at different points, so a register that a builder writes is not compared at
+//! once. It is *unsettled* until both sides have built it, and must be settled before other code touches it.
+//!
+//! Example: B0 has `s_get_pc_i64 s[4:5]; v_mov_b32 v1, 0`, and A0 has them the other way round. That is
+//! fine, but with `v_mov_b32 v1, s4` A0 would read s4 before it holds the address.
 
 use rjcheck_semantics::isa::{AccessKind, Register};
 use rjcheck_semantics::model::Fact;
@@ -61,7 +64,11 @@ impl Unsettled {
         true
     }
 
-    /// Drops the registers that are dead before `at`, or in which both sides have come equally far.
+    /// Settles each register that is dead before `at`, or in which both sides have related addresses at
+    /// the same stage: both have added their offset, or neither has.
+    ///
+    /// Example: B0 has run `s_get_pc_i64` and `s_add_nc_u64`, and A0 only the first so far. To settle
+    /// now would pair B0's function with A0's bare PC.
     pub fn settle(
         &mut self,
         case: &Case,

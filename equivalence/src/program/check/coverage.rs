@@ -76,7 +76,11 @@ impl Walk {
             .and(Some(accounted))
     }
 
-    /// Whether the walk comes back to the stride `first` without a step on `side`.
+    /// Whether the walk loops back to the stride `first` through regions that are all empty on `side`.
+    /// Each of them may prove, although only the other side is in a loop.
+    ///
+    /// Example: B0 is `top: s_mov_b32 s4, 0; s_branch top`, and A0 is `s_endpgm`. The dead move equals
+    /// no code at all on every turn, yet A0 ends and B0 never does.
     fn stands_still(&self, first: Position, side: usize) -> bool {
         let next = |&position: &Position| {
             let stride = self.strides.get(position as usize)?;
@@ -88,7 +92,11 @@ impl Walk {
         std::iter::successors(next(&first), next).take(self.strides.len()).any(|it| it == first)
     }
 
-    /// Whether two jumps through tables take their cases from one step that both sides make together.
+    /// Whether two jumps through tables have equal selectors. The walk pairs their targets case by case, so
+    /// both must read the selector from the same register, in the same stride, and outside any region.
+    ///
+    /// Example: `s_add_pc_i64 s[4:5]` and `s_add_pc_i64 s[6:7]` may have matching targets for each
+    /// value, and still go different ways, because s4 need not equal s6.
     fn same_selector(&self, case: &Case, at: NodePair) -> Result<(), Unmet> {
         let [b0_selector, a0_selector] =
             [(case.b0.graph, at[B0]), (case.a0.graph, at[A0])].map(|(graph, jump)| {

@@ -19,7 +19,10 @@ pub fn check(
     log: &mut Log,
 ) -> Option<Accounted> {
     let (b0, a0, model) = (case.b0.graph, case.a0.graph, case.model);
-    // The prover has judged the conditions within a region, unless another stride crosses it too.
+    // A0 runs some instructions only in certain states. Within a proved region the prover has checked
+    // that, but its answer does not cover a path that reaches the same instruction as a copy.
+    // Example: a region `s_mov_b32 m0, 0; cluster_load_b32 ...` clears the mask as A0 requires. A
+    // branch straight to the load skips the move, so the load is checked again below.
     let certified = walk.bridges.iter().filter(|bridge| bridge.certificate().is_some());
     let mut proved: FxHashSet<NodeId> = certified
         .flat_map(|bridge| bridge.spans[A0].work(a0))

@@ -34,6 +34,9 @@
 //!   calling convention as its summary, and each function that it may reach is an entry point that is
 //!   held to that convention.
 //!
+//! An example of why a region gets A0's facts: B0 has a dead `s_mov_b32 s4, 0`, which A0 drops. With B0's
+//! facts, a later region could prove although A0 reads s4 there in place of the constant 0.
+//!
 //! **Addresses** are the one way in which live values differ. Two data addresses are related if they
 //! are at the same offset in the same section. Two code addresses are related if both sides made them
 //! at the same point, and [`addresses`] allows only three things to be done with them: to go there,

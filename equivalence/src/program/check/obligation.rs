@@ -30,7 +30,11 @@ pub struct Obligation {
 pub struct Region<'a> {
     pub sides: [(&'a Graph, &'a Span); 2],
     pub dead: Vec<Register>,
-    /// Written SGPRs whose low halves are dead.
+    /// Written SGPRs of which only bits 31:16 are live, because bits 15:0 are a multicast mask. The
+    /// prover knows only whole dead registers, so both fragments end by clearing those bits.
+    ///
+    /// Example: A0 clears the mask in s4 for `tensor_load_to_lds s[0:3], s[4:11]`. Without a final
+    /// `s_pack_hh_b32_b16 s4, 0, s4` on both sides, s4 would differ.
     pub multicast_masks: Vec<Register>,
     pub mode: Known,
     pub known: Vec<(Register, Known)>,
@@ -101,7 +105,10 @@ impl Region<'_> {
             if node.kind != Kind::Builder {
                 return Some(Vec::from_iter(translate(node)?));
             }
-            // A far jump inside a replacement: the proof may not depend on the address.
+            // A replacement may build an address for a far jump. A fragment has no place in memory, so each
+            // register that is built gets an arbitrary value, from a TTMP that the region does not use.
+            // Example: `s_get_pc_i64 s[4:5]` becomes `s_mov_b32 s4, ttmp0; s_mov_b32 s5, ttmp1`. If it
+            // were just left out, A0 could overwrite a live s4 unseen.
             self.nodes()
                 .flat_map(Node::accesses)
                 .all(|access| !is_ttmp(access.first))

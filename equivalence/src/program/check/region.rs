@@ -179,7 +179,9 @@ fn obstacle(case: &Case, [b0_span, a0_span]: &[Span; 2]) -> Option<&'static str>
             .instruction
             .is_some_and(|it| matches!(segment(&it), Some(Segment::Scratch | Segment::Flat)))
     };
-    // The prover takes all private memory for dead, or none of it.
+    // A spill is ignored by telling the prover that private memory is dead, and that covers all of it.
+    // Example: A0 spills with `scratch_store_b32 off, v1, off offset:64`, and drops B0's own
+    // `scratch_store_b32 off, v2, off`. The lost store would go unseen.
     let is_mixed = !a0_span.spills.is_empty()
         && (b0_span.work(b0).any(|id| reaches_private(b0, id))
             || a0_span.work(a0).any(|id| !a0_span.spills.contains(&id) && reaches_private(a0, id)));
@@ -200,7 +202,10 @@ pub fn written(
     [b0, a0]: &[Span; 2],
     live: &Live,
 ) -> Vec<(Register, bool)> {
-    // Writes stay within the lanes that are on afterwards only if EXEC holds still.
+    // An ordinary write is dead if its VGPR is live only in lanes that are off at the exit. That needs
+    // the same EXEC throughout, and no matrix instruction on A0 alone, which might run with lanes off.
+    // Example: `v_mov_b32 v1, 0` spares the lanes that are off. Between `s_mov_b32 exec_lo, -1` and a
+    // restore of EXEC it overwrites them, so all lanes must be asked about.
     let is_steady = !b0.writes.contains_key(&EXEC)
         && !a0.writes.contains_key(&EXEC)
         && (a0.matrix_ops == 0 || b0.matrix_ops > 0);
@@ -241,7 +246,10 @@ fn region<'r>(
     let sides = [(case.b0.graph, b0), (case.a0.graph, a0)];
     let mut known = Vec::new();
     if context != Context::Mode {
-        // If no lane can see another, those that are off can be taken to be like those that are on.
+        // The prover takes a precondition to hold in all lanes. One that is known only of the active lanes
+        // will do if EXEC is not written and no lane reads another, since the rest then affect nothing.
+        // Example: after `v_mov_b32 v1, 0`, `v_add_nc_u32 v2, v1, v3` may rely on v1 being 0. But
+        // `v_readlane_b32 s4, v1, 5` may not, because lane 5 may have been off.
         let is_lanewise = sides.iter().all(|&(graph, span)| {
             !span.writes.contains_key(&EXEC)
                 && span

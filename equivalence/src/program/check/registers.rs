@@ -34,7 +34,10 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     };
     let mut items: Vec<_> = walk.bridges.iter().map(|bridge| spills(case, &bridge.spans)).collect();
     items.push(spills_are_apart(case, walk));
-    // With as many VGPRs as B0, a copy that is out of range is so on both sides.
+    // A0 may not name a VGPR that it lacks. A copy is excused if A0 has at least as many as B0, since
+    // B0 then lacks that VGPR too.
+    // Example: with 32 VGPRs on both sides, `v_mov_b32 v40, 0` writes nothing on either. If B0 has 48,
+    // only A0 loses the write.
     let is_copy = |id| walk.origin(id).is_some_and(|it| it.action == Action::Copy);
     let beyond = a0
         .par_ids()
@@ -67,7 +70,10 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
         let reason = "B0 depends here on how many VGPRs it has, and A0 has another number";
         items.push(Err(case.about_b0(id, reason).doubts()));
     }
-    // Such an instruction reads v0 instead, or writes nothing at all, which liveness does not know.
+    // A source past the last VGPR reads v0, and such a destination is not written. Liveness knows
+    // neither, so it cannot be trusted once A0 may differ in registers that it calls dead.
+    // Example: with 32 VGPRs, `v_mov_b32 v1, v40` reads v0. Liveness may call v0 dead before it, and
+    // would let A0 use v0 as a temporary.
     let may_differ = !walk.bridges.is_empty() || a0.notes.values().any(|it| !it.built.is_empty());
     if a0_vgprs == b0_vgprs
         && may_differ
@@ -142,7 +148,11 @@ pub fn growths(case: &Case, walk: &Walk) -> Vec<Growth> {
 }
 
 impl Growth {
-    /// Whether it fits a kernel on A0, if it does on B0.
+    /// Whether the function still fits the VGPRs of a kernel that may call it through a pointer. It was
+    /// checked apart from any descriptor. A0 is not blamed if the function did not fit on B0 either.
+    ///
+    /// Example: A0's function gains a temporary with `v_mov_b32 v40, 0`. Called from a kernel with 32
+    /// VGPRs, it loses that write.
     pub fn fits(&self, [b0, a0]: [Resources; 2]) -> Result<(), Unmet> {
         match self.tops {
             [before, Some(top)] if before < Some(b0.vgprs) && top >= a0.vgprs => {

@@ -1,7 +1,10 @@
 //! Follows the results that `--allow` lets differ, to where they end.
 //!
-//! Such a float may be moved, stored, or used as a float, and what is made from it then differs too.
-//! It may not be read as an integer or decide anything: there the other zero is another number.
+//! Such a float may be moved, stored, or used as a float, and what is made from it may then differ too. It
+//! may not be read as an integer or decide anything, since the difference would grow past what is allowed.
+//!
+//! Example: under `signed-zero`, v1 may be +0 on B0 and -0 on A0. `v_mul_f32 v2, v1, v3` only passes
+//! that on, but `v_cmp_eq_u32 vcc_lo, 0, v1` gives another mask.
 
 use rjcheck_semantics::isa::{
     AccessKind, Instruction, MemoryKind, Op, Register, Segment, Slot, Type, Unit,
@@ -20,7 +23,11 @@ use crate::worklist::Worklist;
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Loose {
     any: Vgprs,
-    /// Those that may not be read as floats of 32 bits, and those that may not be as narrower ones.
+    /// The VGPRs of `any` that may not be read as 32-bit floats, then those that may not be read as
+    /// 16-bit ones. A difference is harmless only at the width at which it was made.
+    ///
+    /// Example: `v_pk_add_f16 v1, v2, v3` may leave 0x8000 in place of 0 in the low half of v1. To
+    /// `v_mul_f32 v4, v1, v5` that is a bit of the mantissa, and no sign.
     not_as: [Vgprs; 2],
     /// LDS, private memory and global memory.
     memories: [bool; 3],

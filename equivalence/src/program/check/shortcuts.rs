@@ -68,8 +68,12 @@ fn shortcuts(case: &Case, walk: &Walk) -> FxHashSet<NodeId> {
     found
 }
 
-/// The `excused` hazards that A0 may have on a path where B0 has none. Each side's worst path was
-/// compared, and B0's may be harmless, as one that skips a wait when no lane is on.
+/// Finds an `excused` hazard that A0 may have on a path where B0 has none. It was excused by comparing
+/// each side's worst path, and those may be different paths. So it is in doubt if paths join on the way
+/// to it, and A0 waits or pads less than B0 somewhere on that way.
+///
+/// Example: B0's `s_cbranch_execz` skips an `s_wait_loadcnt 0`, which is harmless with no lane on. If
+/// A0 drops the wait, it has the hazard with lanes on too, and that would pass as inherited.
 pub fn unexcused(case: &Case, walk: &Walk, excused: &[Complaint]) -> Vec<Complaint> {
     let graph = case.a0.graph;
     let shortcuts = if excused.is_empty() { Default::default() } else { shortcuts(case, walk) };
@@ -94,8 +98,11 @@ pub fn unexcused(case: &Case, walk: &Walk, excused: &[Complaint]) -> Vec<Complai
         .collect()
 }
 
-/// A caller may leave a load to any register in flight, so a function that starts with waits for
-/// loads must still do so before it touches one.
+/// A caller may leave a load in flight to any register. So if a B0 function starts by waiting for all
+/// loads on a counter, A0 must too, before it touches a register.
+///
+/// Example: B0 starts with `s_wait_loadcnt 0; v_mov_b32 v1, 0`. If A0 waits only after the move, the
+/// caller's load to v1 may land on top of the 0.
 pub fn entries(case: &Case, walk: &Walk) -> Vec<Result<(), Unmet>> {
     let entries = walk.starts.iter().filter(|start| start.1 == Arrival::Entry);
     let strides = entries.filter_map(|start| walk.strides.get(start.0 as usize));

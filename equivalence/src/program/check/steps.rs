@@ -23,7 +23,10 @@ pub fn is_copy(b0: &Node, a0: &Node) -> bool {
     b0.kind == a0.kind && has_same_words(b0, a0) && (b0.banks == a0.banks || ignores_banks())
 }
 
-/// Whether the banks matter to an instruction other than through the registers that it names.
+/// Whether an instruction may depend on the VGPR banks as bits of MODE, whatever VGPRs it names.
+///
+/// Example: `s_getreg_b32 s4, hwreg(HW_REG_WAVE_MODE)` names no VGPR, but the same words give another
+/// s4 under other banks, so they are no copy.
 pub fn sees_banks(instruction: &Instruction) -> bool {
     let field = || Field::named_by(instruction);
     match instruction.op() {

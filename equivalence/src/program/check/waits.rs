@@ -65,9 +65,12 @@ fn path(graph: &Graph, span: &Span, taken: &[bool]) -> Option<Vec<NodeId>> {
     Some(path)
 }
 
-/// Whether a stride leaves each A0 access as old as its B0 one, or older, whatever is pending. That is
-/// so if A0 keeps all of B0's glue, and a region has at most one B0 access, which A0 either keeps
-/// or splits and then waits for.
+/// A quick test that a stride cannot make any wait complete less on A0 than on B0, whatever is pending. A0
+/// must keep all the waits in B0's glue. A region may have at most one B0 access, which A0 either keeps, or
+/// splits and then waits for in full. If every stride passes, the counters need not be followed.
+///
+/// Example: two `ds_load_b32` and `s_wait_dscnt 0` in place of one `ds_load_2addr_b32` pass. One load
+/// in place of two does not: a later `s_wait_dscnt 2` would complete the load before them on B0 alone.
 fn keeps_up(case: &Case, walk: &Walk, stride: &Stride) -> bool {
     let (b0, a0) = (case.b0.graph, case.a0.graph);
     let mut kept = steps(a0, glue(a0, stride.from[A0], stride.at[A0]));
@@ -191,7 +194,9 @@ impl<'a> Follower<'a> {
                     state.forget();
                     continue;
                 };
-                // Where one side does nothing, its glue belongs to what comes next.
+                // If a side of the region is empty, its glue is held back and compared with the next stride.
+                // Example: A0 puts a new `v_mov_b32 v9, 0` before an `s_wait_alu` that both sides have.
+                // Compared here, B0's wait would seem to have been dropped.
                 let before = [(&mut b0_steps, 0), (&mut a0_steps, 1)].map(|(glue, side)| {
                     if bridge.spans[side].length == 0 { Vec::new() } else { std::mem::take(glue) }
                 });

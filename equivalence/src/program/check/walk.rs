@@ -271,7 +271,10 @@ impl Walk {
             } else if b0[b0_id].kind != Kind::Work {
                 stride.action = Action::Transfer;
             }
-            // With a register unsettled the claim does not hold here, so no other run may rely on it.
+            // While a register is unsettled the sides may differ in it, so no other path may merge into
+            // this stride: what follows is checked only for the addresses that this path has built.
+            // Example: one path gets here after `s_get_pc_i64 s[4:5]` on B0 alone, and A0 catches up
+            // later. On a path without that instruction, A0's late write would destroy a live s4.
             self.push(stride, unsettled.is_empty());
             firm = if unsettled.is_empty() { firm } else { self.strides.len() };
             from = match (stride.action, self.bridge(&stride)) {

@@ -1,8 +1,10 @@
 //! Calls and returns, while a graph is explored.
 //!
-//! A function is run once, on what holds at all its calls. Its summary is the state at its returns,
-//! with the registers that it hands back untouched: after a call, those hold what they held at that
-//! call, and not what they held at all of them.
+//! A function is analysed once, from what is true at all its calls. Its summary is the state at its returns,
+//! and the set of registers that it hands back unchanged. Of those, each caller keeps its own knowledge.
+//!
+//! Example: one caller has the address of `g` in `s[40:41]`, and another that of `h`. If the callee leaves
+//! them alone, the first caller's later `s_swap_pc_i64 s[30:31], s[40:41]` is known to reach only `g`.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -229,7 +231,10 @@ impl Explorer<'_> {
             self.graph.assumptions.insert(Fact::CallingConvention);
         }
         for &(location, content) in &exit.contents {
-            // The link register is the one place that the callee keeps and the caller has forgotten.
+            // What the callee kept is taken from the caller's state, except for the return address. The
+            // call itself wrote that, so only the callee's state has it.
+            // Example: after `s_call_i64 s[30:31], f` returns, s30 still holds a code address. If that
+            // were forgotten, a store of s30 would pass, although the sides store different numbers.
             if !is_kept(location) || self.tracker.table.places(content).returns {
                 after.set(location, self.handed_back(content));
             }

@@ -306,7 +306,11 @@ impl<'a> Explorer<'a> {
                     .branch_test()
                     .filter(|it| it.register == Register::Scc && state.building);
                 match test.zip(state.known(Register::Scc).value()) {
-                    // A macro may test the sign of a constant offset; its other arm makes no address.
+                    // While an address is being built, a branch on a known SCC counts as a jump. Macros
+                    // for far jumps test the sign of a constant offset, and the arm that never runs
+                    // gives a false target.
+                    // Example: with s6 = -64, `s_cmp_ge_i32 s6, 0; s_cbranch_scc1 forward` always falls
+                    // through, so the arm at `forward` is not followed.
                     Some((test, scc)) => {
                         next.push(self.node(if test.if_zero == (scc == 0) {
                             ahead(by)

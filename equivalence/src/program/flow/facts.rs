@@ -1,8 +1,11 @@
 //! What is known of a register at a point: constants, known bits and an upper bound, from anywhere
 //! before it.
 //!
-//! Few points are ever asked about, so the search runs backwards from the question. It starts by
-//! taking every open question to have no answer yet, and loosens the answers until they all hold.
+//! Few points are ever asked about, so the search runs backwards from the question. In a loop an answer
+//! depends on itself. So each starts as "no value gets here", and is loosened until it covers every path.
+//!
+//! Example: after `s_mov_b32 s4, 0`, a loop runs `s_add_co_u32 s4, s4, 8`. The answer grows from 0 to
+//! "a multiple of 8". Had it started as "anything", it would have stayed so.
 
 use std::collections::hash_map::Entry;
 
@@ -316,7 +319,10 @@ impl<'a> Facts<'a> {
         let (model, stepping, mut is_reached) = (self.model, self.stepping, true);
         let outcome = bits::execute(instruction, model, stepping, |register| match register {
             Register::Mode => node.mode.with_banks(banks),
-            // The lanes that were off are in `kept`.
+            // Only the lanes that the instruction writes are worked out here, so all are taken to be
+            // on. The others hold their older value, which is `kept`, and is joined in below.
+            // Example: after `v_mov_b32 v1, 0; s_mov_b32 exec_lo, -1`, v1 is 0 only in the lanes that
+            // were on at the move. Without `kept` it would seem to be 0 in all.
             EXEC if is_vector => Known::exactly(u32::MAX),
             _ if is_whole(register) => Known::ANY,
             _ => {

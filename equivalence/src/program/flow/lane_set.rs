@@ -1,8 +1,11 @@
 //! Sets of lanes, described by the masks that select them.
 //!
-//! Compilers move EXEC only with bitwise operations, so each lane can be followed alone: a set of
-//! lanes is a Boolean function of that lane's bit in EXEC and in each SGPR. The functions are
-//! reduced ordered decision diagrams, so equal sets have equal ids.
+//! Compilers change EXEC only with bitwise operations, so each lane can be followed alone. A set of
+//! lanes is a Boolean function of a lane's bit in EXEC and in each SGPR. The functions are reduced
+//! ordered decision diagrams, so equal sets have equal ids.
+//!
+//! Example: the lanes that are on after `s_or_b32 exec_lo, exec_lo, s4` are the set "EXEC or s4" before
+//! it. A VGPR that is read there is live in those lanes, whatever values the two masks have.
 
 use rjcheck_semantics::isa::{AccessKind, Instruction, Register, Sgpr, Slot, Unit};
 use rustc_hash::FxHashMap;

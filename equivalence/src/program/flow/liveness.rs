@@ -1,8 +1,11 @@
 //! Which registers of the B0 program can still affect what it does, lane by lane.
 //!
-//! A write ends a value's life only in the lanes that EXEC selects. An instruction whose results
-//! are all dead keeps none of its sources alive, and nor does one whose result is a known address.
-//! After a return, all that any caller needs is live.
+//! A write ends a value's life only in the lanes that EXEC selects. An instruction whose results are
+//! all dead keeps none of its sources alive, and nor does one whose result is a known address. After a
+//! return, all that any caller needs is live.
+//!
+//! Example: `v_mov_b32 v1, 0; s_mov_b32 exec_lo, -1` comes before a store of v1. The old v1 is still
+//! live in the lanes that were off, and A0 may not use them for a temporary.
 
 use std::cmp::Reverse;
 
@@ -162,7 +165,11 @@ pub struct Liveness<'a> {
     passed: FxHashMap<NodeId, Footprint>,
     /// What a load returns does not depend on its multicast mask.
     ignores_multicast: bool,
-    /// The other side takes code addresses out of lanes, and trusts that callees hand those back.
+    /// A0 keeps code addresses in lanes of VGPRs, and its graph assumes that callees preserve them. So
+    /// a B0 read of such a lane keeps the lane live, even if its result is dead.
+    ///
+    /// Example: `v_readlane_b32 s4, v40, 0` fetches the address of a known callee, so s4 is dead. If
+    /// the lane were dead too, an earlier callee could overwrite it on A0 unseen.
     keeps_stashes: bool,
 }
 
@@ -276,8 +283,11 @@ impl<'a> Liveness<'a> {
         std::mem::replace(exit, live) != *exit
     }
 
-    /// As [`Live::observes`], for what is `live` before `id`. It also rules out lanes that the masks
-    /// cannot select together, such as those of both arms of a branch.
+    /// As [`Live::observes`], for what is `live` before `id`. It also looks back at how the masks were
+    /// made, and so finds sets of lanes that are always empty.
+    ///
+    /// Example: after `s_and_saveexec_b32 s4, vcc_lo; s_xor_b32 s4, exec_lo, s4`, no lane is in both EXEC and
+    /// s4. So a write in this arm cannot harm a VGPR that only the other arm reads, in the lanes of s4.
     pub fn observes(
         &mut self,
         id: NodeId,
@@ -330,7 +340,10 @@ impl<'a> Liveness<'a> {
         if graph[id].kind.is_open() {
             live.add(&self.interface.arguments, &mut self.masks);
         } else if matches!(graph[id].kind, Kind::Call | Kind::ComputedCall) {
-            // What only other callers need passes through the callee untouched.
+            // A callee's entry has all that any of its callers needs afterwards. Before this call, keep
+            // only what the callee may read, or what is live after this very call.
+            // Example: v5 is read after one `s_call_i64 s[30:31], f` and not after another. Unless `f`
+            // reads it, v5 is dead before the second call, and A0 may use it there.
             let mut kept = self.passed.get(&id).copied().unwrap_or_default();
             graph
                 .successors(id)
@@ -353,7 +366,10 @@ impl<'a> Liveness<'a> {
         let has_effect = !instruction.is_pure() && instruction.op() != Op::S_GETREG_B32;
         let unstashes =
             self.keeps_stashes && self.graph.notes.get(&id).is_some_and(|it| it.unstashes);
-        // Where a target is known, the registers that hold it need not be equal.
+        // A builder, or a transfer whose targets are known, keeps no source live. Each side's graph has
+        // its own targets, and the walk pairs them.
+        // Example: `s_swap_pc_i64 s[30:31], s[4:5]` with one known callee leaves s[4:5] dead, so A0 may
+        // reach the callee through another pair.
         let needed = !matches!(node.kind, Kind::Builder | Kind::Call | Kind::TableJump)
             && (has_effect
                 || unstashes

@@ -12,9 +12,12 @@ use rustc_hash::FxHashMap;
 /// With more sources than this, nothing is claimed.
 const MOST_SOURCES: usize = 4;
 
-/// For each setting of one bit in every source, what is known of that bit of the result. Each of
-/// the 32 bits is found on its own, with all other bits unknown, so a carry or a shift shows as
-/// unknown and a literal shows lane by lane.
+/// A truth table: for each setting of a lane's bit in the sources, what is known of that lane's bit in
+/// the result. Each of the 32 lanes is worked out with all other bits unknown, so a bit that depends on
+/// another lane comes out as unknown, and a literal may give each lane its own answer.
+///
+/// Example: `s_and_b32 s4, s5, s6` has the rows 0, 0, 0 and 1 in every lane. Of `s_lshl_b32 s4, s5, 1`
+/// only lane 0 is known, since each other lane takes its neighbour's bit.
 pub struct Transfer {
     /// Bit `n` of a row's position is the bit of source `n`.
     pub rows: Vec<Known>,

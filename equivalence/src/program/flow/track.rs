@@ -203,7 +203,10 @@ impl<'a> Tracker<'a> {
     }
 
     pub fn clobber(&mut self, state: &mut State, (first, count): (Register, u16)) {
-        // Inactive lanes keep what they held, and so does a register that M0 did not pick.
+        // The old value may survive: a VGPR keeps it in the lanes that are off, and a write that M0
+        // indexes changes only some of these registers. So a label or function that was there escapes.
+        // Example: v1 holds the address of a function. After `v_mov_b32 v1, 0`, `v_readlane_b32` can
+        // still get it from a lane that was off, so the function must be checked as an entry point.
         if !state.contents.is_empty() && (matches!(first, Register::Vgpr(_)) || count > 32) {
             self.lose_sight(state, (first, count));
         }
@@ -406,7 +409,10 @@ impl<'a> Tracker<'a> {
                     _ if is_test && !places.open && has_more_pcs => {
                         (AddressUse::Dispatch, members.next())
                     }
-                    // Functions keep their identities, but nothing says that a PC does.
+                    // Pointers to functions and labels may be tested for equality, since `identities`
+                    // checks that they compare alike on both sides. Nothing checks that for a bare PC.
+                    // Example: `s_get_pc_i64 s[4:5]; s_cmp_eq_u32 s4, s6` may change its result when
+                    // the code moves, so it is undecided.
                     _ if is_test => (AddressUse::Offset, pcs.next()),
                     Some(Slot::Saddr) if !places.open && members.len() == 1 => {
                         (AddressUse::Loaded, members.next())
@@ -420,7 +426,10 @@ impl<'a> Tracker<'a> {
                     self.let_escape(content);
                 }
                 let Some(address) = address else { continue };
-                // Only one use is judged, so it may not be one that can pass while another cannot.
+                // A node records only one misuse, and `Stored` and `Loaded` may be accepted later. If
+                // there are several, record one that never is, so that it cannot hide the others.
+                // Example: `global_store_b32 v0, v1, s[0:1]` stores one of two PCs. If only the first
+                // were recorded, and had not moved, the store would pass even if the second had.
                 let is_alone = !has_more_pcs
                     && misuse.is_none_or(|it: Misuse| (it.kind, it.address) == (kind, address));
                 misuse = Some(match kind {

@@ -95,7 +95,10 @@ impl Table {
             return Content::Cases(id);
         }
         let all = cases.contents.iter().map(|case| case.1).reduce(|a, b| self.join(a, b));
-        // No builder pairs these addresses with the other side's, so only a jump by case may use them.
+        // Addresses that come from a table are never paired with the other side's. So they are marked
+        // as unlisted, which makes any use undecided but a jump that is compared case by case.
+        // Example: `s_add_nc_u64 s[4:5], s[4:5], s[6:7]` adds an entry to the PC. `s_set_pc_i64 s[4:5]`
+        // may use the sum, but a store of s4 may write another number on A0.
         let all = all.map(|all| match all {
             Content::Code(half, _) => {
                 self.code(half, Places { unlisted: true, ..Places::default() })
@@ -331,8 +334,11 @@ impl State {
         }
     }
 
-    /// Whether a link register that holds one of `places` holds the return address. That is taken on
-    /// trust for an unknown value, if the function has put its return address out of sight.
+    /// Whether a register that may hold `places` is taken to hold this function's return address. An unknown
+    /// value counts too, by the calling convention, if the return address went where it is not followed.
+    ///
+    /// Example: `v_writelane_b32 v40, s30, 0` saves the address, and v40 goes to the stack and back.
+    /// The final `s_set_pc_i64 s[30:31]` then has an unknown target, and is still taken for a return.
     pub fn takes_for_return(&self, places: &Places) -> bool {
         let is_lost = self.custody.as_ref().is_some_and(|custody| custody.has_lost_link);
         let is_return = if places.open {

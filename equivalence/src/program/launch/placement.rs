@@ -62,7 +62,10 @@ pub(super) fn check_kernel(images: [&Image; 2], kernels: [&Kernel; 2], account: 
             let message = format!(
                 "the descriptor prefetches {size} bytes from the entry, {a0} of them past the code"
             );
-            // Losing the end padding, or overrunning as B0 does, is no new fault.
+            // A0 prefetches further past the code than B0. That is a fault if A0 asks for more bytes, or if
+            // B0 stayed inside and A0 overruns by more than lost padding explains. Otherwise it only warns.
+            // Example: A0 drops 256 bytes of `s_code_end` that B0's prefetch covered, which warns. If
+            // it also raised the size of the prefetch, it would be refuted.
             if size > was || (b0 == 0 && a0 > END_PADDING) {
                 account.refute(message);
             } else {
