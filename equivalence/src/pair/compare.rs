@@ -109,6 +109,11 @@ fn premises<D: Domain, B: Backend<D>>(
 }
 
 impl<D: Domain, M: Clone> Comparison<D, M> {
+    /// Whether both sides ran to the end with the same events.
+    pub fn is_matched(&self) -> bool {
+        self.b0.is_complete() && self.a0.is_complete() && self.unmatched_event.is_none()
+    }
+
     fn line_up_events(&mut self, domain: D) {
         for (event, (b0, a0)) in self.b0.log.events.iter().zip(&self.a0.log.events).enumerate() {
             let mut check = |place, (b0, a0), lanes| {

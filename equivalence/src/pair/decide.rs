@@ -10,7 +10,7 @@ use super::{Aim, Checker, Pair, Problem, stream};
 use crate::sample::{Hints, Sample};
 use crate::solver::Effort;
 use crate::term::{Symbolic, Terms};
-use crate::{InputError, PairOutcome, ReasonKind, State};
+use crate::{InputError, PairOutcome, ReasonKind, State, Verdict};
 use bumpalo::Bump;
 use rayon::prelude::*;
 use rjcheck_semantics::isa::{Segment, Unit};
@@ -63,11 +63,52 @@ impl Checker {
                 Pair::MAX_WORDS
             )));
         }
-        let mut decision = Decision::default();
-        decision.report.relaxations = problem.allow;
         let arena = Bump::new();
         let terms = Terms::new(&arena);
-        let paths = explore(Symbolic { terms: &terms, regroup: problem.regroups() }, problem);
+        let is_settled = |decision: &Result<Decision, _>| {
+            !decision.as_ref().is_ok_and(|it| {
+                it.witnesses.is_empty() && it.report.verdict() == Verdict::Undecided
+            })
+        };
+        self.on_paths(
+            &terms,
+            problem,
+            |problem, paths| self.decide_on(&terms, problem, paths),
+            is_settled,
+        )
+    }
+
+    /// What `attempt` makes of the paths of `problem`. Merged ways are tried first, but their claims
+    /// are harder, so single paths get the whole budget if they are few enough.
+    pub(super) fn on_paths<'a, T>(
+        &self,
+        terms: &'a Terms<'a>,
+        problem: &Problem,
+        attempt: impl Fn(&Problem, Paths<'a>) -> T,
+        is_settled: impl Fn(&T) -> bool,
+    ) -> T {
+        let domain = Symbolic { terms, regroup: problem.regroups() };
+        let merged = || explore(domain, problem, Some(&self.solver));
+        let paths = merged();
+        if !paths.are_merged() {
+            return attempt(problem, paths);
+        }
+        let first = attempt(&Problem { effort: Effort::Brief, ..problem.clone() }, paths);
+        if is_settled(&first) {
+            return first;
+        }
+        let single = explore(domain, problem, None);
+        attempt(problem, if single.is_complete { single } else { merged() })
+    }
+
+    fn decide_on<'a>(
+        &self,
+        terms: &'a Terms<'a>,
+        problem: &Problem,
+        paths: Paths<'a>,
+    ) -> Result<Decision, InputError> {
+        let mut decision = Decision::default();
+        decision.report.relaxations = problem.allow;
         if !paths.is_complete {
             decision
                 .report
@@ -75,11 +116,11 @@ impl Checker {
         }
         // No proof can come of some of the paths, so they only get what may refute them soon.
         let effort = if paths.is_complete { problem.effort } else { Effort::Brief };
-        let paths = self.judge_paths(problem, &terms, paths, &mut decision.report)?;
+        let paths = self.judge_paths(problem, terms, paths, &mut decision.report)?;
 
         let mut open = Vec::new();
         for path in &paths {
-            let mut prover = Prover::new(&terms, &self.solver, problem, path, Effort::Recall);
+            let mut prover = Prover::new(terms, &self.solver, problem, path, Effort::Recall);
             let unproved = goals(problem, path, &mut prover)
                 .into_iter()
                 .filter(|goal| !prover.holds_abstractly(&goal.1));
@@ -92,11 +133,11 @@ impl Checker {
                 // Every obligation gets a first try before any gets the whole budget, and a pair that
                 // is refuted already gets no more.
                 let mut doubts =
-                    self.solve(&emulator, &terms, &paths, &open, Effort::Brief, &mut decision);
+                    self.solve(&emulator, terms, &paths, &open, Effort::Brief, &mut decision);
                 let is_refuted =
                     !decision.witnesses.is_empty() || !decision.report.findings.is_empty();
                 if effort == Effort::Full && !doubts.is_empty() && !is_refuted {
-                    doubts = self.solve(&emulator, &terms, &paths, &open, effort, &mut decision);
+                    doubts = self.solve(&emulator, terms, &paths, &open, effort, &mut decision);
                 }
                 doubts.into_iter().for_each(|(kind, reason)| decision.report.doubt(kind, reason));
             } else if decision.witnesses.is_empty() {

@@ -129,19 +129,19 @@ pub struct Floats<D: Domain> {
     held: Vec<(Vgpr, Part, Scalar<D>)>,
     /// The first VGPR of each f64 that B0 last wrote, and the lanes that got it.
     doubles: Vec<(Vgpr, Scalar<D>)>,
-    /// Whether only f32 and f16 results may differ, as those are all that a program follows further.
-    is_embedded: bool,
-    /// EXEC as the present instruction found it.
+    /// The states in which the present instruction runs.
+    guard: Bit<D::Value>,
+    /// EXEC as it found it there, and elsewhere 0.
     exec: Scalar<D>,
     /// What `no-nans` and `no-infs` take to be 1 in every lane.
     pub premises: Vec<D::Vector>,
 }
 
 impl<D: Domain> Floats<D> {
-    pub fn new(allow: Allow, is_embedded: bool) -> Self {
+    pub fn new(allow: Allow) -> Self {
         Floats {
             allow,
-            is_embedded,
+            guard: true.into(),
             held: Vec::new(),
             doubles: Vec::new(),
             exec: 0.into(),
@@ -151,16 +151,29 @@ impl<D: Domain> Floats<D> {
 
     pub fn in_register(&self, register: Register) -> Vec<(Part, Scalar<D>)> {
         let held = self.held.iter().filter(|held| Register::Vgpr(held.0) == register);
-        let relaxed = held.filter(|held| !(self.is_embedded && held.1.format == BF16));
-        relaxed.map(|&(_, part, lanes)| (part, lanes)).collect()
+        held.map(|&(_, part, lanes)| (part, lanes)).collect()
+    }
+
+    /// Whether some bits hold one kind of float on one of the merged ways, and another kind on another.
+    pub fn are_mixed(&self) -> bool {
+        let collide =
+            |a: &(Vgpr, Part, _), b: &(Vgpr, Part, _)| a.0 == b.0 && a.1.mask() & b.1.mask() != 0;
+        let mut held = self.held.iter().enumerate();
+        held.any(|(index, a)| self.held[..index].iter().any(|b| collide(a, b)))
+    }
+
+    fn hold(&mut self, vgpr: Vgpr, part: Part, lanes: Scalar<D>) {
+        match self.held.iter_mut().find(|held| (held.0, held.1) == (vgpr, part)) {
+            Some(held) => held.2 = held.2 | lanes,
+            None => self.held.push((vgpr, part, lanes)),
+        }
     }
 
     /// Gives `a0` each f64 of `b0` in the lanes where the relaxations accept its own for it.
     pub fn excuse_doubles(&self, domain: D, [b0, a0]: [&mut Wave<D>; 2], world: &mut dyn World<D>) {
         let [nans, zeros] =
             [Relaxation::NanPayload, Relaxation::SignedZero].map(|it| self.allow.has(it));
-        for &(first, lanes) in self.doubles.iter().filter(|_| !self.is_embedded && (nans || zeros))
-        {
+        for &(first, lanes) in self.doubles.iter().filter(|_| nans || zeros) {
             let vgprs = [first, Vgpr(first.0 + 1)];
             let [b0_lo, b0_hi] = vgprs.map(|vgpr| *b0.vgpr(world, vgpr));
             let [a0_lo, a0_hi] = vgprs.map(|vgpr| *a0.vgpr(world, vgpr));
@@ -184,10 +197,11 @@ impl<D: Domain> Floats<D> {
         &mut self,
         domain: D,
         step: &Executed,
+        guard: Bit<D::Value>,
         wave: &mut Wave<D>,
         world: &mut dyn World<D>,
     ) {
-        self.exec = wave.sgpr(world, Sgpr::EXEC_LO);
+        (self.guard, self.exec) = (guard, guard.select(wave.sgpr(world, Sgpr::EXEC_LO), 0));
         // With DPP a source is read from other lanes than those that are active.
         if step.instruction.dpp().is_none() {
             // Packed math may read only one part of a source.
@@ -238,19 +252,26 @@ impl<D: Domain> Floats<D> {
             self.held.clear();
             self.doubles.clear();
         }
+        // What is overwritten is still held in the states that skip this step.
+        let guard = self.guard;
+        let survives = |lanes: &mut Scalar<D>| {
+            *lanes = guard.select(0, *lanes);
+            lanes.known() != Some(0)
+        };
         for register in step.written() {
-            self.doubles.retain(|(first, _)| {
-                (0..2).all(|it| Register::Vgpr(Vgpr(first.0 + it)) != register)
+            self.doubles.retain_mut(|(first, lanes)| {
+                (0..2).all(|it| Register::Vgpr(Vgpr(first.0 + it)) != register) || survives(lanes)
             });
-            self.held
-                .retain(|held| Register::Vgpr(held.0) != register || held.1.mask() & written == 0);
+            self.held.retain_mut(|(vgpr, part, lanes)| {
+                Register::Vgpr(*vgpr) != register || part.mask() & written == 0 || survives(lanes)
+            });
         }
         for result in results {
             let double = double_in(step, result).filter(|_| is_whole);
             self.doubles.extend(double.map(|first| (first, exec)));
             for vgpr in vgprs(step, result) {
-                self.held.extend(computed(step, result).iter().map(|&part| (vgpr, part, exec)));
-                self.held.extend(copied.iter().map(|&(part, lanes)| (vgpr, part, lanes & exec)));
+                computed(step, result).iter().for_each(|&part| self.hold(vgpr, part, exec));
+                copied.iter().for_each(|&(part, lanes)| self.hold(vgpr, part, lanes & exec));
             }
         }
     }

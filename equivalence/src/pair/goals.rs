@@ -146,7 +146,9 @@ fn added_loads<'a>(
         (load.space, load.route, load.epoch, load.bytes, load.lanes.0, describe(load).1)
     };
     let same: FxHashSet<_> = b0.log.accesses.iter().filter(watched).map(key).collect();
-    let added = a0.log.accesses.iter().filter(watched).filter(|load| !same.contains(&key(load)));
+    // An exchange is an event too, which B0 has to share.
+    let is_added = |load: &&Access<_>| load.route != Route::Atomic && !same.contains(&key(load));
+    let added = a0.log.accesses.iter().filter(watched).filter(is_added);
     let goals = added.map(|load| {
         let (active, [lo, hi]) = describe(load);
         let like = |other: &&Access<_>| {

@@ -1,7 +1,7 @@
 //! A pair in which some numbers are left open, so that one proof covers all their values.
 
 use super::goals::{Failure, goals};
-use super::paths::{MAX_PATHS, explore};
+use super::paths::{MAX_PATHS, Paths};
 use super::prove::{Outcome, Prover};
 use super::run::{Exit, Program};
 use super::{Checker, Pair, Problem, stream};
@@ -79,7 +79,16 @@ impl Checker {
         let problem = Problem { holes: Some(holes), effort, ..Problem::new(pair, self) };
         let arena = Bump::new();
         let terms = Terms::new(&arena);
-        let paths = explore(Symbolic { terms: &terms, regroup: problem.regroups() }, &problem);
+        let attempt = |problem: &Problem, paths| self.generalize_on(&terms, problem, paths);
+        self.on_paths(&terms, &problem, attempt, |it| matches!(it, Generality::Proved(_)))
+    }
+
+    fn generalize_on<'a>(
+        &self,
+        terms: &'a Terms<'a>,
+        problem: &Problem,
+        paths: Paths<'a>,
+    ) -> Generality {
         if !paths.is_complete {
             let reason = format!("the pair has more than {MAX_PATHS} paths");
             return Generality::Doubted { suspects: Vec::new(), reason };
@@ -94,8 +103,8 @@ impl Checker {
         };
         let mut assumptions = Facts::default();
         for path in &paths.found {
-            let mut prover = Prover::new(&terms, &self.solver, &problem, path, effort);
-            let found = stream::judge(&problem, path);
+            let mut prover = Prover::new(terms, &self.solver, problem, path, problem.effort);
+            let found = stream::judge(problem, path);
             let is_invalid = matches!(path.sides.b0.exit, Exit::Invalid(_));
             let messages = found.findings.into_iter().map(|finding| finding.message);
             let invalid = is_invalid.then(|| "B0 reaches a word that is no instruction".into());
@@ -108,7 +117,7 @@ impl Checker {
                     None => continue,
                 }
             }
-            for (failure, claim) in goals(&problem, path, &mut prover) {
+            for (failure, claim) in goals(problem, path, &mut prover) {
                 let reason = if let Failure::Doubt(reason) = failure { Some(reason) } else { None };
                 if let Some(doubted) = doubt(prover.prove(&claim), reason) {
                     return doubted;

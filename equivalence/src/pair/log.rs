@@ -95,6 +95,11 @@ impl<'r, D: Domain, B: Backend<D>> Recorder<'r, D, B> {
         Recorder { domain, problem, backend, log, guard: true.into(), deferred: None }
     }
 
+    /// `transfer`, with no lanes in the states that skip it.
+    fn guarded(&self, transfer: &Transfer<D>) -> Transfer<D> {
+        Transfer { lanes: self.guard.select(transfer.lanes, 0), ..*transfer }
+    }
+
     fn record(&mut self, transfer: &Transfer<D>, index: u8, is_store: bool) {
         let Transfer { space, route, address, bytes, lanes } = *transfer;
         let (step, epoch) = (self.log.step, self.log.events.len());
@@ -127,11 +132,12 @@ impl<D: Domain, B: Backend<D>> World<D> for Recorder<'_, D, B> {
     }
 
     fn load(&mut self, transfer: &Transfer<D>, index: u8) -> D::Vector {
-        self.record(transfer, index, false);
+        self.record(&self.guarded(transfer), index, false);
         self.backend.load(&self.log.memories[transfer.space as usize], transfer, index)
     }
 
     fn store(&mut self, transfer: &Transfer<D>, data: &[D::Vector], limit: Option<u32>) {
+        let transfer = &self.guarded(transfer);
         (0..data.len() as u8).for_each(|index| self.record(transfer, index, true));
         self.backend.store(&mut self.log.memories[transfer.space as usize], transfer, data, limit);
     }

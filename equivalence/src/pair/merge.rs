@@ -1,27 +1,37 @@
-//! Runs both ways of a branch as one path, where nothing but arithmetic lies before they meet.
+//! Runs both ways of a branch as one path, where no event lies before they meet.
 //!
-//! The ways are run in order of address. Where two meet, each register becomes a choice between its
-//! two values. Waits and spacing are then judged on the graph of all ways.
+//! The ways are run in order of address, each step under a guard that says which states take it.
+//! Where two meet, each register becomes a choice between its two values. They share one memory,
+//! which an access reaches with no lanes where its guard fails. [`super::ways`] judges the waits.
 
 use super::log::{Backend, Recorder};
-use super::paths::Path;
-use super::run::{Executed, Exit};
-use super::{Problem, links};
 use crate::Fragment;
-use crate::stream::{self, Code, Judgement, Leaves, Step};
 use rjcheck_semantics::domain::Domain;
 use rjcheck_semantics::each_lane;
-use rjcheck_semantics::hazard::{Site, Start};
-use rjcheck_semantics::isa::{Flow, Register, Unit, Vgpr};
+use rjcheck_semantics::isa::{Flow, Instruction, MemoryKind, Modifier, Op, Register, Segment};
 use rjcheck_semantics::wave::Wave;
 use rjcheck_semantics::word::{Bit, Word};
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
 /// A step, and one that can follow it.
 pub type Edge = (usize, usize);
 
-/// The words of the branches of `code` whose ways meet again after nothing but arithmetic, in order.
+/// Whether `instruction` can run under a guard: it is no event, and writes nothing that [`join`] leaves out.
+fn can_be_guarded(instruction: &Instruction) -> bool {
+    use Segment::*;
+    let is_plain_access = instruction.memory().is_some_and(|memory| {
+        matches!(memory.kind, MemoryKind::Load | MemoryKind::Store)
+            && matches!(memory.segment, Lds | Global | Scratch | Scalar)
+            && [Modifier::Scope, Modifier::Th, Modifier::Nv].map(|it| instruction.modifier(it))
+                == [0; 3]
+    });
+    instruction.is_pure()
+        || is_plain_access
+        || instruction.is_only_timing()
+        || matches!(instruction.op(), Op::S_SET_VGPR_MSB | Op::S_GETREG_B32)
+}
+
+/// The words of the branches of `code` whose ways can be run as one until they meet again, in order.
 pub fn mergeable(code: &Fragment) -> Vec<usize> {
     // For each instruction that starts such a stretch, the first word at which all its ways have met.
     let mut meets = BTreeMap::new();
@@ -32,7 +42,7 @@ pub fn mergeable(code: &Fragment) -> Vec<usize> {
             Flow::Branch(distance @ 0..) | Flow::Jump(distance @ 0..) => {
                 following + distance as usize / 4
             }
-            _ if instruction.is_pure() && instruction.unit() != Unit::Matrix => following,
+            _ if can_be_guarded(&instruction) => following,
             _ => continue,
         };
         let (mut at, mut end) = (following, target);
@@ -136,58 +146,4 @@ fn join<D: Domain, B: Backend<D>>(
         }
     }
     wave.assumptions |= arm.wave.assumptions;
-}
-
-/// The ways of one side. Each step is a block, and so is the end.
-struct Graph<'a> {
-    steps: &'a [Executed],
-    successors: Vec<Vec<usize>>,
-    is_left: bool,
-}
-
-impl Code for Graph<'_> {
-    fn starts(&self) -> impl Iterator<Item = (usize, Start)> {
-        [(0, Start::Fragment)].into_iter()
-    }
-
-    fn blocks(&self) -> usize {
-        self.successors.len()
-    }
-
-    fn sites(&self, block: usize) -> Range<u32> {
-        block as u32..self.steps.len().min(block + 1) as u32
-    }
-
-    fn successors(&self, block: usize) -> impl Iterator<Item = usize> {
-        self.successors[block].iter().copied()
-    }
-
-    fn leaves(&self, block: usize) -> Option<Leaves> {
-        (self.is_left && block == self.steps.len()).then_some(Leaves::ForGood(Site::END))
-    }
-
-    fn step(&self, site: Site) -> Option<Step<'_>> {
-        let Executed { instruction, banks, .. } = self.steps.get(site.0 as usize)?;
-        Some(Step { site, instruction, banks: banks.unwrap_or_default() })
-    }
-
-    fn last_vgpr(&self) -> Option<Vgpr> {
-        None
-    }
-}
-
-/// What any of the ways that `path` merges breaks. Some of those ways may be impossible.
-pub fn judge(problem: &Problem, path: &Path<'_>) -> Judgement {
-    let is_left = matches!(path.sides.a0.exit, Exit::Leaves(_) | Exit::Jumps);
-    let [b0, a0] = [&path.sides.b0, &path.sides.a0].map(|side| {
-        let mut successors = vec![Vec::new(); side.steps.len() + 1];
-        side.edges.iter().for_each(|&(from, to)| successors[from].push(to));
-        // A side that merges nothing keeps no edges, and `s_endpgm` has none.
-        for (step, next) in successors[..side.steps.len()].iter_mut().enumerate() {
-            next.extend(next.is_empty().then_some(step + 1));
-        }
-        Graph { steps: &side.steps, successors, is_left }
-    });
-    let originals = links::originals(b0.steps, a0.steps);
-    stream::judge(&problem.model, &b0, &a0, |site: Site| originals[site.0 as usize].clone())
 }

@@ -30,6 +30,7 @@ mod shrink;
 mod stream;
 mod tolerance;
 mod unmodelled;
+mod ways;
 
 pub use checker::Checker;
 pub(crate) use holes::{Filled, Generality, Holes};

@@ -77,9 +77,10 @@ fn matches<'a>(problem: &Problem, terms: &'a Terms<'a>, path: &Path<'a>) -> Vec<
             originals.clone_from(all);
         }
     }
-    // A program has waits of its own, which are not known here.
+    // A program has waits of its own, which are not known here, and merged ways have no one order.
     if !goals.is_empty()
         && !problem.pair.is_embedded
+        && path.merged.is_none()
         && stream::completes_as_much(problem, path, &links::of(path, &counterparts))
     {
         goals.clear();

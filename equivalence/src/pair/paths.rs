@@ -2,11 +2,12 @@
 
 use super::compare::{Comparison, compare};
 use super::log::Backend;
+use super::prove::Prover;
 use super::run::Program;
-use super::{Problem, merge, stream};
-use crate::stream::Severity;
+use super::{Problem, merge, stream, ways};
+use crate::solver::{Effort, Solver};
+use crate::stream::Judgement;
 use crate::term::{Head, Store, Symbolic, Term, TermMap};
-use crate::{Allow, Verdict};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use rjcheck_semantics::domain::LANES;
@@ -30,6 +31,8 @@ pub struct Path<'a> {
     /// The conditions that were branched on, and how each went.
     pub decisions: Vec<(Term<'a>, bool)>,
     pub sides: Comparison<Symbolic<'a>, Term<'a>>,
+    /// If the ways of some branches were run as one, what any of them may break.
+    pub merged: Option<Judgement>,
 }
 
 impl<'a> Path<'a> {
@@ -166,6 +169,12 @@ pub struct Paths<'a> {
     pub is_complete: bool,
 }
 
+impl Paths<'_> {
+    pub fn are_merged(&self) -> bool {
+        self.found.iter().any(|path| path.merged.is_some())
+    }
+}
+
 struct Search<'a, 'p> {
     domain: Symbolic<'a>,
     problem: &'p Problem<'p>,
@@ -187,7 +196,7 @@ impl<'a> Search<'a, '_> {
     fn follow(&self, explorer: &mut Explorer<'a>) -> Path<'a> {
         let mut sides = compare(self.domain, self.problem, &self.programs, explorer, false);
         sides.premises.extend(&self.premises);
-        Path { decisions: explorer.decisions.clone(), sides }
+        Path { decisions: explorer.decisions.clone(), sides, merged: None }
     }
 
     /// Every path, unless they are too many.
@@ -207,10 +216,11 @@ impl<'a> Search<'a, '_> {
         None
     }
 
-    /// Every path with branches merged, and the worst that any of their ways may break.
-    fn merged(&mut self) -> Option<(Vec<Path<'a>>, Option<Severity>)> {
-        // A program needs each way by itself, and so do the floats that may be excused.
-        if self.problem.pair.is_embedded || self.problem.allow != Allow::default() {
+    /// Every path with branches merged, unless one of their ways may break a rule that B0 keeps, and
+    /// whether any has a warning.
+    fn merged(&mut self, solver: &Solver) -> Option<(Vec<Path<'a>>, bool)> {
+        // A program needs each way by itself, and so does a chain of products that is regrouped.
+        if self.problem.pair.is_embedded || self.problem.regroups() {
             return None;
         }
         let branches = self.programs.each_ref().map(|program| merge::mergeable(program.fragment));
@@ -220,31 +230,30 @@ impl<'a> Search<'a, '_> {
         self.programs.iter_mut().zip(branches).for_each(|(program, it)| program.merged = it);
         let paths = self.all();
         self.programs.iter_mut().for_each(|program| program.merged.clear());
-        let (mut paths, mut worst) = (paths?, None);
+        let (mut paths, mut is_warned) = (paths?, false);
         for path in &mut paths {
-            let (in_line, judgement) =
-                (stream::judge(self.problem, path), merge::judge(self.problem, path));
-            if in_line.verdict() == Verdict::Refuted || !in_line.undecided.is_empty() {
+            let prover = Prover::new(self.domain.terms, solver, self.problem, path, Effort::Brief);
+            path.merged = Some(ways::judge(self.problem, path, &prover)?);
+            let report = stream::judge(self.problem, path);
+            if !report.findings.is_empty() || !report.undecided.is_empty() {
                 return None;
             }
-            let warned = in_line.warnings.iter().map(|_| Severity::Inherited);
-            worst =
-                worst.max(judgement.complaints.iter().map(|it| it.severity).chain(warned).max());
-            path.sides.a0.wave.assumptions |= judgement.assumptions;
+            is_warned |= !report.warnings.is_empty();
         }
-        Some((paths, worst))
+        Some((paths, is_warned))
     }
 }
 
-pub fn explore<'a>(domain: Symbolic<'a>, problem: &Problem) -> Paths<'a> {
+/// With a solver for `merging`, the ways of branches are run as one path where they can be.
+pub fn explore<'a>(domain: Symbolic<'a>, problem: &Problem, merging: Option<&Solver>) -> Paths<'a> {
     let mut programs = problem.programs();
     let premises = problem.holes.map(|holes| holes.open(domain.terms, problem, &mut programs));
     let mut search = Search { domain, problem, programs, premises: premises.unwrap_or_default() };
     // A complaint about merged ways may concern one that is impossible, so single paths have to show it.
-    let found = match search.merged() {
-        Some((merged, None)) => Some(merged),
-        Some((merged, Some(Severity::Inherited))) => search.all().or(Some(merged)),
-        _ => search.all(),
+    let found = match merging.and_then(|solver| search.merged(solver)) {
+        Some((merged, false)) => Some(merged),
+        Some((merged, true)) => search.all().or(Some(merged)),
+        None => search.all(),
     };
     let picked = || {
         let seeds = (0..PICKED_PATHS as u64).filter(|_| !problem.pair.is_embedded);

@@ -9,7 +9,7 @@ use rjcheck_semantics::exec::{Hole, Machine, Next, Prepared, Stop};
 use rjcheck_semantics::isa::{AccessKind, Banks, Flow, Instruction, Op, Register, Unit};
 use rjcheck_semantics::model::Stepping;
 use rjcheck_semantics::wave::{VGPRS, Wave};
-use rjcheck_semantics::word::Wide;
+use rjcheck_semantics::word::{Bit, Wide};
 
 /// A longer path is cut short, however its loops are bounded. Steps and events are counted in 16 bits.
 const MAX_STEPS: usize = 20_000;
@@ -90,6 +90,13 @@ pub enum Exit {
     Lost,
 }
 
+impl Exit {
+    /// Whether code that was written for B0 comes next.
+    pub fn goes_on(self) -> bool {
+        matches!(self, Exit::Leaves(_) | Exit::Jumps)
+    }
+}
+
 pub struct Run<D: Domain, M> {
     pub wave: Wave<D>,
     pub log: Log<D, M>,
@@ -104,11 +111,18 @@ pub struct Run<D: Domain, M> {
     pub has_looped: bool,
     /// If paths were merged, which steps can follow which. The end counts as one more step.
     pub edges: Vec<merge::Edge>,
+    /// If paths were merged, the states in which each step runs.
+    guards: Vec<Bit<D::Value>>,
     /// The steps that could not be run. Values mean nothing from the first of them on.
     pub stops: Vec<(usize, Stop)>,
 }
 
 impl<D: Domain, M> Run<D, M> {
+    /// The states of the path in which `step` runs.
+    pub fn guard(&self, step: usize) -> Bit<D::Value> {
+        self.guards.get(step).copied().unwrap_or(true.into())
+    }
+
     /// Whether every instruction ran, to a proper end.
     pub fn is_complete(&self) -> bool {
         self.stops.is_empty()
@@ -126,11 +140,11 @@ pub fn run<D: Domain, B: Backend<D>>(
     let Program { stepping, fragment, .. } = *program;
     let mut world = Recorder::new(domain, problem, backend);
     let mut wave = Wave::new(&mut world);
-    let mut floats = Floats::new(problem.allow, problem.pair.is_embedded);
+    let mut floats = Floats::new(problem.allow);
     let (mut steps, mut writes, mut stops) = (Vec::<Executed>::new(), Vec::new(), Vec::new());
     let (mut offset, end) = (0, 4 * fragment.words().len() as i64);
     let mut visited = vec![0u32; fragment.words().len()];
-    let mut arms = (!program.merged.is_empty()).then(Arms::default);
+    let (mut arms, mut guards) = ((!program.merged.is_empty()).then(Arms::default), Vec::new());
     let mut calls_out = false;
     let exit = loop {
         rjcheck_semantics::cancel::checkpoint();
@@ -159,8 +173,9 @@ pub fn run<D: Domain, B: Backend<D>>(
         let (instruction, banks) = (*prepared.instruction(), wave.banks());
         let step = Executed { stepping, line, instruction, banks, is_taken: false };
         world.log.step = steps.len();
+        guards.extend(arms.is_some().then_some(world.guard));
         if stepping == Stepping::B0 {
-            floats.before(domain, &step, &mut wave, &mut world);
+            floats.before(domain, &step, world.guard, &mut wave, &mut world);
         }
         world.deferred = program.merged.binary_search(&word).is_ok().then(|| true.into());
         let mut machine =
@@ -205,5 +220,17 @@ pub fn run<D: Domain, B: Backend<D>>(
     };
     let has_looped = visited.iter().any(|&times| times > 1);
     let edges = arms.map(|arms| arms.edges).unwrap_or_default();
-    Run { wave, log: world.log, floats, steps, writes, exit, calls_out, has_looped, edges, stops }
+    Run {
+        wave,
+        log: world.log,
+        floats,
+        steps,
+        writes,
+        exit,
+        calls_out,
+        has_looped,
+        edges,
+        guards,
+        stops,
+    }
 }

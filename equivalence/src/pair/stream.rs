@@ -6,6 +6,7 @@ use super::paths::{Path, dword_address};
 use super::run::{Executed, Exit};
 use crate::side::{A0, B0};
 use crate::stream::{self, Code, Complaint, Judgement, Leaves, Link, Severity, Step, Strength};
+use crate::term::Term;
 use crate::{Finding, FindingKind, PairOutcome, ReasonKind};
 use rjcheck_semantics::forms::{deallocates, illegal_on_a0, misuse, needs_vgprs};
 use rjcheck_semantics::hazard::{Site, Start};
@@ -124,31 +125,35 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> PairOutcome {
         report.find(Finding::new(FindingKind::Layout, None, format!("where B0 {b0}, A0 {a0}")));
     }
 
-    let is_matched = complete && sides.unmatched_event.is_none();
-    let links = if is_matched { links::of(path, &links::counterparts(path)) } else { Vec::new() };
+    let is_matched = sides.is_matched();
+    let links =
+        || if is_matched { links::of(path, &links::counterparts(path)) } else { Vec::new() };
     if reshapes_accesses(path) {
         report.assumptions.insert(Fact::PlainAccesses);
     }
     if problem.pair.is_embedded {
-        report.routes.push(Route::new(path, &links));
+        report.routes.push(Route::new(path, &links()));
         return report;
     }
     let lines = lines(path);
-    let originals = LazyCell::new(|| links::originals(lines[B0].steps, lines[A0].steps));
-    let originals = |site: Site| originals[site.0 as usize].clone();
-    let mut judgement = stream::judge(model, &lines[B0], &lines[A0], originals);
-    if is_matched {
-        compare_waits(model, &lines, &links, &mut judgement);
-    }
+    let judgement = path.merged.clone().unwrap_or_else(|| {
+        let originals = LazyCell::new(|| links::originals(lines[B0].steps, lines[A0].steps));
+        let originals = |site: Site| originals[site.0 as usize].clone();
+        let mut judgement = stream::judge(model, &lines[B0], &lines[A0], originals);
+        if is_matched {
+            compare_waits(model, &lines, &links(), &mut judgement);
+        }
+        judgement
+    });
     if model.has(Alternative::UnknownInFlight) {
-        borrowed_registers(model, &lines, &mut report);
+        borrowed_registers(model, path, &mut report);
     }
     word(model, judgement, &lines, &mut report);
     report
 }
 
 fn lines<'p>(Path { sides, .. }: &'p Path<'_>) -> [Line<'p>; 2] {
-    let is_left = matches!(sides.a0.exit, Exit::Leaves(_) | Exit::Jumps);
+    let is_left = sides.a0.exit.goes_on();
     [&sides.b0, &sides.a0].map(|side| Line { steps: &side.steps, is_left })
 }
 
@@ -204,10 +209,20 @@ fn word(model: &Model, judgement: Judgement, lines: &[Line; 2], report: &mut Pai
 }
 
 /// An earlier load may still write any register that B0 leaves alone.
-fn borrowed_registers(model: &Model, [b0, a0]: &[Line; 2], report: &mut PairOutcome) {
-    let own: FxHashSet<_> = b0.steps.iter().flat_map(Executed::written).collect();
-    let is_borrowed = |register: &Register| *register != Register::Mode && !own.contains(register);
-    for step in a0.steps.iter().take_while(|step| step.instruction.op() != Op::S_WAIT_IDLE) {
+fn borrowed_registers(model: &Model, path: &Path<'_>, report: &mut PairOutcome) {
+    let (b0, a0) = (&path.sides.b0, &path.sides.a0);
+    let (mut own, mut idle) = (FxHashSet::default(), FxHashSet::default());
+    for (index, step) in b0.steps.iter().enumerate() {
+        own.extend(step.written().map(|register| (register, b0.guard(index).0)));
+    }
+    for (index, step) in a0.steps.iter().enumerate() {
+        // Where ways are merged, only a step that runs whenever this one does can speak for it.
+        let guards = [a0.guard(index).0, Term::Const(1)];
+        idle.extend((step.instruction.op() == Op::S_WAIT_IDLE).then_some(guards[0]));
+        let is_borrowed = |&register: &Register| {
+            register != Register::Mode
+                && !guards.iter().any(|&it| idle.contains(&it) || own.contains(&(register, it)))
+        };
         if let Some(register) = step.written().find(is_borrowed) {
             let rule = model.statement(Fact::InFlight);
             let message = format!("{step} writes {register} with no s_wait_idle before it: {rule}");

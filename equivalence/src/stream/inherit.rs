@@ -42,10 +42,27 @@ fn on_other_path(fact: Fact, producer: Site, consumer: Site) -> Complaint {
     Complaint { consumer, fact, producer, severity: Severity::Doubt, problem: Problem::OtherPath }
 }
 
+/// A violation, or a debt with the site at which the code is left as its consumer.
+#[derive(Clone, Copy)]
+pub struct Breach {
+    pub fact: Fact,
+    /// Absent if it only stands for any of several.
+    pub producer: Option<Site>,
+    pub consumer: Site,
+}
+
+impl From<&Violation> for Breach {
+    fn from(violation: &Violation) -> Breach {
+        let producer = ends(violation).0.then_some(violation.producer);
+        Breach { fact: violation.fact, producer, consumer: violation.consumer }
+    }
+}
+
 struct Sides<'a, C, F> {
     b0: &'a C,
     a0: &'a C,
     originals: F,
+    entails: &'a dyn Fn(Breach, [Site; 2]) -> bool,
 }
 
 impl<C: Code, F: Fn(Site) -> Vec<Site>> Sides<'_, C, F> {
@@ -73,8 +90,10 @@ impl<C: Code, F: Fn(Site) -> Vec<Site>> Sides<'_, C, F> {
             !by_producer || is_crowd || producers.contains(&b0.producer)
         };
         let there = places.iter().filter_map(|&place| b0_index.get(&(a0.fact, place))).flatten();
-        let alike: Vec<_> =
-            there.filter(|b0| same_producer(b0) && b0.shortfall >= a0.shortfall).collect();
+        let alike: Vec<_> = there
+            .filter(|b0| same_producer(b0) && b0.shortfall >= a0.shortfall)
+            .filter(|b0| (self.entails)(a0.into(), [b0.producer, b0.consumer]))
+            .collect();
         let mut registers = a0.registers.iter();
         !alike.is_empty() && registers.all(|it| alike.iter().any(|b0| b0.registers.contains(it)))
     }
@@ -84,7 +103,8 @@ impl<C: Code, F: Fn(Site) -> Vec<Site>> Sides<'_, C, F> {
     ///
     /// Example: B0 ends in `v_wmma_f32_16x16x32_f16 ...; v_nop`. If A0 drops the `v_nop`, the code that
     /// follows may read the result one slot too soon.
-    fn is_paid(&self, a0: &Debt, b0_debts: &[Debt]) -> bool {
+    fn is_paid(&self, a0: &Debt, b0_debts: &[Debt], exit: Site) -> bool {
+        let breach = Breach { fact: a0.fact, producer: Some(a0.producer), consumer: exit };
         let is_reuse = a0.fact == Fact::WmmaReuse;
         let covers = |b0: &&Debt| {
             // What may not be used may not be overwritten either, but for a transcendental's result.
@@ -95,8 +115,12 @@ impl<C: Code, F: Fn(Site) -> Vec<Site>> Sides<'_, C, F> {
                 && (!is_reuse || self.originals(a0.fact, a0.producer).contains(&b0.producer))
         };
         let alike = || b0_debts.iter().filter(covers);
-        alike().next().is_some()
-            && a0.registers.iter().all(|it| alike().any(|b0| b0.registers.contains(it)))
+        let is_entailed = |b0: &Debt| (self.entails)(breach, [b0.producer, exit]);
+        alike().any(is_entailed)
+            && a0
+                .registers
+                .iter()
+                .all(|it| alike().any(|b0| b0.registers.contains(it) && is_entailed(b0)))
     }
 }
 
@@ -124,12 +148,25 @@ pub fn judge<C: Code>(
     a0: &C,
     originals: impl Fn(Site) -> Vec<Site>,
 ) -> Judgement {
+    judge_where(model, b0, a0, originals, &|_, _| true)
+}
+
+/// As [`judge`], but a breach of B0's, given by its producer and consumer, excuses one of A0's only if
+/// that `entails` it.
+pub fn judge_where<C: Code>(
+    model: &Model,
+    b0: &C,
+    a0: &C,
+    originals: impl Fn(Site) -> Vec<Site>,
+    entails: &dyn Fn(Breach, [Site; 2]) -> bool,
+) -> Judgement {
     let a0_followed = follow(a0, model, Stepping::A0);
     let mut judgement = Judgement { assumptions: a0_followed.assumptions, ..Judgement::default() };
     if a0_followed.violations.is_empty() && a0_followed.debts.is_empty() {
         return judgement;
     }
-    let (b0_followed, sides) = (follow(b0, model, Stepping::B0), Sides { b0, a0, originals });
+    let (b0_followed, sides) =
+        (follow(b0, model, Stepping::B0), Sides { b0, a0, originals, entails });
     let b0_index = index(&b0_followed);
     let never_replays = b0_followed.violations.iter().any(|it| it.fact == Fact::TransferXcnt);
     for violation @ &Violation { fact, producer, consumer, .. } in &a0_followed.violations {
@@ -152,7 +189,7 @@ pub fn judge<C: Code>(
             .and_then(|exit| b0_followed.debts.get(exit))
             .map_or(&[][..], Vec::as_slice);
         for debt in debts {
-            if sides.is_paid(debt, owed) {
+            if sides.is_paid(debt, owed, exit) {
                 judgement.excused.push(on_other_path(debt.fact, debt.producer, exit));
                 continue;
             }

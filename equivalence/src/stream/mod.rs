@@ -9,7 +9,7 @@ mod follow;
 mod inherit;
 mod strength;
 
-pub(crate) use inherit::judge;
+pub(crate) use inherit::{Breach, judge, judge_where};
 pub(crate) use strength::{Link, Strength, is_observed, is_scoped};
 
 use rjcheck_semantics::hazard::{Site, Start};
@@ -85,7 +85,7 @@ pub(crate) struct Complaint {
     pub problem: Problem,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Judgement {
     pub complaints: Vec<Complaint>,
     /// What A0 breaks or owes, and B0 does too on some path, which need not be the same one.

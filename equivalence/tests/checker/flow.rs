@@ -1,6 +1,8 @@
 //! Loops, and branches whose ways are merged.
 
 use super::*;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
 
 /// Branches on each of `count` bits of s0, with `arm` of the bit's number as what may be skipped.
 fn branches(count: u32, arm: impl Fn(u32) -> String) -> String {
@@ -57,6 +59,142 @@ fn a_hazard_on_one_of_the_merged_ways_is_found() {
     };
     proved(&code("v_nop"), &code("v_nop | v_nop"), "");
     refuted(FindingKind::Hazard, &code("v_nop"), &code("s_nop 0"), "");
+}
+
+#[test]
+fn thirty_branches_around_accesses_waits_and_products_are_one_path() {
+    let two = |bit: u32| {
+        format!("ds_load_2addr_b32 v[2:3], v1 offset0:{bit} offset1:40 | s_wait_dscnt 0")
+    };
+    let split = |bit: u32, wait| {
+        format!(
+            "ds_load_b32 v2, v1 offset:{} | ds_load_b32 v3, v1 offset:160 | s_wait_dscnt {wait}",
+            4 * bit
+        )
+    };
+    let store = |bit: u32| format!("global_store_b32 v0, v2, s[2:3] offset:{}", 4 * bit);
+    let b0 = branches(30, |bit| format!("{} | {}", two(bit), store(bit)));
+    let a0 = |odd: u32| {
+        branches(30, |bit| format!("{} | {}", split(bit, u32::from(bit == odd) * 2), store(bit)))
+    };
+    proved(&b0, &a0(30), "");
+    refuted(FindingKind::Hazard, &b0, &a0(17), "");
+
+    let stores = |odd: u32| {
+        branches(30, |bit| {
+            format!("ds_store_b32 v0, v1 offset:{}", 4 * bit + u32::from(bit == odd))
+        })
+    };
+    proved(&stores(30), &format!("s_nop 0 | {}", stores(30)), "");
+    refuted(FindingKind::Value, &stores(30), &stores(3), "");
+
+    let loads = branches(30, |bit| format!("s_load_b32 s{}, s[2:3], {}", bit + 8, 4 * bit));
+    proved(&loads, &format!("s_nop 0 | {loads}"), "");
+
+    let product = |form: &str| branches(30, |_| format!("{form} | {WAIT}"));
+    proved(
+        &product("v_wmma_f32_16x16x128_fp8_fp8 v[0:7], v[8:23], v[24:39], v[0:7]"),
+        &product("v_wmma_scale_f32_16x16x128_f8f6f4 v[0:7], v[8:23], v[24:39], v[0:7], 0, 0"),
+        "set=exec=0xffffffff",
+    );
+}
+
+#[test]
+fn a_relaxation_holds_only_on_the_ways_that_compute_a_float() {
+    let with = |code: &'static str| branches(30, move |bit| format!("{code} v{}, v0, v1", bit + 2));
+    let (b0, a0) = (with("v_add_f32"), with("v_add_f32").replace("v0, v1", "v1, v0"));
+    proved(&b0, &a0, "allow=nan-payload");
+    refuted(FindingKind::Value, &b0, &a0, "");
+    // Where the first sum is skipped, v2 is an integer.
+    let quieted = format!("v_max_num_f32 v2, v2, v2 | {a0}");
+    refuted(FindingKind::Value, &b0, &quieted, "allow=nan-payload set=denorm32=3 samples=0");
+}
+
+#[test]
+fn what_b0_leaves_pending_on_one_way_is_no_excuse_on_another() {
+    let padded = |last: &str| {
+        format!("{} | s_bitcmp1_b32 s1, 0 | {last}", branches(12, |_| "v_not_b32 v0, v0".into()))
+    };
+    for (early, late) in [("v_rcp_f32 v2, v3", "v_nop"), ("ds_load_b32 v2, v3", "s_wait_dscnt 0")] {
+        let code = |branch: &str| padded(&format!("{early} | {branch} E | {late} | E:"));
+        refuted(FindingKind::Hazard, &code("s_cbranch_scc0"), &code("s_cbranch_scc1"), "");
+    }
+}
+
+/// Each way, written out with jumps in place of its branches, is the second opinion.
+#[test]
+fn merged_ways_prove_just_when_each_way_does() {
+    const BRANCHES: usize = 4;
+    const LINES: [&str; 20] = [
+        "ds_load_b32 v2, v0",
+        "ds_load_b32 v3, v0 offset:4",
+        "ds_store_b32 v0, v2",
+        "ds_store_b32 v0, v4 offset:4",
+        "global_load_b32 v4, v0, s[2:3]",
+        "global_store_b32 v0, v3, s[2:3]",
+        "global_store_b32 v1, v5, s[2:3]",
+        "s_load_b32 s4, s[2:3], 0",
+        "s_wait_dscnt 0",
+        "s_wait_dscnt 1",
+        "s_wait_loadcnt 0",
+        "s_wait_storecnt 0",
+        "s_wait_storecnt 1",
+        "s_wait_xcnt 0",
+        "s_wait_idle",
+        "v_nop",
+        "v_rcp_f32 v6, v7",
+        "v_not_b32 v5, v5",
+        "v_add_nc_u32 v7, v2, v6",
+        "s_barrier_signal -1",
+    ];
+    // Every other part is an arm, and the rest lie between them.
+    let code = |parts: &[Vec<&str>], way: Option<usize>| {
+        let part = |(index, lines): (usize, &Vec<&str>)| {
+            let (bit, lines) = (index / 2, [&["s_nop 0"], &lines[..]].concat().join(" | "));
+            let branch = match way.map(|way| way >> bit & 1) {
+                None => format!("s_cbranch_scc0 L{bit}"),
+                Some(0) => format!("s_branch L{bit}"),
+                Some(_) => "s_branch 0".into(),
+            };
+            if index % 2 == 0 {
+                lines
+            } else {
+                format!("s_bitcmp1_b32 s0, {bit} | {branch} | {lines} | L{bit}:")
+            }
+        };
+        parts.iter().enumerate().map(part).collect::<Vec<_>>().join(" | ")
+    };
+    let mut options = Options::default();
+    options.budget.resources = 0;
+    options.samples = 16;
+    let (checker, mut random, mut proofs) =
+        (Checker::new(options), rand_pcg::Pcg64Mcg::seed_from_u64(4), 0);
+    for _ in 0..300 {
+        let mut part = |_| {
+            let count = random.random_range(0..3);
+            Vec::from_iter((0..count).map(|_| *LINES.choose(&mut random).unwrap()))
+        };
+        let b0 = Vec::from_iter((0..=2 * BRANCHES).map(&mut part));
+        // A line is dropped, or moved to another part, or copied there.
+        let mut a0 = b0.clone();
+        let [from, to] = [(); 2].map(|()| random.random_range(0..a0.len()));
+        let Some(&line) = a0[from].last() else { continue };
+        let change = random.random_range(0..3);
+        a0[from].pop_if(|_| change < 2);
+        a0[to].extend((change > 0).then_some(line));
+        let verdict = |way| {
+            checker.check_briefly(&pair(&code(&b0, way), &code(&a0, way), "").0).unwrap().verdict()
+        };
+        let (merged, mut ways) = (verdict(None), (0..1 << BRANCHES).map(|way| verdict(Some(way))));
+        let agrees = match merged {
+            Verdict::Proved => ways.all(|it| it != Verdict::Refuted),
+            Verdict::Refuted => ways.any(|it| it != Verdict::Proved),
+            Verdict::Undecided => true,
+        };
+        assert!(agrees, "{merged:?}:\n{}\n{}", code(&b0, None), code(&a0, None));
+        proofs += usize::from(merged == Verdict::Proved);
+    }
+    assert!(proofs > 40, "{proofs}");
 }
 
 #[test]

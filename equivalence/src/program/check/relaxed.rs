@@ -7,7 +7,7 @@
 //! that on, but `v_cmp_eq_u32 vcc_lo, 0, v1` gives another mask.
 
 use rjcheck_semantics::isa::{
-    AccessKind, Instruction, MemoryKind, Op, Register, Segment, Slot, Type, Unit,
+    AccessKind, Instruction, MemoryKind, Op, Register, Segment, Slot, Type, Unit, Vgpr,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -23,22 +23,49 @@ use crate::worklist::Worklist;
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Loose {
     any: Vgprs,
-    /// The VGPRs of `any` that may not be read as 32-bit floats, then those that may not be read as
-    /// 16-bit ones. A difference is harmless only at the width at which it was made.
+    /// By [`Float`], those that may not be read as one. A NaN of one format may be any number in another.
     ///
     /// Example: `v_pk_add_f16 v1, v2, v3` may leave 0x8000 in place of 0 in the low half of v1. To
     /// `v_mul_f32 v4, v1, v5` that is a bit of the mantissa, and no sign.
-    not_as: [Vgprs; 2],
+    not_as: [Vgprs; FLOATS.len()],
     /// LDS, private memory and global memory.
-    memories: [bool; 3],
+    memories: [Stored; 3],
 }
 
-/// The index into [`Loose::not_as`] for a type of float.
-fn width(ty: Type) -> Option<usize> {
-    match ty {
-        Type::F32 | Type::PkF32 => Some(0),
-        Type::F16 | Type::PkF16 | Type::Bf16 | Type::PkBf16 => Some(1),
-        _ => None,
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Float {
+    F32,
+    F16,
+    Bf16,
+    F64,
+}
+
+const FLOATS: [Float; 4] = [Float::F32, Float::F16, Float::Bf16, Float::F64];
+
+impl Float {
+    fn of(ty: Type) -> Option<Float> {
+        match ty {
+            Type::F32 | Type::PkF32 => Some(Float::F32),
+            Type::F16 | Type::PkF16 => Some(Float::F16),
+            Type::Bf16 | Type::PkBf16 => Some(Float::Bf16),
+            Type::F64 => Some(Float::F64),
+            _ => None,
+        }
+    }
+}
+
+/// What may differ in one memory.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Stored {
+    any: bool,
+    /// By [`Float`], whether what is loaded from it may not be read as one.
+    not_as: [bool; FLOATS.len()],
+}
+
+impl Stored {
+    fn with(self, other: Stored) -> Stored {
+        let not_as = std::array::from_fn(|it| self.not_as[it] | other.not_as[it]);
+        Stored { any: self.any | other.any, not_as }
     }
 }
 
@@ -53,13 +80,23 @@ fn memories(segment: Segment) -> [bool; 3] {
     }
 }
 
+/// Whether these VGPRs are whole places for an f64.
+fn are_pairs(first: Vgpr, count: u16) -> bool {
+    (first.0 | count).is_multiple_of(2)
+}
+
 /// Whether the sign of a zero can decide the sign of an infinity.
 fn divides(instruction: &Instruction) -> bool {
     use Op::*;
     instruction.is_any_transcendental()
         || matches!(
             instruction.op(),
-            V_DIV_SCALE_F32 | V_DIV_FIXUP_F32 | V_DIV_FIXUP_F16 | V_MULLIT_F32
+            V_DIV_SCALE_F32
+                | V_DIV_SCALE_F64
+                | V_DIV_FIXUP_F32
+                | V_DIV_FIXUP_F64
+                | V_DIV_FIXUP_F16
+                | V_MULLIT_F32
         )
 }
 
@@ -67,8 +104,8 @@ impl Loose {
     fn join(&mut self, other: &Loose) -> bool {
         let before = *self;
         self.any = self.any | other.any;
-        self.not_as = [0, 1].map(|index| self.not_as[index] | other.not_as[index]);
-        self.memories = [0, 1, 2].map(|index| self.memories[index] | other.memories[index]);
+        self.not_as = std::array::from_fn(|index| self.not_as[index] | other.not_as[index]);
+        self.memories = [0, 1, 2].map(|index| self.memories[index].with(other.memories[index]));
         *self != before
     }
 
@@ -80,7 +117,7 @@ impl Loose {
         if node.kind.is_open() {
             let live = analyses.liveness.before(id).footprint(&mut analyses.liveness.masks);
             return ((live.active | live.inactive) & before.any).is_empty()
-                && before.memories == [false; 3];
+                && before.memories.iter().all(|it| !it.any);
         } else if node.kind != Kind::Work {
             return true;
         }
@@ -92,34 +129,39 @@ impl Loose {
         for part in whole.parts() {
             let (memory, is_move) = (part.memory(), Role::of(&part) == Role::Move);
             let places = memory.map_or([false; 3], |memory| memories(memory.segment));
-            let is_loaded = memory.is_some_and(|it| it.kind != MemoryKind::Store)
-                && (0..3).any(|it| places[it] && before.memories[it]);
-            let (mut is_loose, mut moved) = (is_source || is_loaded, [false; 2]);
+            let loads = memory.is_some_and(|it| it.kind != MemoryKind::Store);
+            let reached = (0..3).filter(|&it| loads && places[it]).map(|it| before.memories[it]);
+            // What it passes on unchanged, if it is a move or an access.
+            let mut moved = reached.fold(Stored::default(), Stored::with);
             let vgprs = |kinds: &'static [AccessKind]| {
                 part.accesses(banks).filter(move |access| kinds.contains(&access.kind)).filter_map(
                     |access| {
                         let Register::Vgpr(first) = access.first else { return None };
                         Some((
                             part.operand(access.slot?)?,
-                            Vgprs::run(first, access.count.into()),
+                            first,
+                            u16::from(access.count),
                             access.kind,
                         ))
                     },
                 )
             };
-            for (operand, read, _) in
-                vgprs(&[AccessKind::Read]).filter(|it| !(it.1 & before.any).is_empty())
-            {
-                let is_barred = before.not_as.map(|barred| !(barred & read).is_empty());
+            for (operand, first, count, _) in vgprs(&[AccessKind::Read]) {
+                let read = Vgprs::run(first, count);
+                if (read & before.any).is_empty() {
+                    continue;
+                }
+                let mut not_as = before.not_as.map(|barred| !(barred & read).is_empty());
+                not_as[Float::F64 as usize] |= !are_pairs(first, count);
                 let is_stored = memory.is_some_and(|it| it.kind == MemoryKind::Store)
                     && matches!(operand.slot, Slot::Data0 | Slot::Data1);
                 let is_sign_seen = case.prover.allow.has(Relaxation::SignedZero) && divides(&part);
                 let is_float =
-                    width(operand.ty).is_some_and(|index| !is_barred[index]) && !is_sign_seen;
+                    Float::of(operand.ty).is_some_and(|it| !not_as[it as usize]) && !is_sign_seen;
                 is_harmless &= is_stored || is_move || is_float;
-                moved = [0, 1].map(|index| moved[index] || is_barred[index]);
-                is_loose = true;
+                moved = moved.with(Stored { any: true, not_as });
             }
+            let is_loose = is_source || moved.any;
             let is_alu = matches!(part.unit(), Unit::Valu | Unit::Matrix);
             let decides = part
                 .accesses(banks)
@@ -129,22 +171,35 @@ impl Loose {
                 // A transfer takes what it loads to another memory.
                 let is_transfer = memory
                     .is_some_and(|it| matches!(it.kind, MemoryKind::ToLds | MemoryKind::FromLds));
-                made.memories = if is_transfer { [true; 3] } else { places };
+                let stored = Stored { any: true, ..moved };
+                made.memories =
+                    places.map(|it| if it || is_transfer { stored } else { Stored::default() });
             }
-            for (operand, written, kind) in vgprs(&[AccessKind::Write, AccessKind::PartialWrite]) {
+            for (operand, first, count, kind) in
+                vgprs(&[AccessKind::Write, AccessKind::PartialWrite])
+            {
+                let written = Vgprs::run(first, count);
                 overwritten = overwritten
                     | if kind == AccessKind::Write { written } else { Vgprs::default() };
+                let mut bar = |float: Float, vgprs| {
+                    made.not_as[float as usize] = made.not_as[float as usize] | vgprs
+                };
+                // Half of an f64 beside anything else is no f64.
+                let is_whole =
+                    are_pairs(first, count) && memory.is_none_or(|it| it.width.bytes >= 8);
+                if !is_whole {
+                    let start = first.0 & !1;
+                    let pairs =
+                        Vgprs::run(Vgpr(start), (first.0 + count - start).next_multiple_of(2));
+                    bar(Float::F64, (pairs - written) & before.any);
+                }
                 if is_loose {
+                    let is_barred = |&float: &Float| match is_alu && !is_move {
+                        true => Float::of(operand.ty) != Some(float),
+                        false => moved.not_as[float as usize] || float == Float::F64 && !is_whole,
+                    };
+                    FLOATS.into_iter().filter(is_barred).for_each(|float| bar(float, written));
                     made.any = made.any | written;
-                    for (index, &was_barred) in moved.iter().enumerate() {
-                        let is_barred = if is_move {
-                            was_barred
-                        } else {
-                            is_alu && width(operand.ty) != Some(index)
-                        };
-                        made.not_as[index] =
-                            made.not_as[index] | if is_barred { written } else { Vgprs::default() };
-                    }
                 }
             }
         }
@@ -178,7 +233,8 @@ pub fn check(
         let mut state = states[&block];
         for id in graph.blocks[block].ids() {
             let makes_floats = |it: Instruction| {
-                it.parts().any(|it| it.operand(Slot::Dst).is_some_and(|it| width(it.ty).is_some()))
+                it.parts()
+                    .any(|it| it.operand(Slot::Dst).is_some_and(|it| Float::of(it.ty).is_some()))
             };
             let is_source =
                 sources.contains(&id) && graph[id].instruction.is_some_and(makes_floats);
