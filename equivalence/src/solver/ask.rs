@@ -1,11 +1,12 @@
 //! Puts a query to z3.
 
-use super::query::Query;
+use super::query::{Query, Step};
 use crate::Options;
 use rjcheck_semantics::cancel;
+use rjcheck_semantics::word::Op;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
-use z3::{Config, Params, SatResult, Solver, ast::BV};
+use z3::{Config, Params, SatResult, Solver, Tactic, ast::BV};
 
 /// A first try gets this share of the budget.
 const BRIEF_SHARE: u32 = 12;
@@ -96,6 +97,26 @@ fn interruptible<R>(work: impl FnOnce() -> R) -> R {
     })
 }
 
+/// How z3 goes about a query.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Method {
+    /// As it does by default, rewriting words before it turns them into gates.
+    Words,
+    /// Straight to gates, which it then shares. That is several times as fast on two float adders, and
+    /// slower on multipliers.
+    Gates,
+}
+
+impl Method {
+    fn solver(self) -> Solver {
+        if self == Method::Words {
+            return Solver::new_for_logic("QF_BV").unwrap_or_default();
+        }
+        let steps = ["solve-eqs", "bit-blast", "aig", "sat"].map(Tactic::new);
+        steps.iter().fold(Tactic::new("simplify"), |all, step| all.and_then(step)).solver()
+    }
+}
+
 /// z3, holding one query.
 struct Loaded {
     solver: Solver,
@@ -107,11 +128,12 @@ impl Loaded {
     /// Each has a context of its own, so that no answer depends on earlier queries.
     fn with<R: Send + Sync>(
         query: &Query,
+        method: Method,
         bounds @ Bounds { budget, memory }: Bounds,
         work: impl FnOnce(&Loaded) -> R + Send + Sync,
     ) -> R {
         let result = z3::with_z3_config(&Config::new(), || {
-            let solver = Solver::new_for_logic("QF_BV").unwrap_or_default();
+            let solver = method.solver();
             let mut params = Params::new();
             params.set_u32("rlimit", budget.resources.max(1));
             params.set_u32("timeout", budget.time.as_millis().clamp(1, u32::MAX.into()) as u32);
@@ -160,15 +182,23 @@ impl Loaded {
 }
 
 impl Query {
-    pub fn ask_z3(&self, bounds: Bounds) -> Answer {
-        Loaded::with(self, bounds, Loaded::check)
+    pub fn ask_z3(&self, method: Method, bounds: Bounds) -> Answer {
+        Loaded::with(self, method, bounds, Loaded::check)
+    }
+
+    /// The method that is likelier to answer soon.
+    pub(super) fn quickest_method(&self) -> Method {
+        let normalizes =
+            self.steps.iter().any(|step| matches!(step, Step::Op(Op::LeadingZeros, ..)));
+        let multiplies = self.count(Op::Mul) + self.count(Op::MulHi) > 0;
+        if normalizes && !multiplies { Method::Gates } else { Method::Words }
     }
 
     /// From any `inputs` that satisfy the query to the first that do, in dictionary order. Which
     /// model z3 gives depends on its version; this does not. It is `None` if the budget runs out.
     pub fn least(&self, mut inputs: Vec<u32>, bounds: Bounds) -> Option<Vec<u32>> {
         let start = Instant::now();
-        Loaded::with(self, bounds, |session| {
+        Loaded::with(self, Method::Words, bounds, |session| {
             for index in 0..inputs.len() {
                 let (mut least, mut turn) = (0, 0);
                 while least < inputs[index] {

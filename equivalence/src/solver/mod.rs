@@ -1,12 +1,14 @@
 //! Answers queries, each distinct one once.
 
 mod ask;
+mod exponents;
+mod matching;
 mod multipliers;
 mod query;
 mod smt;
 mod sweep;
 
-pub use ask::{Answer, Bounds, Budget};
+pub use ask::{Answer, Bounds, Budget, Method};
 pub use query::{Id, Posed, Query, application, leaves};
 pub use sweep::Sweep;
 
@@ -27,6 +29,9 @@ use std::time::Instant;
 const TRIALS: usize = 64;
 /// Trying this many values of a number costs less than asking z3 for the least.
 const SMALL_NUMBERS: u32 = 1 << 16;
+
+/// A sweep of this many inputs costs less than splitting the query.
+const QUICK_SWEEP: u64 = 1 << 28;
 
 /// A query with this many high words of products, as one f64 product has, only gets a first try.
 /// z3 does not settle such circuits with any budget, and takes gigabytes over them.
@@ -220,16 +225,21 @@ impl Solver {
             |it: &Query| guess(it).is_none() && self.ask(it, bounds()) == Answer::Impossible;
         match abstracted.filter(is_impossible) {
             Some(_) => self.noted(query, Answer::Impossible),
-            None => self.noted(query, self.ask(query, bounds())),
+            None => self.noted(query, self.ask_by(query.quickest_method(), query, bounds())),
         }
     }
 
     fn try_fully(&self, query: &Query, deadline: Option<Instant>) -> Answer {
-        let bounds = self.bounds.until(deadline);
-        let swept = Sweep::plan(query).and_then(|sweep| sweep.run_within(bounds.budget));
+        let (bounds, sweep) = (|| self.bounds.until(deadline), Sweep::plan(query));
+        if sweep.as_ref().is_none_or(|sweep| sweep.inputs() > QUICK_SWEEP)
+            && let Some(answer) = self.by_exponent(query, bounds())
+        {
+            return self.noted(query, answer);
+        }
+        let swept = sweep.and_then(|sweep| sweep.run_within(bounds().budget));
         match swept {
             Some(found) => found.map_or(Answer::Impossible, Answer::Possible),
-            None => self.noted(query, self.ask(query, self.bounds.until(deadline))),
+            None => self.noted(query, self.ask(query, bounds())),
         }
     }
 
@@ -242,6 +252,10 @@ impl Solver {
     }
 
     fn ask(&self, query: &Query, bounds: Bounds) -> Answer {
+        self.ask_by(Method::Words, query, bounds)
+    }
+
+    fn ask_by(&self, method: Method, query: &Query, bounds: Bounds) -> Answer {
         if bounds.budget.resources == 0 || bounds.budget.time.is_zero() {
             return Answer::Unknown(bounds.limit(std::time::Duration::ZERO, ""));
         } else if query.count(Op::MulHi) > MAX_MULTIPLIERS {
@@ -254,7 +268,7 @@ impl Solver {
         if let Err(error) = self.write_out(query) {
             return Answer::Unknown(format!("a query could not be written: {error}"));
         }
-        match query.ask_z3(bounds) {
+        match query.ask_z3(method, bounds) {
             Answer::Possible(inputs) if !query.holds(&inputs) => {
                 Answer::Unknown("internal error: z3's model does not satisfy the query".into())
             }

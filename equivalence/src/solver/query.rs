@@ -152,22 +152,35 @@ impl Query {
     }
 
     pub fn holds(&self, inputs: &[u32]) -> bool {
-        let mut inputs = inputs.iter();
-        self.evaluate(|| *inputs.next().unwrap_or(&0)).last() == Some(&1)
+        self.values(inputs).last() == Some(&1)
+    }
+
+    /// The value of every step. Inputs that are missing are 0.
+    pub fn values<V: Value>(&self, inputs: &[V]) -> Vec<V> {
+        let mut inputs = inputs.iter().copied();
+        self.evaluate(|| inputs.next().unwrap_or(V::constant(0)))
     }
 
     /// The value of every step, with each input taken from `input`.
     pub fn evaluate<V: Value>(&self, mut input: impl FnMut() -> V) -> Vec<V> {
         let mut values: Vec<V> = Vec::with_capacity(self.steps.len());
         for step in &self.steps {
-            let value = |id: Id| values[id as usize];
-            values.push(match *step {
-                Step::Const(bits) => V::constant(bits),
-                Step::Input { bits, .. } => (Word(input()) & bits).0,
-                Step::Op(op, a, b) => V::apply(op, value(a), value(b)),
-                Step::Select(c, a, b) => V::select(value(c), value(a), value(b)),
-            });
+            values.push(step.apply(&values, &mut input));
         }
         values
+    }
+}
+
+impl Step {
+    /// Its value, from those of the steps before it.
+    #[inline]
+    pub fn apply<V: Value>(self, earlier: &[V], input: impl FnOnce() -> V) -> V {
+        let value = |id: Id| earlier[id as usize];
+        match self {
+            Step::Const(bits) => V::constant(bits),
+            Step::Input { bits, .. } => (Word(input()) & bits).0,
+            Step::Op(op, a, b) => V::apply(op, value(a), value(b)),
+            Step::Select(c, a, b) => V::select(value(c), value(a), value(b)),
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::sample::edge_word;
-use crate::solver::{Answer, Bounds, Posed, Sweep};
+use crate::solver::{Answer, Bounds, Method, Posed, Sweep};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::SeedableRng;
@@ -201,8 +201,8 @@ proptest! {
                 given = given & Word(pair[0]).eq(a) & Word(pair[1]).eq(b);
                 right = right & result.eq(op.eval(a, b)) & result.bit(0).select(a, b).eq([b, a][op.eval(a, b) as usize & 1]);
             }
-            prop_assert_eq!(Posed::new(given & !right, &[]).query.ask_z3(Bounds::default()), Answer::Impossible, "{:?}", op);
-            prop_assert!(matches!(Posed::new(given & right, &[]).query.ask_z3(Bounds::default()), Answer::Possible(_)), "{:?}", op);
+            prop_assert_eq!(Posed::new(given & !right, &[]).query.ask_z3(Method::Words, Bounds::default()), Answer::Impossible, "{:?}", op);
+            prop_assert!(matches!(Posed::new(given & right, &[]).query.ask_z3(Method::Words, Bounds::default()), Answer::Possible(_)), "{:?}", op);
         }
     }
 }
@@ -218,7 +218,7 @@ proptest! {
         let last = Word(*play(Symbolic { terms: &terms, regroup: false }, narrow.collect(), &moves).last().unwrap());
         let query = Posed::new((last & 0x107).eq(wanted & 0x107), &[]).query;
         let found = Sweep::plan(&query).unwrap().run(&());
-        prop_assert_eq!(found.is_none(), query.ask_z3(Bounds::default()) == Answer::Impossible);
+        prop_assert_eq!(found.is_none(), query.ask_z3(Method::Gates, Bounds::default()) == Answer::Impossible);
         if let Some(found) = found {
             let mut found = found.into_iter();
             prop_assert_eq!(query.evaluate(|| found.next().unwrap()).pop(), Some(1));
