@@ -81,6 +81,13 @@ crate::tests! {
         assert_has(copied, &["Nothing was rewritten"]);
     }
 
+    fn a_rule_brings_its_dpp_forms() {
+        for form in ["fp8_e5m3_unpack", "fp8_e5m3_unpack_dpp", "v_cvt_f32_fp8"] {
+            let listed = World::new().run(&format!("qualify {form} --emit out"), 0).stdout;
+            assert_has(listed, &["clamp dpp8:", "clamp row_shl:1"]);
+        }
+    }
+
     /// The pressure must be real: what is live across the form shows in the kernel's stores.
     fn llvm_reads_the_emitted_objects() {
         let world = World::new();

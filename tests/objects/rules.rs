@@ -10,7 +10,7 @@ use rjcheck_equivalence::{Fragment, Options, Pair, Relaxation, Rule, Verdict};
 use rjcheck_semantics::hwreg::banks_after;
 use rjcheck_semantics::isa::{AccessKind, Banks, Register, Slot, Unit};
 
-use crate::toolchain::assemble;
+use crate::toolchain::{assemble, build};
 use crate::{assert_none, check_with, shortfall};
 
 const SHAPES: usize = 2;
@@ -103,4 +103,19 @@ fn each_right_rule_proves_in_a_kernel() {
         }
     }
     assert_none(results);
+}
+
+#[test]
+fn a_finding_names_the_rule_for_the_shape_of_its_instruction() {
+    let forms = [
+        ("v_cvt_f32_fp8_e64_dpp v2, v1 clamp row_shl:1", "fp8_e5m3_unpack_dpp"),
+        ("ds_load_2addr_stride64_b64 v[2:5], v1 offset0:100", "ds_2addr"),
+        ("ds_load_2addr_stride64_b64 v[2:5], v1 offset0:200", "ds_2addr_far"),
+    ];
+    for (form, name) in forms {
+        let object = build(&format!("kernel k\n{form}\ns_endpgm\ndescriptor k"), &[]);
+        let report = check_with(&Validator::new(Options::default()), &object, &object);
+        let named = report.findings.iter().find_map(|finding| finding.remark.rule());
+        assert_eq!(named.map(Rule::name), Some(name), "{form}");
+    }
 }

@@ -1,22 +1,9 @@
 //! From the validator's report to its stored form.
 
 use rjcheck_equivalence::program::{Excerpt, ProgramOutcome, Remark, Tally};
-use rjcheck_equivalence::{Counterexample, FindingKind, Rule, Shown};
-use rjcheck_semantics::isa::Opcode;
+use rjcheck_equivalence::{Counterexample, FindingKind, Shown};
 
 use super::{Evidence, Finding, Kernels, Kind, Witness, Word};
-
-pub(super) fn opcode_named(mnemonic: &str) -> Option<Opcode> {
-    Opcode::named(mnemonic.trim_end_matches("_e32").trim_end_matches("_e64"))
-}
-
-/// The bundled rule for the first instruction of an excerpt that has one.
-fn covering_rule(excerpt: &Excerpt) -> Option<String> {
-    excerpt.listing.iter().find_map(|line| {
-        let opcode = opcode_named(line.text.split(' ').next()?)?;
-        Some(Rule::covering(opcode).next()?.name().to_owned())
-    })
-}
 
 impl From<FindingKind> for Kind {
     fn from(kind: FindingKind) -> Self {
@@ -60,7 +47,7 @@ impl Finding {
             b0_listing: listing(&remark.b0),
             a0_listing: listing(&remark.a0),
             kernel: remark.kernel.clone(),
-            rule: remark.fact.and(remark.b0.as_ref()).and_then(covering_rule),
+            rule: remark.rule().map(|rule| rule.name().to_owned()),
             fact: remark.fact.map(String::from),
             grids: remark.grids.clone(),
             counterexample: remark.counterexample.as_ref().map(Witness::from),

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use rjcheck_semantics::model::Facts;
+use rjcheck_semantics::isa::{Banks, Instruction};
+use rjcheck_semantics::model::{Fact, Facts};
 use serde::Serialize;
 
-use crate::{Counterexample, FindingKind, Grid, ReasonKind, Verdict};
+use crate::{Counterexample, FindingKind, Grid, ReasonKind, Rule, Verdict};
 
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -74,6 +75,9 @@ pub struct Excerpt {
 pub struct Line {
     pub offset: i64,
     pub text: String,
+    /// Absent for a word that is no instruction, and where the banks are not known.
+    #[serde(skip)]
+    pub(super) instruction: Option<(Instruction, Banks)>,
 }
 
 /// Two instruction lists, and the flags that give them their context.
@@ -159,6 +163,14 @@ impl fmt::Display for Tally {
 }
 
 impl Remark {
+    /// The bundled rule that `scan` names for the first of the B0 instructions that has one.
+    #[doc(hidden)]
+    pub fn rule(&self) -> Option<&'static Rule> {
+        let fact = Fact::named(self.fact?).ok()?;
+        let mut instructions = self.b0.as_ref()?.listing.iter().filter_map(|line| line.instruction);
+        instructions.find_map(|(instruction, banks)| Rule::mending(&[], fact, &instruction, banks))
+    }
+
     pub(super) fn new(message: impl Into<String>) -> Remark {
         Remark { message: message.into(), ..Remark::default() }
     }

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 use rjcheck_semantics::forms;
-use rjcheck_semantics::isa::{Banks, Instruction, Opcode};
+use rjcheck_semantics::isa::{Instruction, Opcode};
 use rjcheck_semantics::model::{Fact, Facts, Model, Stepping};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -104,37 +104,6 @@ impl Scan {
             Verdict::Proved
         }
     }
-}
-
-/// The rule that mends `instruction` where it breaks `fact`: one of the user's `own`, or else a bundled one.
-fn covering_rule(
-    own: &[Rule],
-    fact: Fact,
-    instruction: &Instruction,
-    banks: Banks,
-) -> Option<&'static str> {
-    use Fact::*;
-    // A rule for the same opcode may exist for another reason, so the facts are listed.
-    const MENDED: [Fact; 14] = [
-        CvtBlock16,
-        WmmaK128,
-        WmmaM32,
-        WmmaBare,
-        Fsb64,
-        E5m3,
-        AddtidM0,
-        Ds2Align,
-        ClusterMask,
-        TensorMask,
-        WmmaIntGap,
-        WmmaDone,
-        SetregLead,
-        Clause,
-    ];
-    let bundled = Rule::covering(instruction.opcode()).filter(|_| MENDED.contains(&fact));
-    let bundled = bundled.map(|rule| -> &Rule { rule });
-    let mut rules = own.iter().filter(|rule| rule.expected() == Verdict::Proved).chain(bundled);
-    rules.find(|rule| rule.accepts(instruction, banks)).map(|rule| lasting(rule.name()))
 }
 
 /// An item outlives the rule that it names, so each distinct name is kept once, for good.
@@ -306,7 +275,8 @@ fn inspect(side: Side, model: &Model, rules: &[Rule]) -> Survey {
         let fact = item.fact.and_then(|name| Fact::named(name).ok());
         let rule = fact
             .zip(graph[cause].instruction)
-            .and_then(|(fact, it)| covering_rule(rules, fact, &it, graph[cause].banks?));
+            .and_then(|(fact, it)| Rule::mending(rules, fact, &it, graph[cause].banks?))
+            .map(|rule| lasting(rule.name()));
         let items = &mut reaches[graph.frame(id).root].items;
         // Of several paths to one instruction, the worst counts.
         if item.status != Status::Note || !items.contains_key(&(graph[id].address, fact)) {

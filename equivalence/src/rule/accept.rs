@@ -6,7 +6,9 @@
 use super::shape::{Shape, with_banks};
 use super::value::{FIRST_FLOAT, File, Form, INLINE_FLOATS, Operand, Value};
 use super::{Parameter, Rule};
-use rjcheck_semantics::isa::{self, Banks, Instruction, Opcode, Sgpr, Slot};
+use crate::Verdict;
+use rjcheck_semantics::isa::{self, Banks, Instruction, Opcode, Sgpr, Slot, Unit};
+use rjcheck_semantics::model::Fact;
 
 /// Where an instruction holds a parameter.
 #[derive(Clone, Debug)]
@@ -42,8 +44,8 @@ fn subject(shape: &Shape) -> Option<Instruction> {
     with_banks(&shape.b0().ok()?).next().map(|it| it.0)
 }
 
-/// `operand` as a rule would be given it.
-fn spelled(operand: isa::Operand, banks: Banks) -> Option<Value> {
+/// An `operand` of `instruction` as a rule would be given it.
+fn spelled(instruction: &Instruction, operand: isa::Operand, banks: Banks) -> Option<Value> {
     let registers =
         |file, first: u16| Form::Registers(file, first..first + u16::from(operand.dwords));
     let text = |text: String| Form::Other(text.into());
@@ -61,9 +63,18 @@ fn spelled(operand: isa::Operand, banks: Banks) -> Option<Value> {
         }
         isa::Value::Inline(_) => text((operand.constant()? as i32).to_string()),
         isa::Value::Literal(bits) => text(format!("{bits:#x}")),
-        _ => return None,
+        isa::Value::Scc => text("src_scc".into()),
+        isa::Value::FlatScratchBaseLo => text("src_flat_scratch_base_lo".into()),
+        isa::Value::FlatScratchBaseHi => text("src_flat_scratch_base_hi".into()),
+        isa::Value::Aperture(_) => return None,
     };
-    Some(Value::Operand(Operand { form, neg: operand.neg, abs: operand.abs }))
+    // A matrix instruction spells the signs of C as modifiers.
+    let has_signs = instruction.unit() != Unit::Matrix;
+    Some(Value::Operand(Operand {
+        form,
+        neg: operand.neg && has_signs,
+        abs: operand.abs && has_signs,
+    }))
 }
 
 impl Reader {
@@ -77,7 +88,8 @@ impl Reader {
             let source = match parameter {
                 Parameter::Operand(..) => {
                     let is_it = |it: &isa::Operand| {
-                        spelled(*it, Banks::default()).as_ref() == Some(&plain.values[index])
+                        spelled(&instruction, *it, Banks::default()).as_ref()
+                            == Some(&plain.values[index])
                     };
                     Source::Operand(instruction.operands().find(is_it)?.slot)
                 }
@@ -114,7 +126,7 @@ impl Reader {
         let mut values = self.plain.0.clone();
         for (index, source) in &self.sources {
             values[*index] = match source {
-                Source::Operand(slot) => spelled(instruction.operand(*slot)?, banks)?,
+                Source::Operand(slot) => spelled(instruction, instruction.operand(*slot)?, banks)?,
                 Source::Number(bits) => {
                     Value::Number(bits.iter().filter(|it| has(it.0)).map(|it| it.1).sum())
                 }
@@ -135,13 +147,41 @@ impl Rule {
     /// Whether the B0 side opens with `instruction`, under `banks`, in a shape that no `where` turns down.
     #[doc(hidden)]
     pub fn accepts(&self, instruction: &Instruction, banks: Banks) -> bool {
+        self.shape_of(instruction, banks).is_some()
+    }
+
+    /// The shape in which it [accepts](Rule::accepts) `instruction`.
+    #[doc(hidden)]
+    pub fn shape_of(&self, instruction: &Instruction, banks: Banks) -> Option<Shape<'_>> {
         let readers = self.readers.get_or_init(|| {
             self.plain_shapes().unwrap_or_default().iter().filter_map(Reader::new).collect()
         });
         let alike = readers.iter().filter(|reader| reader.opcode == instruction.opcode());
-        alike.filter_map(|reader| reader.read(self, instruction, banks)).any(|shape| {
-            subject(&shape).is_some_and(|it| encoding(&it) == encoding(instruction))
+        alike.filter_map(|reader| reader.read(self, instruction, banks)).find(|shape| {
+            subject(shape).is_some_and(|it| encoding(&it) == encoding(instruction))
                 && shape.is_excluded() == Ok(false)
         })
+    }
+
+    /// The rule that mends `instruction` where it breaks `fact`: one of the user's `own`, or else a bundled one.
+    #[doc(hidden)]
+    pub fn mending<'r>(
+        own: &'r [Rule],
+        fact: Fact,
+        instruction: &Instruction,
+        banks: Banks,
+    ) -> Option<&'r Rule> {
+        use Fact::*;
+        // A rule for the same opcode may exist for another reason, so the facts are listed.
+        let is_mended = match fact {
+            CvtBlock16 | WmmaK128 | WmmaM32 | WmmaBare | E5m3 | AddtidM0 | Ds2Align
+            | ClusterMask | TensorMask => instruction.a0_fact() == Some(fact),
+            _ => matches!(fact, Fsb64 | WmmaIntGap | WmmaDone | SetregLead | Clause),
+        };
+        let bundled = Rule::covering(instruction.opcode())
+            .filter(|_| is_mended)
+            .map(|rule| -> &Rule { rule });
+        let mut rules = own.iter().filter(|rule| rule.expected() == Verdict::Proved).chain(bundled);
+        rules.find(|rule| rule.accepts(instruction, banks))
     }
 }

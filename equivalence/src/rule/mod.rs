@@ -117,6 +117,13 @@ impl Rule {
         OPCODES.iter().filter(move |row| row.0 == opcode).map(|row| row.1)
     }
 
+    /// The bundled rules for the DPP forms of what this one rewrites.
+    #[doc(hidden)]
+    pub fn dpp_forms(&self) -> impl Iterator<Item = &'static Rule> {
+        let has_dpp = |rule: &&Rule| rule.parameters.iter().any(|it| matches!(it, Parameter::Dpp));
+        self.opcodes().into_iter().flat_map(Rule::covering).filter(has_dpp)
+    }
+
     /// The opcodes that open the B0 side: those that the rule is about.
     fn opcodes(&self) -> std::collections::BTreeSet<Opcode> {
         let plain =

@@ -2,6 +2,7 @@
 
 mod effects;
 mod flow;
+mod forms;
 mod hazards;
 mod limits;
 mod models;

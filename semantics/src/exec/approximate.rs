@@ -99,14 +99,21 @@ impl<D: Domain> Step<'_, D> {
         precision: Precision,
         inputs: &[D::Vector],
     ) -> Result<D::Vector, Stop> {
-        self.rely_on(Fact::Approximations);
         let opcode = self.prepared.instruction.opcode();
+        self.unknown(Approximation { opcode, function, precision }, inputs)
+    }
+
+    pub(super) fn unknown(
+        &mut self,
+        approximation: Approximation,
+        inputs: &[D::Vector],
+    ) -> Result<D::Vector, Stop> {
+        self.rely_on(Fact::Approximations);
         let mode =
             self.wave.mode() & FLOAT_FIELDS.iter().map(|(_, field)| field.mask()).sum::<u32>();
-        let result =
-            self.world.approximate(Approximation { opcode, function, precision }, inputs, mode);
+        let result = self.world.approximate(approximation, inputs, mode);
         let result = result.ok_or(Stop::Undefined("no source gives its exact bits"))?;
-        Ok(match precision {
+        Ok(match approximation.precision {
             Precision::Narrow(format) => self.extract(&result, 0, format.bits(), false),
             Precision::Double { .. } => result,
         })

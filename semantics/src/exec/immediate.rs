@@ -3,7 +3,7 @@
 
 use super::{Behaviour, Prepared, Step};
 use crate::domain::{Domain, Scalar};
-use crate::isa::{Instruction, Modifier, Op, Operand, Slot, Type, Unit, Value};
+use crate::isa::{Instruction, Modifier, Op, Operand, Slot, Type, Value};
 use crate::word::Wide;
 use std::ops::RangeInclusive;
 
@@ -38,7 +38,6 @@ impl Hole {
             matches!(operand.ty, Type::B32 | Type::F32 | Type::B64 | Type::I64 | Type::F64)
                 && !instruction.conversion().is_some_and(|conversion| conversion.scaled);
         instruction.is_pure()
-            && instruction.unit() != Unit::Matrix
             && match operand.value {
                 Value::Literal(_) => true,
                 Value::Inline(code) => is_plain && code < FIRST_FLOAT,

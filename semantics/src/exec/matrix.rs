@@ -6,14 +6,14 @@ use crate::domain::Domain;
 use crate::each_lane;
 use crate::float::{BF16, Control, E4M3, E5M3, E8M0, F16, F32, FP4, Format};
 use crate::hwreg::FP16_OVFL;
-use crate::isa::{Flag, MatrixShape, Modifier, Op, Slot, Type, Value};
+use crate::isa::{Flag, MatrixShape, Modifier, Op, Operand, Slot, Type, Value};
 use crate::matrix::{Arithmetic, Element, Matrix, Product, Scales, Summation, TILE_VGPRS};
 use crate::model::{Alternative, Fact};
-use crate::world::{Condition, Input};
+use crate::word::Bit;
+use crate::world::{Approximation, Condition, Function, Input, Precision};
 
 /// By the value of `matrix_a_scale_fmt`.
 const SCALE_FORMATS: [Format; 3] = [E8M0, E5M3, E4M3];
-const INLINE_ZERO: Value = Value::Inline(128);
 
 type Tile<D> = [<D as Domain>::Vector; TILE_VGPRS];
 
@@ -193,15 +193,45 @@ impl<D: Domain> Step<'_, D> {
             let codes = (0..128 / block).map(|byte| {
                 let (word, offset) = match operand.value {
                     Value::Vgpr(_) => (self.dword(&operand, byte / 4)?, 8 * u32::from(byte % 4)),
+                    Value::Inline(_) => (self.constant_scale(&operand, format, byte)?, 0),
                     Value::Scalar(_) => (self.dword(&operand, 0)?, 0),
-                    INLINE_ZERO if format == E8M0 => (self.domain.splat(E8M0.one().into()), 0),
-                    _ => return Err(Stop::Undefined("the only constant scale is 0, for E8M0")),
+                    _ => return Err(Stop::Undefined("its scale is of a kind that §14.3.7 lacks")),
                 };
                 Ok(each_lane!(self.domain, |word| word.field(offset, 8)))
             });
             Ok(Some(Scales { format, codes: codes.collect::<Result<_, _>>()?, half }))
         };
         Ok([side(Slot::ScaleA, formats[0], a_half)?, side(Slot::ScaleB, formats[1], b_half)?])
+    }
+
+    /// Scale number `byte` of each lane. The guide gives it only for 0 in E8M0, but LLVM emits other
+    /// constants too. The prefix supplies it, so it does not depend on the product that follows.
+    fn constant_scale(
+        &mut self,
+        operand: &Operand,
+        format: Format,
+        byte: u8,
+    ) -> Result<D::Vector, Stop> {
+        let (domain, neutral) = (self.domain, D::constant(E8M0.one()));
+        let (lo, hi) =
+            (self.scalar_dword(operand, 0)?, self.scalar_dword(operand, operand.dwords - 1)?);
+        let is_neutral: Bit<_> = (lo | hi).eq(0) & (format == E8M0);
+        if is_neutral.known() == Some(true) {
+            return Ok(neutral);
+        } else if self.world.is_device() {
+            return Err(Stop::Undefined("the only constant scale is 0, for E8M0"));
+        }
+        let prefix = match operand.dwords {
+            1 => Op::V_WMMA_LD_SCALE_PAIRED_B32,
+            _ => Op::V_WMMA_LD_SCALE16_PAIRED_B64,
+        };
+        let code = SCALE_FORMATS.iter().position(|&it| it == format).unwrap_or(0) as u32;
+        let place = D::constant(code << 16 | (operand.slot as u32) << 8 | u32::from(byte));
+        let inputs = [neutral, domain.splat(lo), domain.splat(hi), place, domain.lane_ids()];
+        let (function, precision) = (Function::Open, Precision::Narrow(F32));
+        let unknown =
+            self.unknown(Approximation { opcode: prefix.opcode(), function, precision }, &inputs)?;
+        Ok(each_lane!(domain, |neutral, unknown| is_neutral.select(neutral, unknown)))
     }
 
     fn widen(&self, format: Format, packed: &[D::Vector]) -> Tile<D> {
@@ -226,12 +256,13 @@ impl<D: Domain> Step<'_, D> {
                 *dword = self.active_dword(&operand, (tile * TILE_VGPRS + index) as u8)?;
             }
         } else {
-            let constant =
-                operand.constant().ok_or(Stop::Undefined("C is a scalar register"))? as u32;
-            c.fill(
-                self.domain
-                    .splat(if packed { (constant & 0xffff) * 0x1_0001 } else { constant }.into()),
-            );
+            operand.constant().ok_or(Stop::Undefined("C is a scalar register"))?;
+            let constant = self.scalar_dword(&operand, 0)?;
+            c.fill(self.domain.splat(if packed {
+                (constant & 0xffff) * 0x1_0001
+            } else {
+                constant
+            }));
         }
         let sign = |set: bool| u32::from(set) << 31;
         let c = if let Accumulator::Narrow(format) = form.c { self.widen(format, &c) } else { c };

@@ -7,7 +7,7 @@ use crate::each_lane;
 use crate::float::{Format, scaled};
 use crate::forms::has_uneven_inline_scale;
 use crate::hwreg::FP16_OVFL;
-use crate::isa::{Conversion, Modifier, Op, Slot};
+use crate::isa::{Conversion, Modifier, Op, Slot, Value};
 use crate::model::Fact;
 
 #[derive(Clone, Copy)]
@@ -65,9 +65,12 @@ impl Form {
         let scale = each_lane!(domain, |lane, scales| (scales
             >> lane.bit(4).select(8 * high, 8 * low))
             & 0xff);
-        // Nothing says what an inactive lane supplies, or how an inline constant is widened.
+        // Nothing says what an inactive lane of a VGPR supplies, or how an inline constant is widened.
+        // A scalar belongs to no lane.
+        let is_in_lanes = matches!(operand.value, Value::Vgpr(_));
         let is_unclear = has_uneven_inline_scale(&step.prepared.instruction);
-        let unsure = each_lane!(domain, |holder| (!exec.bit(holder) | is_unclear).word());
+        let unsure =
+            each_lane!(domain, |holder| ((!exec.bit(holder) & is_in_lanes) | is_unclear).word());
         let element = |(code, index): (&D::Vector, u32)| {
             let [result, open] = domain.map(
                 [code, &scale, &unsure],

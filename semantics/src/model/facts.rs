@@ -163,7 +163,7 @@ facts! {
     NarrowDenormals "narrow-denormals" Assumption Inferred "ISA guide 7.7, LLVM"
         "conversions of bf16, and between f16 and the 8-bit formats, keep denormals in every MODE; v_fma_mix and v_pack_b32_f16 flush an f16 as v_cvt_f32_f16 and v_cvt_f16_f32 do";
     CvtScale "cvt-scale" Assumption Disputed "ISA guide 7.6.3 and MLIR, against the guide's pseudo-code"
-        "v_cvt_scale_pk takes its scale from the lane and byte in tables 36 and 37, and what an inactive lane supplies depends on that byte alone; scaled conversions keep 4- to 8-bit denormals in every MODE";
+        "v_cvt_scale_pk takes its scale from the lane and byte in tables 36 and 37, and what an inactive lane of a VGPR supplies depends on that byte alone; scaled conversions keep 4- to 8-bit denormals in every MODE";
     Approximations "approximations" Assumption Inferred "no source reports a difference"
         "each transcendental, division step and result that the guide leaves open is the same unknown function of its operands and MODE on both steppings";
     SchedulingMode "scheduling-mode" Assumption Inferred "LLVM"

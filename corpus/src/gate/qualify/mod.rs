@@ -12,7 +12,6 @@ use rjcheck_equivalence::Rule;
 use rjcheck_semantics::isa::{Instruction, Opcode, SyntaxError};
 
 use super::checker::Object;
-use super::evidence::opcode_named;
 use super::{Checker, Error, Failure, Record, Result, Shard, Status, Translator, Verdicts};
 pub use crate::objects::writer::{FloatMode, Kernel};
 use crate::system::workers;
@@ -39,13 +38,14 @@ impl Shapes {
         Self::of([rule], None)
     }
 
-    /// The shapes of the bundled rule with this name, or of those that cover this mnemonic. Where
-    /// none does, the instruction table gives them.
+    /// The shapes of the bundled rule with this name and of its DPP forms, or of the rules that cover
+    /// this mnemonic. Where none does, the instruction table gives them.
     pub fn named(name: &str) -> Result<Self> {
         let name = name.to_ascii_lowercase();
         let rule = Rule::bundled().iter().find(|rule| rule.name() == name);
-        let shapes = match (rule, opcode_named(&name)) {
-            (Some(rule), _) => Self::of_rule(rule),
+        let opcode = Opcode::named(name.trim_end_matches("_e32").trim_end_matches("_e64"));
+        let shapes = match (rule, opcode) {
+            (Some(rule), _) => Self::of([rule].into_iter().chain(rule.dpp_forms()), None),
             (None, Some(opcode)) if Rule::covering(opcode).next().is_some() => {
                 Self::of(Rule::covering(opcode), Some(opcode))
             }

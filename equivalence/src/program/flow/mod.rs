@@ -84,7 +84,11 @@ impl Side<'_> {
 
     /// Lists `nodes`, and takes its offset from `at`.
     pub fn excerpt(&self, at: NodeId, nodes: &[NodeId]) -> Excerpt {
-        let lines = nodes.iter().map(|&id| Line { offset: self.offset(id), text: self.text(id) });
+        let lines = nodes.iter().map(|&id| Line {
+            offset: self.offset(id),
+            text: self.text(id),
+            instruction: self.graph[id].instruction.zip(self.graph[id].banks),
+        });
         Excerpt { offset: self.offset(at), listing: lines.take(LONGEST_LISTING).collect() }
     }
 }
