@@ -36,6 +36,12 @@ fn a_relaxed_result_may_be_computed_with_but_not_looked_at() {
             "v_mul_f32 v4, 2.0, v2\ns_cbranch_scc1 1f\nv_mov_b32 v4, 0\n1: v_and_b32 v3, v0, v4",
         ),
         ("undecided", "v_cmp_eq_u32 vcc_lo, 0, v2\ns_cbranch_vccz 1f\nv_mov_b32 v3, 1\n1:"),
+        ("proved", "global_store_b32 v0, v2, s[0:1]\ns_load_b32 s4, s[2:3], 0\ns_wait_kmcnt 0"),
+        (
+            "undecided",
+            "global_store_b32 v0, v2, s[0:1]\ns_wait_storecnt 0\ns_dcache_inv\ns_load_b32 s4, s[0:1], 0
+             s_wait_kmcnt 0\nv_lshrrev_b32 v3, 31, s4",
+        ),
         ("undecided", "v_rcp_f32 v3, v2\nv_nop"),
         ("undecided", "v_add_f16 v3.l, v2.h, v2.h"),
         ("undecided", "v_readfirstlane_b32 s4, v2\nv_mov_b32 v3, s4"),

@@ -233,6 +233,8 @@ facts! {
         "a global access needs no alignment, and where lanes of one store write the same byte the highest lane's stays";
     WmmaExec "wmma-exec" Premise Inferred "ISA guide 7.12"
         "EXEC is full wherever B0 runs a WMMA";
+    ScalarCache "scalar-cache" Premise Inferred "compilers use scalar loads only for memory that the kernel leaves alone"
+        "code without s_dcache_inv does not read, with a scalar load, a result that --allow lets differ";
 }
 
 const _: () = assert!(ROWS.len() <= 128, "`Facts` holds one bit for each");

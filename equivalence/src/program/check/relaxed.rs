@@ -6,9 +6,12 @@
 //! Example: under `signed-zero`, v1 may be +0 on B0 and -0 on A0. `v_mul_f32 v2, v1, v3` only passes
 //! that on, but `v_cmp_eq_u32 vcc_lo, 0, v1` gives another mask.
 
+use std::cell::LazyCell;
+
 use rjcheck_semantics::isa::{
     AccessKind, Instruction, MemoryKind, Op, Register, Segment, Slot, Type, Unit, Vgpr,
 };
+use rjcheck_semantics::model::Fact;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::walk::Walk;
@@ -75,9 +78,14 @@ fn memories(segment: Segment) -> [bool; 3] {
         Segment::Scratch => [false, true, false],
         Segment::Global | Segment::Buffer => [false, false, true],
         Segment::Flat | Segment::Tensor => [true; 3],
-        // The scalar cache does not see a kernel's own stores.
+        // Only VGPRs are followed, so `check` deals with scalar loads.
         Segment::Scalar | Segment::ScalarBuffer => [false; 3],
     }
+}
+
+fn is_scalar_load(instruction: &Instruction) -> bool {
+    instruction.unit() == Unit::Smem
+        && instruction.memory().is_some_and(|memory| memory.kind == MemoryKind::Load)
 }
 
 /// Whether these VGPRs are whole places for an f64.
@@ -229,6 +237,13 @@ pub fn check(
         sources.iter().map(|&id| (graph.block_of(id), Loose::default())).collect();
     let mut stale = Worklist::new(states.keys().copied());
     let mut harmful = std::collections::BTreeSet::new();
+    // Code reads its own stores with a scalar load only after it has emptied the scalar cache.
+    let invalidates = LazyCell::new(|| {
+        graph
+            .nodes
+            .iter()
+            .any(|node| node.instruction.is_some_and(|it| it.op() == Op::S_DCACHE_INV))
+    });
     while let Some(block) = stale.pop() {
         let mut state = states[&block];
         for id in graph.blocks[block].ids() {
@@ -238,6 +253,13 @@ pub fn check(
             };
             let is_source =
                 sources.contains(&id) && graph[id].instruction.is_some_and(makes_floats);
+            let [.., global] = state.memories;
+            if global.any && graph[id].instruction.is_some_and(|it| is_scalar_load(&it)) {
+                match *invalidates {
+                    true => _ = harmful.insert(id),
+                    false => log.assumptions.insert(Fact::ScalarCache),
+                }
+            }
             if !state.step(case, analyses, id, is_source) {
                 harmful.insert(id);
             }
