@@ -102,3 +102,21 @@ fn scan_names_a_rule_only_for_a_shape_that_it_accepts() {
     };
     assert!(named("SECOND == 33") && !named("SECOND == 33 && FIRST == 1"));
 }
+
+#[test]
+fn a_shape_that_the_first_release_printed_is_still_read() {
+    let shape = |rule, shape| {
+        let report = rjcheck(&["rule", rule, "--shape", shape, "--json"]).json();
+        assert_eq!(report["verdict"], "proved", "{report}");
+        report["shape"].as_str().unwrap().to_owned()
+    };
+    let split = shape(
+        "wmma_scale_m32",
+        "SF=E8 D=v[4:19] A=v[22:37] B=v[40:47] C=v[50:65] SA=v67 SB=v69 NEG_ABS=1 ROW_A=0 ROW_B=0 REUSE=0",
+    );
+    assert!(split.contains("NEG=1 ABS=1") && split.contains("REUSE_A=0 REUSE_B=0"), "{split}");
+    let widened =
+        shape("tensor_load_to_lds", "GROUPS=2 G0=s[4:7] G1=s[12:19] G2=unused G3=unused SCOPE=0");
+    assert!(widened.contains("HINT=0 NV=0"), "{widened}");
+    assert_eq!(rjcheck(&["rule", "fp8_e5m3_unpack", "--shape", "D=v4 X=v6 BITE=1"]).status, 2);
+}

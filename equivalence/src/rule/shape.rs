@@ -53,12 +53,36 @@ impl Rule {
         Ok(Shape { rule: self, values })
     }
 
+    /// Each name and value that `text` gives or implies, so that a shape stays valid when its rule gains
+    /// or splits a modifier. A flag or a number that is left out is 0. `NEG_ABS=1` sets the flags NEG and
+    /// ABS, and `REUSE=1` sets REUSE_A and REUSE_B, unless the rule has a parameter of that very name.
+    fn settings<'a>(&'a self, text: &'a str) -> Vec<(&'a str, &'a str)> {
+        let parameters = || self.names.iter().map(String::as_str).zip(&self.parameters);
+        let flags = || parameters().filter(|it| matches!(it.1, Parameter::Flag(_))).map(|it| it.0);
+        let mut settings = Vec::new();
+        for setting in text.split_whitespace() {
+            let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
+            let mut meant: Vec<_> = match name.split('_').all(|part| flags().any(|it| it == part)) {
+                true => name.split('_').collect(),
+                false => flags().filter(|it| it.split('_').next() == Some(name)).collect(),
+            };
+            if meant.is_empty() || parameters().any(|it| it.0 == name) {
+                meant = vec![name];
+            }
+            settings.extend(meant.into_iter().map(|name| (name, value)));
+        }
+        for (name, parameter) in parameters() {
+            let is_optional = matches!(parameter, Parameter::Flag(_) | Parameter::Number);
+            if is_optional && settings.iter().all(|setting| setting.0 != name) {
+                settings.push((name, "0"));
+            }
+        }
+        settings
+    }
+
     /// The shape that `text`, such as `D=v[2:5] BYTE=2`, describes.
     pub fn shape(&self, text: &str) -> std::result::Result<Shape<'_>, InputError> {
-        let settings: Vec<_> = text
-            .split_whitespace()
-            .map(|setting| setting.split_once('=').unwrap_or((setting, "")))
-            .collect();
+        let settings = self.settings(text);
         let free = || {
             self.names
                 .iter()
