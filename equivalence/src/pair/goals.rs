@@ -37,7 +37,7 @@ pub fn goals<'a>(problem: &Problem, path: &Path<'a>, prover: &mut Prover<'a, '_>
     if sides.unmatched_event.is_some() {
         claims.push(Bit::from(false).into());
     } else if sides.b0.is_complete() && sides.a0.is_complete() {
-        goals.extend(added_loads(prover.terms, &sides.b0, &sides.a0));
+        goals.extend(added_loads(problem, prover.terms, &sides.b0, &sides.a0));
         goals.extend(order::goals(problem, prover.terms, path));
         goals.extend(reentry::goals(problem, prover.terms, path));
     }
@@ -125,16 +125,23 @@ fn fails_if_active<'a>(
     rewrite(holds, &mut given, |_| true, |node, args| terms.make(node.head, args)) == Term::Const(0)
 }
 
-/// A read of global memory that B0 does not make could fault, and a plain read is no stand-in for
-/// an atomic one. Neither shows in the values.
+/// A read of global or private memory that B0 does not make could fault, and a plain read is no
+/// stand-in for an atomic one. Neither shows in the values.
 fn added_loads<'a>(
+    problem: &Problem,
     terms: &'a Terms<'a>,
     b0: &Run<Symbolic<'a>, Term<'a>>,
     a0: &Run<Symbolic<'a>, Term<'a>>,
 ) -> Vec<Goal<'a>> {
     let has_atomics = b0.log.accesses.iter().any(|access| access.route == Route::Atomic);
     let watched = |load: &&Access<_>| {
-        !load.is_store && (load.space == Space::Global || load.space == Space::Lds && has_atomics)
+        !load.is_store
+            && match load.space {
+                Space::Global => true,
+                Space::Lds => has_atomics,
+                // Where it is dead, A0 has been given it for spills.
+                Space::Scratch => !problem.pair.dead.scratch,
+            }
     };
     let describe = |load: &Access<Symbolic<'a>>| {
         (

@@ -74,8 +74,24 @@ impl<'a> Explorer<'a> {
 
 /// The address of dword `index` of a transfer.
 pub fn dword_address<'a>(space: Space, [lo, hi]: [Term<'a>; 2], index: u8) -> [Term<'a>; 2] {
-    let address = Wide { lo: Word(lo), hi: Word(hi) } + (4 * u64::from(index)).into();
+    let whole = Wide { lo: Word(lo), hi: Word(hi) };
+    let (base, offset) = without_offset(whole).filter(|_| index > 0).unwrap_or((whole, 0));
+    let address = base + (offset + 4 * u64::from(index)).into();
     [address.lo.0, if space == Space::Global { address.hi.0 } else { Term::Const(0) }]
+}
+
+/// `address` as a base and a constant, if it was made so. Dword 1 at `offset:8` and dword 0 at
+/// `offset:12` then get the same term, and not two carries against one.
+fn without_offset(address: Wide<Term<'_>>) -> Option<(Wide<Term<'_>>, u64)> {
+    let (lo, offset) = address.lo.0.as_op_const(Op::Add)?;
+    let offset = u64::from(offset);
+    let carry = (Wide::unsigned(Word(lo)) + offset.into()).hi;
+    let hi = match address.hi.0.as_op(Op::Add) {
+        _ if carry.known() == Some(0) => address.hi.0,
+        Some((hi, added)) | Some((added, hi)) if added == carry.0 => hi,
+        _ => return None,
+    };
+    Some((Wide { lo: Word(lo), hi: Word(hi) }, offset))
 }
 
 impl<'a> Backend<Symbolic<'a>> for Explorer<'a> {

@@ -285,3 +285,32 @@ fn a0_spacing_is_counted_in_slots_and_discharged_by_the_end() {
     let halted = format!("s_sethalt 0 | {scaled} | {WAIT}");
     breaks("sethalt", &halted, &halted, "");
 }
+
+#[test]
+fn the_halves_of_a_split_load_stand_for_the_wide_one() {
+    let wide = |offset: u32| format!("global_load_b64 v[2:3], v8, s[0:1] offset:{offset}");
+    for offset in [0, 8, 4092] {
+        let half = |index: u32| {
+            format!("global_load_b32 v{}, v8, s[0:1] offset:{}", 2 + index, offset + 4 * index)
+        };
+        // The same load again is still pending at the end.
+        let rest = format!("s_wait_loadcnt 0 | v_mov_b32 v4, v3 | {}", wide(offset));
+        let b0 = format!("{} | {rest}", wide(offset));
+        let a0 = format!("{} | {} | {rest}", half(1), half(0));
+        proved(&b0, &a0, "");
+        proved(&b0, &a0, "set=s0=0 set=s1=5 set=v8[5:0]=0 set=v8<4096");
+        refuted(Value, &b0, &format!("{} | {} | {rest}", half(1).replace("v8", "v9"), half(0)), "");
+    }
+}
+
+#[test]
+fn a_private_load_that_b0_does_not_make_may_fault() {
+    let load = |address: &str| format!("scratch_load_b32 v1, {address} | s_wait_idle");
+    let b0 = load("off, s2");
+    for address in ["off, s3", "off, s2 offset:-16", "v2, off", "off, off offset:4096"] {
+        undecided("in a way that B0 does not", &b0, &load(address), "dead=v1");
+    }
+    undecided("in a way that B0 does not", "s_nop 0", &b0, "dead=v1");
+    proved(&b0, &format!("s_mov_b32 s4, s2 | {}", load("off, s4")), "dead=s4");
+    proved(&b0, "s_wait_idle", "dead=v1");
+}
