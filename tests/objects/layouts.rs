@@ -50,6 +50,7 @@ files!(
     long_branches,
     multicast,
     ordering,
+    reordering,
     shortcuts,
     spills,
     stashes,

@@ -208,7 +208,7 @@ impl Objects<'_> {
         let mut analyses = Analyses { liveness, facts: Facts::new(&a0_graph, model, Stepping::A0) };
         let start = (&entries[..], around.pointers.clone());
         let (walk, proof) =
-            check::check(&case, &mut analyses, &mut Widening, start, &mut outcome.log);
+            check::check(&case, &mut analyses, &mut Widening::default(), start, &mut outcome.log);
         if proof.is_none() {
             outcome.partly_compared = partly_compared(&case, &walk);
         }

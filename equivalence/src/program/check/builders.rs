@@ -40,6 +40,15 @@ fn relate(case: &Case, write: &Write, addresses: &mut AddressPairs) -> bool {
     b0.half == a0.half && case.data.relate(b0.address, a0.address, addresses)
 }
 
+/// Whether any builder of A0 gives the register what B0 gives it here. One that was moved up wrote a
+/// register that was still dead, and so has been forgotten.
+fn is_built_elsewhere(case: &Case, write: &Write) -> bool {
+    case.a0.graph.notes.keys().any(|&id| {
+        let moved = Write { register: write.register, by: [write.by[B0], Some(id)] };
+        relate(case, &moved, &mut AddressPairs::new())
+    })
+}
+
 impl Unsettled {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -133,6 +142,10 @@ impl Unsettled {
             (_, None) => {
                 remark(format!("{register} depends on where the code lies, and is live")).doubts()
             }
+            _ if by[A0].is_none() && is_built_elsewhere(case, write) => remark(format!(
+                "A0 may have built the address in {register} earlier, which is not followed"
+            ))
+            .doubts(),
             _ => remark(format!("{register} does not get the address that B0 gives it"))
                 .refutes(FindingKind::Layout),
         })

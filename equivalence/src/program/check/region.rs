@@ -203,12 +203,14 @@ pub fn written(
     live: &Live,
 ) -> Vec<(Register, bool)> {
     // An ordinary write is dead if its VGPR is live only in lanes that are off at the exit. That needs
-    // the same EXEC throughout, and no matrix instruction on A0 alone, which might run with lanes off.
+    // no write of EXEC after it, which its span notes, and no matrix instruction that might run with lanes off.
     // Example: `v_mov_b32 v1, 0` spares the lanes that are off. Between `s_mov_b32 exec_lo, -1` and a
     // restore of EXEC it overwrites them, so all lanes must be asked about.
-    let is_steady = !b0.writes.contains_key(&EXEC)
-        && !a0.writes.contains_key(&EXEC)
-        && (a0.matrix_ops == 0 || b0.matrix_ops > 0);
+    let moves_exec = b0.writes.contains_key(&EXEC) || a0.writes.contains_key(&EXEC);
+    let is_steady = match moves_exec {
+        true => b0.matrix_ops + a0.matrix_ops == 0,
+        false => a0.matrix_ops == 0 || b0.matrix_ops > 0,
+    };
     let mut registers: Vec<_> = b0.writes.keys().chain(a0.writes.keys()).copied().collect();
     registers.sort_unstable();
     registers.dedup();

@@ -9,7 +9,7 @@ use rjcheck_semantics::isa::{Op, Register};
 use super::walk::{Action, Position, Walk};
 use super::{Accounted, Case, account, hazards, span};
 use crate::FindingKind;
-use crate::program::flow::{Graph, NodeId, is_fixed_slot};
+use crate::program::flow::{Graph, NodeId};
 use crate::program::launch::Resources;
 use crate::program::report::{Log, Remark, Unmet};
 use crate::side::{A0, B0};
@@ -91,11 +91,9 @@ fn spills_are_apart(case: &Case, walk: &Walk) -> Result<(), Unmet> {
     let starts =
         spills.filter_map(|&id| Some((span::slot(&case.a0.graph[id].instruction?).start, id)));
     let Some((start, id)) = starts.min() else { return Ok(()) };
-    let fixed =
-        case.b0.graph.nodes.iter().filter_map(|node| node.instruction.filter(is_fixed_slot));
     let Resources { private_bytes, noted_bytes, .. } = case.resources[B0];
     let declared = i64::try_from(private_bytes.max(noted_bytes)).unwrap_or(i64::MAX);
-    let end = fixed.map(|access| span::slot(&access).end).fold(declared, i64::max);
+    let end = declared.max(span::end_of_slots(case.b0.graph));
     let reason =
         || format!("a spill slot lies within the {end} bytes of private memory that B0 may use");
     (start >= end)

@@ -1,6 +1,6 @@
 //! Candidate regions: ever longer stretches of code from one node, each with a single exit.
 
-use rjcheck_semantics::isa::{AccessKind, Instruction, Modifier, Register, Slot, Unit};
+use rjcheck_semantics::isa::{AccessKind, Instruction, Modifier, Register, Sgpr, Slot, Unit};
 use rustc_hash::FxHashMap;
 
 use crate::program::flow::{Graph, Kind, LaneSet, Node, NodeId, is_fixed_slot, lanes_written};
@@ -38,6 +38,7 @@ impl std::ops::Deref for Span {
 
 #[derive(Clone, Copy)]
 pub struct Written {
+    /// In terms of EXEC at the span's exit.
     pub lanes: LaneSet,
     pub is_repeated: bool,
 }
@@ -47,6 +48,12 @@ pub fn slot(access: &Instruction) -> std::ops::Range<i64> {
     let offset = i64::from(access.modifier(Modifier::Offset) as i32);
     let data = access.operand(Slot::Data0).or(access.operand(Slot::Dst));
     offset..offset + 4 * data.map_or(1, |data| i64::from(data.dwords))
+}
+
+/// Where the last fixed slot that `graph` touches ends, or 0.
+pub fn end_of_slots(graph: &Graph) -> i64 {
+    let fixed = graph.nodes.iter().filter_map(|node| node.instruction.filter(is_fixed_slot));
+    fixed.map(|access| slot(&access).end).fold(0, i64::max)
 }
 
 impl Span {
@@ -165,6 +172,10 @@ impl Extent {
                     .entry(register)
                     .and_modify(again)
                     .or_insert(Written { lanes, is_repeated: false });
+                // After `v_mov v1, 0; s_mov exec_lo, s2`, v1 may have changed in lanes that are off.
+                if register == Register::Sgpr(Sgpr::EXEC_LO) {
+                    self.writes.values_mut().for_each(|written| written.lanes = LaneSet::ALL);
+                }
             }
         }
     }

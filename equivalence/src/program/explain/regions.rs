@@ -81,6 +81,23 @@ fn lone_write(case: &Case, analyses: &mut Analyses, bridge: &Bridge) -> Option<S
     })
 }
 
+/// The proved region in which A0 alone runs an instruction that B0 alone runs in `bridge`. If it was
+/// moved up, its result was still dead there, and so the two regions prove nothing apart.
+fn taken_early<'w>(case: &Case, walk: &'w Walk, bridge: &Bridge) -> Option<&'w Bridge> {
+    let runs = |graph: &Graph, span: &Span, wanted: &Instruction| {
+        span.work(graph).any(|id| graph[id].instruction.as_ref() == Some(wanted))
+    };
+    let (b0, a0, [b0_span, a0_span]) = (case.b0.graph, case.a0.graph, &bridge.spans);
+    let work = b0_span.work(b0).filter_map(|id| b0[id].instruction);
+    let missing: Vec<_> = work.filter(|it| !runs(a0, a0_span, it)).collect();
+    let mut earlier = walk.bridges.iter().take_while(|&other| !std::ptr::eq(other, bridge));
+    earlier.find(|other| {
+        let [old, new] = &other.spans;
+        other.certificate().is_some()
+            && missing.iter().any(|it| runs(a0, new, it) && !runs(b0, old, it))
+    })
+}
+
 pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log) -> Tally {
     let failed: Vec<_> =
         walk.bridges.iter().filter(|bridge| bridge.certificate().is_none()).collect();
@@ -104,7 +121,12 @@ pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log)
         // To the prover an address is any value, which is fair only to one that a jump uses up.
         let a0 = case.a0.graph;
         let has = |kind| a0_span.nodes.iter().any(|&id| a0[id].kind == kind);
-        let lone = lone_write(case, analyses, bridge).filter(|_| !has(Kind::Builder));
+        // The search joins such regions if it can, which it cannot past an address or without semantics.
+        let early = taken_early(case, walk, bridge);
+        let is_cut_off = early
+            .is_some_and(|it| it.spans[1].nodes.iter().any(|&id| a0[id].kind == Kind::Builder));
+        let lone =
+            lone_write(case, analyses, bridge).filter(|_| !has(Kind::Builder) && early.is_none());
         let reason = match (&*bridge.answer, carried) {
             (Answer::Undecided { is_sampled: false, .. }, None) if lone.is_some() => {
                 let message = lone.unwrap_or_default();
@@ -119,6 +141,7 @@ pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log)
             _ if has(Kind::Builder) && !has(Kind::Jump) => {
                 "A0 builds an address within the region".to_owned()
             }
+            _ if is_cut_off => "A0 may have done this earlier, before an address".to_owned(),
             (Answer::Refuted(brief), _) => {
                 // Asked again, the prover names the object's own registers.
                 let shown = literal

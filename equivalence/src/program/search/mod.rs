@@ -1,12 +1,14 @@
 //! Finds where the two sides are in step again after a difference. Nothing here is trusted: a wrong
 //! guess costs time, or a verdict of undecided, but a region counts only with the prover's answer.
 //!
-//! The cheapest guess comes first: one B0 instruction and its replacement ([`single`]). Then come
+//! The cheapest guesses come first: the same instructions in another order ([`reordered`]), and one
+//! B0 instruction and its replacement ([`single`]). Then come
 //! regions up to the next place where the sides agree ([`cuts`]), and then those widened in both
 //! directions, up to the whole basic block.
 
 mod copies;
 mod cuts;
+mod reordered;
 mod single;
 
 pub use copies::copies;
@@ -19,7 +21,7 @@ use rjcheck_semantics::model::{Fact, Model};
 
 use super::check::prover::{Answer, Effort, Glance};
 use super::check::region::{Bridge, Context, Trial, inputs};
-use super::check::span::Span;
+use super::check::span::{Span, end_of_slots};
 use super::check::steps::{has_same_words, in_step};
 use super::check::walk::{Action, Proposal, Run, Search};
 use super::check::{Analyses, Case, NodePair};
@@ -41,13 +43,18 @@ const MODEST: usize = 48;
 /// How many instructions must agree for the sides to count as in step.
 const CONVINCING_RUN: usize = 3;
 
-pub struct Widening;
+#[derive(Default)]
+pub struct Widening {
+    /// Where B0's own private memory ends. It is worked out at the first difference.
+    spill_floor: Option<u64>,
+}
 
 struct Searcher<'a, 'r> {
     case: &'r Case<'a>,
     analyses: &'r mut Analyses<'a>,
     /// Some earlier region has no certificate.
     has_failed: bool,
+    spill_floor: u64,
 }
 
 /// A region, and how many strides before the difference it starts.
@@ -102,6 +109,13 @@ pub fn private_inputs(
     inputs
 }
 
+/// A function declares no private size, but the fixed slots that it uses on B0 are no spills.
+fn spill_floor(case: &Case) -> u64 {
+    let resources = case.resources[B0];
+    let own = if resources.dynamic_stack { end_of_slots(case.b0.graph) } else { 0 };
+    resources.private_bytes.max(own.unsigned_abs())
+}
+
 fn is_open(bridge: &Bridge) -> bool {
     matches!(*bridge.answer, Answer::Undecided { .. }) && bridge.effort == Effort::Samples
 }
@@ -125,7 +139,11 @@ impl Search for Widening {
                 "too many sites failed; the rest of the kernel was not compared".to_owned(),
             );
         }
-        let mut searcher = Searcher { case, analyses, has_failed: run.failures > 0 };
+        let spill_floor = *self.spill_floor.get_or_insert_with(|| spill_floor(case));
+        let mut searcher = Searcher { case, analyses, has_failed: run.failures > 0, spill_floor };
+        if let Some(proved) = searcher.reordered(at) {
+            return propose(0, proved);
+        }
         let failed = match searcher.single(at, 0, Context::M0) {
             Ok(proved) => return propose(0, proved),
             Err(failed) => failed,
@@ -139,7 +157,7 @@ impl Search for Widening {
 
 impl Searcher<'_, '_> {
     fn spans(&self, [b0, a0]: NodePair) -> [Span; 2] {
-        [Span::empty(b0, None), Span::empty(a0, Some(self.case.resources[B0].private_bytes))]
+        [Span::empty(b0, None), Span::empty(a0, Some(self.spill_floor))]
     }
 
     fn bridge(

@@ -79,7 +79,9 @@ impl Searcher<'_, '_> {
                     && if agrees {
                         is_anchored
                     } else {
+                        // If B0's instruction comes next on A0, this is not its replacement.
                         is_adjacent == is_anchored
+                            && !follower.is_some_and(|it| in_step(&b0[at[B0]], &a0[it]))
                             && (shortest > 0 || self.ends_well(&a0_span, live))
                     };
                 if !is_due {
