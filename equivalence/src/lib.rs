@@ -20,6 +20,8 @@ mod reason;
 mod report;
 mod rule;
 mod sample;
+#[cfg(test)]
+mod seeded;
 mod side;
 mod solver;
 mod state;

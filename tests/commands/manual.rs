@@ -12,6 +12,11 @@ fn helps(words: &[&str]) -> Vec<(String, String)> {
     inner.chain([(words.join(" "), help.clone())]).collect()
 }
 
+/// A panic may be in another thread, or in a command that is not the last of its line.
+fn ends_in_order(ran: &Ran) -> bool {
+    ran.status <= 3 && !ran.err.contains("panicked at")
+}
+
 #[test]
 fn every_command_has_an_example_that_it_accepts() {
     let helps = helps(&[]);
@@ -27,6 +32,7 @@ fn every_command_has_an_example_that_it_accepts() {
         for line in lines.into_iter().filter_map(|line| line.split(" > ").next()) {
             let ran = shell(&format!("cd '{}'; {line}", empty.path().display()));
             assert!(!ran.err.contains("For more information"), "{line}: {}", ran.err);
+            assert!(ends_in_order(&ran), "{line}: status {}, {}", ran.status, ran.err);
         }
     }
 }
@@ -66,7 +72,9 @@ fn getting_started_shows_what_the_commands_print() {
     assert!(sessions.len() >= 3);
     for session in sessions {
         let commands: Vec<_> = session.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
-        let printed = shell(&commands.join("\n")).out;
+        let ran = shell(&commands.join("\n"));
+        assert!(ends_in_order(&ran), "{session}: status {}, {}", ran.status, ran.err);
+        let printed = ran.out;
         let mut rest = printed.lines();
         for shown in session.lines().filter(|&line| !line.starts_with("$ ") && line != "...") {
             assert!(rest.any(|line| line == shown), "{shown}\nis not in\n{printed}");

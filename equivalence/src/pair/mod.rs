@@ -35,6 +35,8 @@ mod ways;
 pub use checker::Checker;
 pub(crate) use holes::{Filled, Generality, Holes};
 pub(crate) use links::Route;
+#[cfg(test)]
+pub(crate) use paths::dword_address;
 
 use crate::solver::Effort;
 use crate::{Allow, Dead, Fragment, Precondition, Relaxation};

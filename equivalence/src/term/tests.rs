@@ -1,10 +1,12 @@
 //! The concrete, term and z3 forms of every primitive agree, and simplifying changes no value.
 
+mod memory;
+
 use super::*;
 use crate::sample::edge_word;
+use crate::seeded::config;
 use crate::solver::{Answer, Bounds, Method, Posed, Sweep};
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 use rjcheck_semantics::domain::Domain;
@@ -12,15 +14,6 @@ use rjcheck_semantics::each_lane;
 use rjcheck_semantics::isa::Sgpr;
 use rjcheck_semantics::lanes::{Concrete, Lanes};
 use rjcheck_semantics::word::{Bit, Word};
-
-fn config(cases: u32) -> ProptestConfig {
-    ProptestConfig {
-        cases,
-        rng_seed: RngSeed::Fixed(1250),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    }
-}
 
 fn word() -> impl Strategy<Value = u32> {
     let masks =
@@ -140,6 +133,7 @@ fn evaluate<'a>(
         Head::Vgpr(vgpr) => entry[usize::from(vgpr.0)][arg(0, lane) as usize],
         Head::LaneBit => arg(0, lane) >> arg(1, lane) & 1,
         Head::Ballot => (0..32).map(|lane| arg(0, lane) << lane).sum(),
+        Head::Byte { .. } => memory::untouched(arg(0, lane), arg(1, lane), arg(2, lane)).into(),
         _ => panic!("{head:?} is not in these programs"),
     };
     let known = term.bounds();

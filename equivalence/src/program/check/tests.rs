@@ -1,5 +1,8 @@
 //! The checker against a search that lies.
 
+mod damaged;
+mod shortcut;
+
 use rjcheck_semantics::isa::assemble;
 use rjcheck_semantics::model::Stepping;
 
@@ -61,7 +64,17 @@ fn image(code: &str) -> Image<'static> {
     Image { sections: vec![text], kernels: vec![kernel], ..Image::default() }
 }
 
-fn is_proved(b0: &str, a0: &str, mut search: Fixed) -> bool {
+fn is_proved(b0: &str, a0: &str, mut search: impl Search) -> bool {
+    checked(b0, a0, &mut search, |_, _, is_proved| is_proved)
+}
+
+/// Lets `look` see the walk, and whether it gave a proof.
+fn checked<T>(
+    b0: &str,
+    a0: &str,
+    search: &mut dyn Search,
+    look: impl FnOnce(&Case, &Walk, bool) -> T,
+) -> T {
     let (options, images) = (Options::default(), [b0, a0].map(image));
     let (model, limits, labels, copies) =
         (&options.model, Limits::from_now(&options), &Default::default(), &Default::default());
@@ -76,9 +89,9 @@ fn is_proved(b0: &str, a0: &str, mut search: Fixed) -> bool {
     let liveness = Liveness::new(b0.graph, model, Interface::default(), false, limits).unwrap();
     let mut analyses = Analyses { liveness, facts: Facts::new(a0.graph, model, Stepping::A0) };
     let entries = [[b0.graph.roots[0], a0.graph.roots[0]]];
-    check(&case, &mut analyses, &mut search, (&entries, AddressPairs::new()), &mut Log::default())
-        .1
-        .is_some()
+    let start = (&entries[..], AddressPairs::new());
+    let (walk, proof) = check(&case, &mut analyses, search, start, &mut Log::default());
+    look(&case, &walk, proof.is_some())
 }
 
 #[test]

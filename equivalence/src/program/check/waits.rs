@@ -71,7 +71,7 @@ fn path(graph: &Graph, span: &Span, taken: &[bool]) -> Option<Vec<NodeId>> {
 ///
 /// Example: two `ds_load_b32` and `s_wait_dscnt 0` in place of one `ds_load_2addr_b32` pass. One load
 /// in place of two does not: a later `s_wait_dscnt 2` would complete the load before them on B0 alone.
-fn keeps_up(case: &Case, walk: &Walk, stride: &Stride) -> bool {
+pub fn keeps_up(case: &Case, walk: &Walk, stride: &Stride) -> bool {
     let (b0, a0) = (case.b0.graph, case.a0.graph);
     let mut kept = steps(a0, glue(a0, stride.from[A0], stride.at[A0]));
     if !steps(b0, glue(b0, stride.from[B0], stride.at[B0]))
@@ -114,6 +114,11 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     if walk.strides.iter().all(|stride| keeps_up(case, walk, stride)) {
         return hazards::report(case, walk, Judgement::default(), log);
     }
+    follow_all(case, walk, log)
+}
+
+/// The analysis that [`keeps_up`] mostly saves.
+pub fn follow_all(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     let (mut next, mut is_met) =
         (FxHashMap::<_, Vec<_>>::default(), vec![false; walk.strides.len()]);
     let mut callees = FxHashMap::<_, Vec<_>>::default();

@@ -234,3 +234,57 @@ impl Masks {
         Assignment { mask, set, clear }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::seeded::config;
+    use proptest::prelude::*;
+    use proptest::sample::Index;
+
+    const MASKS: [Sgpr; 4] = [Sgpr(0), Sgpr(5), Sgpr::VCC_LO, Sgpr::EXEC_LO];
+
+    /// Bit `row` says whether `lanes` has a lane whose bits in [`MASKS`] are those of `row`.
+    fn truth_table(masks: &Masks, lanes: LaneSet) -> u16 {
+        let has = |row: usize| {
+            let mut at = lanes;
+            while masks.support(at) != 0 {
+                let Decision { mask, clear, set } = masks.decisions[at.0 as usize].0;
+                at = [clear, set][row >> MASKS.iter().position(|&it| it == mask).unwrap() & 1];
+            }
+            at == LaneSet::ALL
+        };
+        (0..16).map(|row| u16::from(has(row)) << row).sum()
+    }
+
+    proptest! {
+        #![proptest_config(config(2000))]
+
+        #[test]
+        fn sets_agree_with_truth_tables(steps in prop::collection::vec((0..7usize, any::<[Index; 3]>()), 1..24)) {
+            let mut masks = Masks::new();
+            let sets = MASKS.map(|mask| masks.decide(mask, LaneSet::ALL, LaneSet::NONE));
+            let mut pool: Vec<_> = sets.into_iter().zip([0xaaaa_u16, 0xcccc, 0xf0f0, 0xff00]).collect();
+            for (step, picks) in steps {
+                let [a, b, c] = picks.map(|pick| *pick.get(&pool));
+                let (set, table) = match step {
+                    0 => (masks.and(a.0, b.0), a.1 & b.1),
+                    1 => (masks.or(a.0, b.0), a.1 | b.1),
+                    2 => (masks.not(a.0), !a.1),
+                    _ => {
+                        let (mask, bit) = (MASKS[step - 3], 1 << (step - 3));
+                        // In each lane the new bit may be set, or clear, or either.
+                        let unset = masks.not(b.0);
+                        let c = (masks.or(c.0, unset), c.1 | !b.1);
+                        let after = |row: usize| u16::from(b.1 >> row & a.1 >> (row | bit) & 1 | c.1 >> row & a.1 >> (row & !bit) & 1 != 0);
+                        let before = masks.before(a.0, &[Assignment { mask, set: b.0, clear: c.0 }]);
+                        (before, (0..16).map(|row| after(row) << row).sum())
+                    }
+                };
+                prop_assert_eq!(truth_table(&masks, set), table);
+                prop_assert!(pool.iter().all(|other| (other.0 == set) == (other.1 == table)));
+                pool.push((set, table));
+            }
+        }
+    }
+}
