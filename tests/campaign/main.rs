@@ -1,79 +1,99 @@
-//! The checker's own test: nothing that the emulator can tell apart may be proved.
-//!
-//! `RJCHECK_MUTANTS` sets how many pairs the tests make in all. With `RJCHECK_MUTANT_LOG`, each also
-//! writes its reports into that folder, for `scripts/campaign`.
+//! The checker's own test: nothing that whole runs tell apart may be proved, and no right change
+//! may be refuted. Each seed gives one pair. `docs/proofs.md` lists the environment variables.
 
-mod generate;
-mod kernels;
-mod pairs;
+mod change;
+mod elf;
+mod judge;
+mod link;
+mod make;
+mod program;
+mod tally;
+mod trial;
 
-use rand::SeedableRng;
-use rand_pcg::Pcg64Mcg;
+use change::{right, wrong};
+use judge::checker::{Judge, Library, Question};
 use rayon::prelude::*;
-use rjcheck_equivalence::{Options, Verdict};
+use rjcheck_equivalence::Verdict;
 use std::collections::BTreeMap;
-
 use std::path::PathBuf;
+use std::sync::Mutex;
+use tally::{Count, Tally};
+use trial::Trial;
 
-/// How one pair ended.
-struct Trial {
-    verdict: Verdict,
-    /// Everything that the checker said of it.
-    report: String,
-    /// What shows that the checker was wrong, if anything does.
-    fault: Option<String>,
+type Random = rand_pcg::Pcg64Mcg;
+
+const PAIRS: u64 = 1000;
+/// How many pairs share the caches of one checker.
+const BATCH: u64 = 250;
+
+fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
+    let name = format!("RJCHECK_CAMPAIGN_{name}");
+    let text = std::env::var(&name).ok()?;
+    Some(text.parse().unwrap_or_else(|_| panic!("{name} cannot be `{text}`")))
 }
 
-fn log_folder() -> Option<PathBuf> {
-    std::env::var_os("RJCHECK_MUTANT_LOG").map(PathBuf::from)
-}
-
-/// One way to make pairs.
-struct Kind {
-    name: &'static str,
-    /// Its part of all pairs.
-    percent: u64,
-    /// Small, since a query that runs out of it takes longest and tests nothing.
-    budget: u32,
-}
-
-impl Kind {
-    /// With no samples, a wrong mutant reaches the terms and the solver.
-    fn options(&self, samples: u32) -> Options {
-        let mut options = Options::default();
-        (options.samples, options.budget.resources) = (samples, self.budget);
-        options
+/// The campaign could pass by seeing nothing, or by the checker deciding nothing.
+fn assert_has_teeth(tally: &Tally) {
+    for change in wrong::CHANGES {
+        let seen = tally.sum(Count::Differ, |kind| kind.change == change.name);
+        assert!(seen > 0, "the runs never see `{}`", change.name);
     }
-}
-
-/// Runs `trial` on each seed, and returns the share of the pairs that ended each way.
-fn campaign(
-    &Kind { name, percent, .. }: &Kind,
-    trial: impl Fn(&mut Pcg64Mcg) -> Option<Trial> + Sync,
-) -> BTreeMap<Verdict, f64> {
-    let all = std::env::var("RJCHECK_MUTANTS").map_or(2000, |count| count.parse().unwrap());
-    let count = (all * percent).div_ceil(100);
-    let folder = log_folder();
-    let run = |seed| {
-        let random = &mut Pcg64Mcg::seed_from_u64(seed);
-        let Trial { verdict, report, fault } = (0..100).find_map(|_| trial(random)).unwrap();
-        // Where nothing is opaque, terms and emulator are the same function, so every model replays.
-        let fault = fault.or(report.contains("internal error").then(|| report.clone()));
-        let line =
-            if folder.is_some() { format!("{seed} {verdict} {report:?}\n") } else { String::new() };
-        (verdict, line, fault.map(|fault| format!("seed {seed}: {fault}")))
+    let proofs = |question| Count::Said(question, Verdict::Proved);
+    for change in right::CHANGES {
+        let proved = tally.sum(proofs(Question::Object), |kind| kind.change == change.name);
+        assert!(proved > 0, "`{}` is never proved", change.name);
+    }
+    let share = |count, is_right| {
+        let [some, all] =
+            [count, Count::Pairs].map(|it| tally.sum(it, |kind| kind.is_right == is_right));
+        100 * some / all
     };
-    let (mut verdicts, mut log, mut faults) = (BTreeMap::new(), String::new(), Vec::new());
-    for (verdict, line, fault) in (0..count).into_par_iter().map(run).collect::<Vec<_>>() {
-        *verdicts.entry(verdict).or_insert(0) += 1;
-        log += &line;
-        faults.extend(fault);
+    assert!(share(Count::Differ, false) > 25 && share(Count::Late, false) > 2);
+    assert!(
+        share(proofs(Question::Object), false) > 10 && share(proofs(Question::Pair), false) > 2
+    );
+    assert!(share(proofs(Question::Object), true) > 80 && share(Count::NoRun, true) < 10);
+}
+
+#[test]
+fn whole_runs_contradict_no_verdict() {
+    let (first, pairs) = (setting::<u64>("SEED").unwrap_or(0), setting("PAIRS").unwrap_or(PAIRS));
+    let binary = setting::<PathBuf>("BINARY").map(|path| path.canonicalize().unwrap());
+    let folder =
+        setting("FOLDER").unwrap_or(PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("campaign"));
+    let only = setting::<String>("ONLY").unwrap_or_default();
+    let log = setting::<PathBuf>("LOG");
+    // What a checker has learned may change its witnesses, and a log is compared between runs.
+    let batch = if log.is_some() { 1 } else { BATCH };
+
+    let results = Mutex::new((Tally::default(), BTreeMap::new(), 0));
+    (0..pairs.div_ceil(batch)).into_par_iter().for_each(|index| {
+        let library = || Judge::Library(Box::new(Library::new(log.is_some())));
+        let judge = binary.clone().map_or_else(library, Judge::Binary);
+        for seed in (index * batch..pairs).take(batch as usize).map(|offset| first + offset) {
+            let Some(trial) = Trial::new(seed, &only, &judge) else { continue };
+            let worst = trial.answers.iter().filter_map(|it| trial.contradiction(it)).min();
+            let (tally, reports, contradictions) = &mut *results.lock().unwrap();
+            tally.add(&trial);
+            if let Some(contradiction) = worst {
+                *contradictions += 1;
+                trial.save(&folder.join(format!("{contradiction:?}-{seed}")));
+            }
+            for (question, answer) in trial.answers.iter().filter(|_| log.is_some()) {
+                let verdict = answer.verdict.unwrap_or(Verdict::Undecided);
+                reports
+                    .insert((seed, *question), format!("{seed} {verdict} {:?}\n", answer.report));
+            }
+        }
+    });
+    let (tally, reports, contradictions) = results.into_inner().unwrap();
+    println!("{pairs} seeds from {first}\n{tally}");
+    if let Some(log) = log {
+        std::fs::write(log.join("reports.log"), reports.into_values().collect::<String>()).unwrap();
+        std::fs::write(log.join("z3"), rjcheck_equivalence::solver_version()).unwrap();
     }
-    println!("{name}: {count} pairs, {verdicts:?}, {} faults", faults.len());
-    if let Some(folder) = folder {
-        std::fs::write(folder.join(format!("{name}.log")), log).unwrap();
-        std::fs::write(folder.join("z3"), rjcheck_equivalence::solver_version()).unwrap();
+    assert!(contradictions == 0, "{contradictions} contradictions are in {}", folder.display());
+    if pairs >= PAIRS && only.is_empty() {
+        assert_has_teeth(&tally);
     }
-    assert!(faults.is_empty(), "{}", faults.join("\n\n"));
-    verdicts.into_iter().map(|(verdict, some)| (verdict, f64::from(some) / count as f64)).collect()
 }
