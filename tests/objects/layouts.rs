@@ -93,7 +93,6 @@ fn what_is_not_followed_is_undecided() {
         same(".long 0xffffffff\ns_endpgm"),
         same("v_mov_b32 v1, 0\n.long 0"),
         same("s_set_pc_i64 s[0:1]"),
-        same("v_mov_b32 v1, 1\nkernel next\ns_endpgm\ndescriptor next"),
         same("s_get_pc_i64 exec\nglobal_store_b32 v0, v0, s[0:1]\ns_endpgm"),
         same(
             "s_and_b32 s3, s2, 4\ns_get_pc_i64 s[4:5]\ns_add_co_u32 s4, s4, s3\nv_mov_b32 v1, s4

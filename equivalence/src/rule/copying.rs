@@ -55,6 +55,7 @@ fn generalized(example: Instruction, opcode: Opcode) -> (String, String) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use rjcheck_semantics::forms::misuse;
 
     #[test]
     fn every_layout_of_every_opcode_becomes_a_rule_with_operands() {
@@ -62,7 +63,7 @@ mod tests {
         for opcode in Opcode::all() {
             let examples = opcode.examples();
             faults.extend(examples.is_empty().then(|| format!("{opcode:?} has no example")));
-            for example in examples {
+            for example in examples.into_iter().filter(|it| misuse(&it.plain).is_none()) {
                 let (declarations, code) = generalized(example.plain, opcode);
                 let text = format!("rjcheck-rule 1\n{declarations}b0:\n{code}\na0:\n");
                 let rule = Rule::parse("", &text).unwrap();

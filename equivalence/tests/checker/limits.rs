@@ -73,7 +73,8 @@ fn waits_are_judged_on_the_access_that_does_the_work() {
         )
     };
     let b0 = loads("v1, v4", "v2, v5");
-    proved(&b0, &loads("v1, v6", "v2, v7"), "");
+    // This one is right, but a proof cannot tell an early read from a late one.
+    undecided("read again", &b0, &loads("v1, v6", "v2, v7"), "");
     undecided(UNMATCHED, &b0, &loads("v2, v7", "v1, v6"), "");
 
     let stores = |first: &str, second: &str, count: u32| {

@@ -220,7 +220,7 @@ facts! {
     CallingConvention "calling-convention" Premise Inferred "LLVM's AMDGPU calling convention"
         "what a function saves in private memory comes back intact, and a function that is called through a pointer, or that calls from outside, keeps the calling convention";
     NoRunOff "no-run-off" Premise Inferred "compilers end a path that cannot be taken with nothing"
-        "B0 never takes a path that runs off the end of its code";
+        "B0 never takes a path that runs off the end of its code, so a kernel that has no other end is never launched";
     NoAbortCall "no-abort-call" Premise Inferred "the C++ ABI's fillers for vtable slots"
         "nothing calls an exported function that does nothing but abort, unless the object itself takes its address";
     BufferType "buffer-type" Premise Inferred "chosen for objects"

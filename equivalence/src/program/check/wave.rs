@@ -1,5 +1,4 @@
-//! The state of a wave that liveness does not follow: its priority, whether it still has its VGPRs,
-//! and whether it can end.
+//! The state of a wave that liveness does not follow: its priority, and whether it still has its VGPRs.
 
 use rjcheck_semantics::forms::{deallocates, needs_vgprs};
 use rjcheck_semantics::hwreg::{Field, STATE_PRIV};
@@ -7,7 +6,7 @@ use rjcheck_semantics::isa::{Instruction, Op};
 use rustc_hash::FxHashSet;
 
 use super::{Accounted, Case, account};
-use crate::program::flow::{Graph, Kind, NodeId};
+use crate::program::flow::{Graph, NodeId};
 use crate::program::report::{Log, Remark};
 
 /// SLEEP_WAKEUP and USER_PRIO of STATE_PRIV. Sleeps and priorities are padding to the walk, so with
@@ -41,14 +40,6 @@ fn use_after_deallocation(graph: &Graph) -> Option<NodeId> {
     None
 }
 
-/// Where a kernel runs off its code, if it has no other way to end. No launch then meets `no-run-off`.
-fn only_end_runs_off(graph: &Graph) -> Option<NodeId> {
-    let runs_off = |id: &NodeId| graph[*id].kind == Kind::RunsOff;
-    let found = graph.ids().find(runs_off).filter(|_| graph.vgprs.is_some())?;
-    let mut ends = graph.ids().filter(|&id| graph.successors(id).is_empty() || graph[id].aborts());
-    ends.all(|id| runs_off(&id)).then_some(found)
-}
-
 pub fn check(case: &Case, log: &mut Log) -> Option<Accounted> {
     let (b0, a0) = (case.b0.graph, case.a0.graph);
     let padding = with(b0, sees_padding).next().map(|id| {
@@ -58,7 +49,5 @@ pub fn check(case: &Case, log: &mut Log) -> Option<Accounted> {
         a0: Some(case.a0.excerpt(id, &[id])),
         ..Remark::new("A0 needs VGPRs here after it has given them up")
     });
-    let endless = only_end_runs_off(b0)
-        .map(|id| case.about_b0(id, "B0 has no way to end but to run off the end of its code"));
-    account(log, [padding, freed, endless].into_iter().flatten().map(|it| Err(it.doubts())))
+    account(log, [padding, freed].into_iter().flatten().map(|it| Err(it.doubts())))
 }
