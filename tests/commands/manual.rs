@@ -68,8 +68,10 @@ fn colour_is_for_a_terminal_without_no_color() {
 
 #[test]
 fn getting_started_shows_what_the_commands_print() {
-    let sessions = blocks(include_str!("../../docs/getting-started.md"), "```console\n");
-    assert!(sessions.len() >= 3);
+    let sessions = [include_str!("../../README.md"), include_str!("../../docs/getting-started.md")]
+        .map(|page| blocks(page, "```console\n"))
+        .concat();
+    assert!(sessions.len() >= 4);
     for session in sessions {
         let commands: Vec<_> = session.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
         let ran = shell(&commands.join("\n"));

@@ -85,7 +85,12 @@ fn the_manual_counts_the_trusted_lines() {
         let path = root.join("equivalence/src").join(name);
         let files =
             path.read_dir().map_or(vec![path], |all| all.map(|it| it.unwrap().path()).collect());
-        files.iter().map(|file| std::fs::read_to_string(file).unwrap().lines().count()).sum()
+        let is_code = |file: &&PathBuf| file.file_stem().is_some_and(|stem| stem != "tests");
+        files
+            .iter()
+            .filter(is_code)
+            .map(|file| std::fs::read_to_string(file).unwrap().lines().count())
+            .sum()
     };
     let rows: Vec<Vec<_>> = rows.map(|row| row.split('|').collect()).collect();
     assert_eq!(rows.len(), 5);
