@@ -44,11 +44,11 @@ impl Drop for Running<'_> {
 
 impl Session {
     pub fn new(settings: Settings) -> Result<Session> {
-        let for_target = |target| {
-            let options = settings.options(&target);
-            options.map(|options| ForTarget { options, validator: OnceLock::new() })
-        };
-        let (plain, strict) = (for_target(Target::Gfx1250)?, for_target(Target::Gfx1250Strict)?);
+        let (options, strict_model) = settings.options()?;
+        let mut strict = options.clone();
+        strict.model = strict_model;
+        let [plain, strict] =
+            [options, strict].map(|options| ForTarget { options, validator: OnceLock::new() });
         let flag = Flag::default();
         let pool = threads::pool(settings.threads, flag.clone());
         Ok(Session {

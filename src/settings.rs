@@ -79,15 +79,15 @@ impl Settings {
         serde_path_to_error::deserialize(value).map_err(Error::at("settings"))
     }
 
-    /// The engine's options for code that is built for `target`.
-    pub(crate) fn options(&self, target: &Target) -> Result<Options> {
+    /// The engine's options, and the model that stands in for theirs in a `gfx1250-strict` object.
+    pub(crate) fn options(&self) -> Result<(Options, Model)> {
         if self.budget == 0 || self.unroll == 0 || self.solver_timeout.is_zero() {
             return Err(Error::new("budget, unroll and solver_timeout must be greater than zero"));
         } else if self.threads > MAX_THREADS {
             return Err(Error::new(format!("threads: a session has at most {MAX_THREADS}")));
         }
-        let mut options = Options::default();
-        (options.model, options.allow) = (self.model(target)?, self.allow);
+        let (mut options, [model, strict_model]) = (Options::default(), self.models()?);
+        (options.model, options.allow) = (model, self.allow);
         options.budget = Budget { resources: self.budget, time: self.solver_timeout };
         options.time_limit = Some(self.time_limit);
         options.memory_limit = u64::from(self.memory_limit_mib.get()) << 20;
@@ -96,23 +96,30 @@ impl Settings {
             std::fs::create_dir_all(folder).map_err(Error::at(place))?;
             options.dump_smt = Some(folder.clone());
         }
-        Ok(options)
+        Ok((options, strict_model))
     }
 
-    /// The default model of `target`, with the user's readings on top.
-    pub(crate) fn model(&self, target: &Target) -> Result<Model> {
-        let (mut model, mut chosen, mut contradicted) = (target.default_model(), vec![], vec![]);
+    /// The default models of `gfx1250` and `gfx1250-strict`, with the user's readings on top. A model
+    /// file is read once for both, since it may be a pipe.
+    pub(crate) fn models(&self) -> Result<[Model; 2]> {
+        let mut models = [Target::Gfx1250, Target::Gfx1250Strict].map(|it| it.default_model());
+        let (mut chosen, mut contradicted) = (Vec::new(), Vec::new());
         for setting in &self.model {
             let name = setting.split('=').next().unwrap_or_default().trim();
             let is_path = !setting.contains('=') && setting.contains(['.', '/']);
             if Fact::named(name).is_err() && (is_path || Path::new(setting).is_file()) {
                 let file = ModelFile::from_json(&Source::read(Path::new(setting))?.text);
-                let facts = file.map_err(Error::at(setting))?.apply(&mut model);
-                let facts = facts.map_err(Error::at(setting))?;
-                contradicted.extend(facts.into_iter().map(|fact| (setting, fact)));
+                let file = file.map_err(Error::at(setting))?;
+                for model in &mut models {
+                    let facts = file.apply(model).map_err(Error::at(setting))?;
+                    contradicted.extend(facts.into_iter().map(|fact| (setting, fact)));
+                }
                 continue;
             }
-            model.set(setting).map_err(Error::at(format!("--model {setting}")))?;
+            models
+                .iter_mut()
+                .try_for_each(|model| model.set(setting))
+                .map_err(Error::at(format!("--model {setting}")))?;
             chosen.extend(Fact::named(name));
         }
         match contradicted.iter().find(|(_, fact)| !chosen.contains(fact)) {
@@ -120,7 +127,7 @@ impl Settings {
                 "--model {file}: the measurements fit no reading of {0}; to assume one anyway, add --model {0}=default or another",
                 fact.name()
             ))),
-            None => Ok(model),
+            None => Ok(models),
         }
     }
 

@@ -2,7 +2,6 @@
 
 use super::options::ModelArgs;
 use super::outcome::{Outcome, SUCCESS, print};
-use crate::Target;
 use crate::report::model;
 
 /// What do the proofs assume?
@@ -17,7 +16,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let model = args.model.settings().model(&Target::Gfx1250)?;
+    let [model, _] = args.model.settings().models()?;
     print(if args.json { model::to_json(&model) } else { model::describe(&model) })?;
     Ok(SUCCESS)
 }

@@ -184,3 +184,11 @@ fn everyday_rewrites_get_their_verdicts() {
         assert_eq!(report["verdict"], pair["verdict"], "{}: {report}", pair["name"]);
     }
 }
+
+#[test]
+fn a_model_file_may_be_a_pipe() {
+    use rjcheck_corpus::probe::{ModelFile, Stored};
+    let arguments = ["rule", "s_clause", "--model", "/dev/stdin"];
+    let ran = with_input(&arguments, ModelFile::default().to_json());
+    assert_eq!(ran.status, 0, "{}", ran.err);
+}

@@ -12,7 +12,6 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use rjcheck_corpus::code_object::Target;
 use rjcheck_corpus::gate::{BUILD_ID, Cache, Checker, Error, Limits, Result};
 
 use crate::Settings;
@@ -117,8 +116,7 @@ impl Resources {
     fn checker(&self, checking: &CheckArgs) -> Result<Checker, Failure> {
         let Resources { time_limit, memory_limit_mib, .. } = *self;
         let settings = Settings { time_limit, memory_limit_mib, ..checking.settings() };
-        let options = settings.options(&Target::Gfx1250)?;
-        let strict_model = settings.model(&Target::Gfx1250Strict)?;
+        let (options, strict_model) = settings.options()?;
         let cache =
             self.cache.as_deref().map(|folder| Cache::open(folder, &Signals)).transpose()?;
         Ok(Checker::new(BUILD_ID, options, strict_model, cache))
