@@ -8,13 +8,14 @@ use crate::word::Bit;
 use crate::world::{Input, World};
 
 pub const VGPRS: usize = 1024;
-/// How many vectors are kept for the scalar sources of an instruction. One of zeros follows them.
-pub(crate) const SPARE_PLACES: usize = 3;
+/// How many vectors are kept for the scalar sources of an instruction.
+const SPARES: usize = 3;
 
 #[derive(Clone)]
 pub struct Wave<D: Domain> {
-    /// For each VGPR, its place in `vectors`, or 0 while it is untouched.
-    places: Box<[u16; VGPRS]>,
+    /// For each VGPR, its place in `vectors`, or 0 while it is untouched. The numbers past
+    /// the last VGPR name the spare vectors, and then nothing.
+    places: Box<[u16; VGPRS + SPARES + 1]>,
     pub(crate) vectors: Vec<Aligned<D::Vector>>,
     /// The VGPRs that have a place.
     vgprs: Vec<Vgpr>,
@@ -29,11 +30,21 @@ pub struct Wave<D: Domain> {
 }
 
 impl<D: Domain> Wave<D> {
+    /// A number whose place is past all `vectors`.
+    pub(crate) const NOWHERE: u16 = Self::spare(SPARES);
+
+    /// The number of the spare vector for a source.
+    pub(crate) const fn spare(source: usize) -> u16 {
+        (VGPRS + source) as u16
+    }
+
     /// A wave in the world's entry state, with all VGPR banks 0.
     pub fn new(world: &mut dyn World<D>) -> Self {
+        let mut places = Box::new([0; VGPRS + SPARES + 1]);
+        places[VGPRS..].copy_from_slice(&[1, 2, 3, u16::MAX]);
         Wave {
-            places: Box::new([0; VGPRS]),
-            vectors: vec![Aligned(D::constant(0)); SPARE_PLACES + 1],
+            places,
+            vectors: vec![Aligned(D::constant(0)); SPARES + 1],
             vgprs: Vec::new(),
             sgprs: Box::new([None; 128]),
             hardware: Vec::new(),

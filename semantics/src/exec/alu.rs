@@ -1,7 +1,7 @@
 //! Operations on up to three values of at most 32 bits. One operation serves the vector, dual,
 //! packed and scalar instructions that share its name.
 
-use super::direct::{self, Direct, Operands};
+use super::direct::{self, Direct, Fixed, Operands};
 use super::operands::{SOURCES, float_format, is_half};
 use super::{Done, Step, Stop, conversion, float, integer};
 use crate::domain::{Aligned, Domain};
@@ -61,7 +61,7 @@ impl<D: Domain> Operation<D> {
         Some(Operation { body, shape, format, signed, slots, direct })
     }
 
-    pub fn direct(&self, instruction: &Instruction) -> Option<Direct<D>> {
+    pub fn direct(&self, instruction: &Instruction) -> Option<Box<Direct<D>>> {
         Direct::of(instruction, self.direct?, self.slots, self.format.is_some())
     }
 
@@ -80,14 +80,14 @@ impl<D: Domain> Operation<D> {
             Body::Float(kernel, format) => {
                 kernel(step, format, [&vectors[0].0, &vectors[1].0, &vectors[2].0])
             }
-            Body::Integer(integer::Kernel { run, clamps }) => {
-                let operands = Operands {
-                    places: [0, 1, 2, 3],
-                    lanes: u32::MAX.into(),
-                    mode: step.wave.mode(),
+            Body::Integer(integer::Kernel { run, clamped }) => {
+                let run = clamped.filter(|_| step.take_clamp()).unwrap_or(run);
+                let fixed = &Fixed {
+                    constants: [Aligned(D::constant(0)); 3],
                     table: step.modifier(Modifier::Bitop3),
-                    clamp: clamps && step.take_clamp(),
                 };
+                let (lanes, mode) = (u32::MAX.into(), step.wave.mode());
+                let operands = Operands { places: [0, 1, 2, 3], lanes, mode, fixed };
                 run(step.domain, vectors, &operands);
                 vectors[3].0
             }

@@ -1,37 +1,55 @@
 //! Operations that read and write VGPRs where they lie, and the short way to them that most vector
 //! instructions take.
 
-use super::immediate::Immediate;
 use crate::domain::{Aligned, Domain, Scalar};
 use crate::isa::{Banks, Instruction, Modifier, Operand, Sgpr, Slot, Type, Value};
 use crate::model::Fact;
-use crate::wave::{SPARE_PLACES, Wave};
+use crate::wave::Wave;
 
 /// What a [`Kernel`] works on.
-pub(super) struct Operands<D: Domain> {
-    /// Of the three sources and the destination.
+pub(super) struct Operands<'a, D: Domain> {
+    /// Of the three sources and the destination. A source that lies nowhere is a constant.
     pub places: [usize; 4],
     pub lanes: Scalar<D>,
     pub mode: Scalar<D>,
-    /// The truth table of a `bitop`.
-    pub table: u32,
-    pub clamp: bool,
+    pub fixed: &'a Fixed<D>,
 }
 
-/// Returns false, having written nothing, if it leaves these values to the general way.
+/// What an instruction gives its [`Kernel`] on every run.
+#[derive(Clone)]
+pub(super) struct Fixed<D: Domain> {
+    /// By source.
+    pub constants: [Aligned<D::Vector>; 3],
+    /// The truth table of a `bitop`.
+    pub table: u32,
+}
+
+impl<D: Domain> Operands<'_, D> {
+    #[inline(always)]
+    pub fn sources<'a>(&'a self, vectors: &'a [Aligned<D::Vector>]) -> [&'a D::Vector; 3] {
+        let source = |index: usize| match self.places[index] {
+            place if place < vectors.len() => &vectors[place].0,
+            _ => &self.fixed.constants[index].0,
+        };
+        [source(0), source(1), source(2)]
+    }
+}
+
+/// Writes every lane of its destination, though only `lanes` mean anything. It returns false, having
+/// written nothing, if it leaves these values to the general way.
 pub(super) type Kernel<D> = fn(D, &mut [Aligned<<D as Domain>::Vector>], &Operands<D>) -> bool;
 
 /// A [`Kernel`] whose body gives `Some` vector from the named sources.
 macro_rules! in_place {
     (|$domain:ident, $operands:pat_param, $($source:ident),*| $body:expr) => {
         |$domain, vectors, operands| {
-            $domain.vectorized(#[inline(always)] || {
-                let [$($source,)* .., destination] = operands.places;
-                $(let $source = &*$domain.active(&vectors[$source].0, operands.lanes);)*
+            $domain.vectorized(#[inline(always)] move || {
+                let ([$($source,)* ..], [.., destination]) = (operands.sources(vectors), operands.places);
+                $(let $source = &*$domain.active($source, operands.lanes);)*
                 let $operands = operands;
                 let result: Option<_> = $body;
                 let Some(result) = result else { return false };
-                $domain.write_lanes(&mut vectors[destination].0, operands.lanes, &result);
+                vectors[destination].0 = result;
                 true
             })
         }
@@ -39,35 +57,19 @@ macro_rules! in_place {
 }
 pub(super) use in_place;
 
-/// A VGPR whose bank is yet to be added.
 #[derive(Clone, Copy)]
-struct Banked {
-    number: u8,
-    /// Where its bank lies in [`Banks`].
-    shift: u8,
-}
-
-impl Banked {
-    /// `None` until the VGPR has been touched.
-    #[inline(always)]
-    fn place<D: Domain>(self, wave: &Wave<D>, banks: Banks) -> Option<usize> {
-        wave.place(usize::from(banks.0 >> self.shift & 3) << 8 | usize::from(self.number))
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Source<D: Domain> {
-    Vgpr(Banked),
+enum Source {
+    /// Its number, and where its bank lies in [`Banks`].
+    Vgpr(u8, u8),
     Sgpr(Sgpr),
     /// Each lane takes its own bit.
     Mask(Sgpr),
-    Zero,
-    Word(Scalar<D>),
+    Constant(u32),
 }
 
-impl<D: Domain> Source<D> {
+impl Source {
     /// `None` unless it is a whole dword without modifiers.
-    fn of(instruction: &Instruction, operand: Operand) -> Option<Self> {
+    fn of(operand: Operand) -> Option<Self> {
         if let (Type::Mask, Value::Scalar(sgpr)) = (operand.ty, operand.value) {
             return Some(Source::Mask(sgpr));
         }
@@ -75,13 +77,9 @@ impl<D: Domain> Source<D> {
             return None;
         }
         Some(match operand.value {
-            Value::Vgpr(number) => Source::Vgpr(Banked { number, shift: 2 * operand.role? as u8 }),
+            Value::Vgpr(number) => Source::Vgpr(number, 2 * operand.role? as u8),
             Value::Scalar(sgpr) => Source::Sgpr(sgpr),
-            Value::Literal(_) => Source::Word(Immediate::Literal(&operand, 0).of::<D>(instruction)),
-            _ => match operand.constant()? as u32 {
-                0 => Source::Zero,
-                bits => Source::Word(bits.into()),
-            },
+            _ => Source::Constant(operand.constant()? as u32),
         })
     }
 }
@@ -90,67 +88,118 @@ impl<D: Domain> Source<D> {
 #[derive(Clone)]
 pub(super) struct Direct<D: Domain> {
     kernel: Kernel<D>,
-    sources: [Source<D>; 3],
-    destination: Banked,
-    table: u32,
+    /// The three sources and the destination.
+    operands: [Source; 4],
+    /// Where [`Wave::place`] finds each of them in bank 0.
+    numbers: [u16; 4],
+    reads_sgprs: bool,
     is_float: bool,
+    fixed: Fixed<D>,
 }
 
 impl<D: Domain> Direct<D> {
     pub fn of(
         instruction: &Instruction,
         kernel: Kernel<D>,
-        slots: [Slot; 3],
+        [a, b, c]: [Slot; 3],
         is_float: bool,
-    ) -> Option<Self> {
+    ) -> Option<Box<Self>> {
         let modifiers = [Modifier::Clamp, Modifier::Omod].map(|which| instruction.modifier(which));
         if modifiers != [0; 2] || instruction.dpp().is_some() {
             return None;
         }
-        let source = |slot| {
-            instruction.operand(slot).map_or(Some(Source::Zero), |it| Source::of(instruction, it))
-        };
-        let Source::Vgpr(destination) = source(Slot::Dst)? else { return None };
-        let sources = [source(slots[0])?, source(slots[1])?, source(slots[2])?];
-        let table = instruction.modifier(Modifier::Bitop3);
-        Some(Direct { kernel, sources, destination, table, is_float })
+        let source = |slot| instruction.operand(slot).map_or(Some(Source::Constant(0)), Source::of);
+        let operands = [source(a)?, source(b)?, source(c)?, source(Slot::Dst)?];
+        let [.., Source::Vgpr(..)] = operands else { return None };
+        let numbers = std::array::from_fn(|index| match operands[index] {
+            Source::Vgpr(number, _) => number.into(),
+            Source::Sgpr(_) | Source::Mask(_) => Wave::<D>::spare(index),
+            Source::Constant(_) => Wave::<D>::NOWHERE,
+        });
+        let constants = std::array::from_fn(|index| match operands[index] {
+            Source::Constant(bits) => Aligned(D::constant(bits)),
+            _ => Aligned(D::constant(0)),
+        });
+        let fixed = Fixed { constants, table: instruction.modifier(Modifier::Bitop3) };
+        let reads_sgprs = operands.iter().any(|it| matches!(it, Source::Sgpr(_) | Source::Mask(_)));
+        Some(Box::new(Direct { kernel, operands, numbers, reads_sgprs, is_float, fixed }))
     }
 
     /// `None` if the general way must be taken, which also fetches the registers for next time.
     #[inline(always)]
     pub fn run(&self, domain: D, wave: &mut Wave<D>) -> Option<()> {
         let (banks, lanes) = (wave.banks()?, wave.touched_sgpr(Sgpr::EXEC_LO)?);
-        let mut places = [0, 0, 0, self.destination.place(wave, banks)?];
-        for (index, source) in self.sources.iter().enumerate() {
-            places[index] = match *source {
-                Source::Vgpr(vgpr) => vgpr.place(wave, banks)?,
-                Source::Zero => SPARE_PLACES,
-                Source::Word(word) => spread(domain, wave, index, word),
-                Source::Sgpr(sgpr) => spread(domain, wave, index, wave.touched_sgpr(sgpr)?),
-                Source::Mask(sgpr) => {
-                    wave.vectors[index].0 = domain.lane_bits(wave.touched_sgpr(sgpr)?);
-                    index
-                }
-            };
+        if banks != Banks(0) || self.reads_sgprs || lanes.known() != Some(u32::MAX) {
+            return self.run_with_care(domain, wave, banks, lanes);
         }
-        let operands =
-            Operands { places, lanes, mode: wave.mode(), table: self.table, clamp: false };
+        let place = |index: usize| wave.place(self.numbers[index].into());
+        let places = [place(0)?, place(1)?, place(2)?, place(3)?];
+        self.compute(domain, wave, places, lanes)
+    }
+
+    #[inline(always)]
+    fn compute(
+        &self,
+        domain: D,
+        wave: &mut Wave<D>,
+        places: [usize; 4],
+        lanes: Scalar<D>,
+    ) -> Option<()> {
+        let operands = Operands { places, lanes, mode: wave.mode(), fixed: &self.fixed };
         (self.kernel)(domain, &mut wave.vectors, &operands).then_some(())?;
         if self.is_float {
             wave.assumptions.insert(Fact::ValuNan);
         }
         Some(())
     }
-}
 
-/// Puts `word` in each lane of a spare place. It is compiled like the kernels, because a wide load
-/// cannot take its data from narrower stores that are still on their way.
-#[inline(always)]
-fn spread<D: Domain>(domain: D, wave: &mut Wave<D>, place: usize, word: Scalar<D>) -> usize {
-    let vector = &mut wave.vectors[place].0;
-    domain.vectorized(
-        #[inline(always)]
-        move || *vector = domain.splat(word),
-    );
-    place
+    /// Minds the banks, the scalar sources and the lanes that are off.
+    #[inline(never)]
+    fn run_with_care(
+        &self,
+        domain: D,
+        wave: &mut Wave<D>,
+        banks: Banks,
+        lanes: Scalar<D>,
+    ) -> Option<()> {
+        let [a, b, c, destination] = self.banked_places(wave, banks)?;
+        if self.reads_sgprs {
+            self.spread(domain, wave)?;
+        }
+        // No register has the place 0.
+        self.compute(domain, wave, [a, b, c, 0], lanes)?;
+        let [result, target] = wave.vectors.get_disjoint_mut([0, destination]).ok()?;
+        domain.write_lanes(&mut target.0, lanes, &result.0);
+        Some(())
+    }
+
+    #[inline(always)]
+    fn banked_places(&self, wave: &Wave<D>, banks: Banks) -> Option<[usize; 4]> {
+        let place = |index: usize| {
+            let Source::Vgpr(number, shift) = self.operands[index] else {
+                return wave.place(self.numbers[index].into());
+            };
+            wave.place(usize::from(banks.0 >> shift & 3) << 8 | usize::from(number))
+        };
+        Some([place(0)?, place(1)?, place(2)?, place(3)?])
+    }
+
+    /// Puts each scalar source in the lanes of its spare place. It is compiled like the kernels, because
+    /// a wide load cannot take its data from narrower stores that are still on their way.
+    #[inline(always)]
+    fn spread(&self, domain: D, wave: &mut Wave<D>) -> Option<()> {
+        domain.vectorized(
+            #[inline(always)]
+            move || {
+                for (source, place) in self.operands.iter().zip(1..=3) {
+                    wave.vectors[place].0 = match *source {
+                        Source::Sgpr(sgpr) => domain.splat(wave.touched_sgpr(sgpr)?),
+                        Source::Mask(sgpr) => domain.lane_bits(wave.touched_sgpr(sgpr)?),
+                        _ => continue,
+                    };
+                }
+                Some(())
+            },
+        )
+    }
 }

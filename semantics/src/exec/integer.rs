@@ -17,25 +17,26 @@ const U8: [i32; 2] = [0, u8::MAX as i32];
 pub(super) struct Kernel<D: Domain> {
     /// It never declines.
     pub run: direct::Kernel<D>,
-    pub clamps: bool,
+    /// What `clamp` makes of it, if it has that.
+    pub clamped: Option<direct::Kernel<D>>,
 }
 
 /// A kernel that computes its result from the named sources, lane by lane. The longer forms also
 /// name the lane's number, and the [`direct::Operands`].
 macro_rules! lanewise {
     (|$($source:ident),*| $body:expr) => {
-        lanewise!(false, [_] |$($source),*| [] $body)
+        lanewise!(with [_] |$($source),*| [] $body)
     };
-    ([$lane:ident] |$($source:ident),*| $body:expr) => {
-        lanewise!(false, [_] |$($source),*| [$lane] $body)
+    (in $lane:ident |$($source:ident),*| $body:expr) => {
+        lanewise!(with [_] |$($source),*| [$lane] $body)
     };
-    ($clamps:literal, [$operands:pat_param] |$($source:ident),*| [$($lane:ident)?] $body:expr) => {
-        Kernel {
+    (with [$operands:pat_param] |$($source:ident),*| [$($lane:ident)?] $body:expr) => {
+        Kernel::<D> {
             run: in_place!(|domain, $operands, $($source),*| {
                 $(let $lane = domain.lane_ids();)?
                 Some(each_lane!(domain, |$($source),* $(, $lane)?| $body))
             }),
-            clamps: $clamps,
+            clamped: None,
         }
     };
 }
@@ -43,7 +44,10 @@ macro_rules! lanewise {
 /// A kernel whose result `clamp` replaces.
 macro_rules! clamping {
     (|$($source:ident),*| $plain:expr, $clamped:expr) => {
-        lanewise!(true, [operands] |$($source),*| [] if operands.clamp { $clamped } else { $plain })
+        Kernel {
+            clamped: Some(lanewise!(|$($source),*| $clamped).run),
+            ..lanewise!(|$($source),*| $plain)
+        }
     };
 }
 
@@ -60,8 +64,8 @@ pub(super) fn kernel<D: Domain>(op: Op) -> Option<Kernel<D>> {
         V_OR3_B32 => lanewise!(|a, b, c| a | b | c),
         V_XOR3_B32 => lanewise!(|a, b, c| a ^ b ^ c),
         V_AND_OR_B32 => lanewise!(|a, b, c| (a & b) | c),
-        V_BITOP3_B32 | V_BITOP3_B16 => lanewise!(false, [operands] |a, b, c| [] {
-            let entry = |index: u32| Word::from((operands.table >> index & 1).wrapping_neg());
+        V_BITOP3_B32 | V_BITOP3_B16 => lanewise!(with [operands] |a, b, c| [] {
+            let entry = |index: u32| Word::from((operands.fixed.table >> index & 1).wrapping_neg());
             let by_c = |index| merge(c, entry(index + 1), entry(index));
             merge(a, merge(b, by_c(6), by_c(4)), merge(b, by_c(2), by_c(0)))
         }),
@@ -89,9 +93,9 @@ pub(super) fn kernel<D: Domain>(op: Op) -> Option<Kernel<D>> {
         V_CLS_I32 => lanewise!(|a| first_one(a ^ a.sar(31))),
         V_CTZ_I32_B32 => lanewise!(|a| a.eq(0).select(u32::MAX, a.trailing_zeros())),
         V_MBCNT_HI_U32_B32 => lanewise!(|_mask, b| b),
-        V_MBCNT_LO_U32_B32 => lanewise!([lane] | mask, b | (mask & lane.ones()).count_ones() + b),
+        V_MBCNT_LO_U32_B32 => lanewise!(in lane | mask, b | (mask & lane.ones()).count_ones() + b),
         V_PERMLANE_IDX_GEN_B32 => {
-            lanewise!([lane] | chosen, width | merge(width - 1, chosen & 63, lane) << 2)
+            lanewise!(in lane | chosen, width | merge(width - 1, chosen & 63, lane) << 2)
         }
 
         V_ADD_NC_U32 => clamping!(|a, b| a + b, saturating_add(a, b)),

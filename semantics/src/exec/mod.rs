@@ -176,7 +176,7 @@ impl<D: Domain> Behaviour<D> {
 pub struct Prepared<D: Domain> {
     instruction: Instruction,
     behaviour: Result<Behaviour<D>, Stop>,
-    direct: Option<direct::Direct<D>>,
+    direct: Option<Box<direct::Direct<D>>>,
     operands: [Option<Operand>; COMMON_SLOTS.len()],
     dpp: Option<Dpp>,
     clamp: bool,
