@@ -153,6 +153,7 @@ impl Session {
         stages: Stages,
         details: &mut RuleDetails,
     ) -> Result<Checked> {
+        details.exhaustive = question.exhaustive;
         let coverage = match question.exhaustive {
             true => Coverage::Product { cap: question.max_shapes },
             false => Coverage::EachClass,

@@ -52,6 +52,8 @@ pub struct RuleDetails {
     pub pattern: Option<String>,
     /// For each parameter, which of its values the verdict covers.
     pub covered: Vec<Covered>,
+    /// Whether the whole product of the classes of shape was asked for.
+    pub exhaustive: bool,
     /// What an exhaustive check proved again by trying every input.
     pub sweep: Option<Swept>,
     /// A query on which the solver and the sweep disagree.

@@ -16,6 +16,7 @@ impl RuleDetails {
             shapes: None,
             pattern: None,
             covered: Vec::new(),
+            exhaustive: false,
             sweep: None,
             disagreement: None,
         }
@@ -47,7 +48,7 @@ impl RuleDetails {
             let covered = self.covered.iter().filter(|_| report.verdict != Verdict::Refuted);
             let mut covered: Vec<_> =
                 covered.map(|it| format!("{}: {}", it.name, it.values)).collect();
-            if covered.len() > 1 && self.sweep.is_none() {
+            if covered.len() > 1 && !self.exhaustive {
                 covered
                     .push("with one operand varied at a time; --exhaustive combines them".into());
             }

@@ -94,7 +94,7 @@ fn requirements<'a, 'r>(
             // A compiler for A0 knows alignments from the source, which the code does not show.
             Condition::Legal(Fact::Ds2Align)
                 if !problem.model.keeps_policy()
-                    && !fails_if_active(terms, run, position, holds) =>
+                    && !is_shown_by_code(terms, run, position, holds) =>
             {
                 return None;
             }
@@ -111,8 +111,8 @@ fn requirements<'a, 'r>(
     })
 }
 
-/// Whether the terms alone show that `holds` is 0 in each lane that takes part in an access.
-fn fails_if_active<'a>(
+/// Whether the code alone, with its open numbers, decides `holds` in the lanes that take part in an access.
+fn is_shown_by_code<'a>(
     terms: &'a Terms<'a>,
     run: &Run<Symbolic<'a>, Term<'a>>,
     step: usize,
@@ -122,7 +122,11 @@ fn fails_if_active<'a>(
         run.log.accesses.iter().filter(|access| access.step == step).map(|access| access.lanes.0);
     let active = lanes.map(|lanes| terms.lane_bit(lanes, terms.lane()));
     let mut given: TermMap = active.map(|bit| (bit, Term::Const(1))).collect();
-    rewrite(holds, &mut given, |_| true, |node, args| terms.make(node.head, args)) == Term::Const(0)
+    let left = rewrite(holds, &mut given, |_| true, |node, args| terms.make(node.head, args));
+    left != Term::Const(1)
+        && crate::solver::leaves([left])
+            .iter()
+            .all(|it| matches!(it.head(), Some(Head::Parameter(_))))
 }
 
 /// A read of global or private memory that B0 does not make could fault, and a plain read is no

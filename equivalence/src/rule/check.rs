@@ -194,7 +194,7 @@ impl<'r> Tally<'r> {
                 }
             }
             let condition = tracer.condition;
-            shape = match family.next(&pass.checker.solver, condition)? {
+            shape = match family.next(|query| pass.checker.solver.example(query), condition)? {
                 Ok(Some(next)) => next,
                 Ok(None) => return Ok(doubt),
                 Err(reason) => return Ok(Some(reason)),
@@ -298,12 +298,16 @@ impl<'v, 'r> Plan<'v, 'r> {
         for (number, variant) in variants.iter().enumerate() {
             let own = shapes[shapes.partition_point(|it| it.0 < number)..].iter();
             let own = own.take_while(|it| it.0 == number).map(|it| &it.1);
+            if !variant.is_bounded {
+                plan.sampled.extend(variant.selectors());
+                let names: Vec<_> = variant.selectors().map(|it| rule.names[it].as_str()).collect();
+                plan.gaps = vec![format!(
+                    "{} could only be sampled: B0 may assemble with other values too, which a `where` can rule out",
+                    names.join(" and ")
+                )];
+            }
             let Some(product) = variant.selections(left, own)? else {
-                let is_selector = |&index: &usize| {
-                    matches!(rule.parameters[index], Parameter::Number)
-                        && !variant.dimensions[index].is_open
-                };
-                plan.sampled.extend((0..rule.parameters.len()).filter(is_selector));
+                plan.sampled.extend(variant.selectors());
                 plan.gaps = vec![format!(
                     "the flags and the numbers that select have more than {MAX_SELECTIONS} combinations, so they were sampled"
                 )];

@@ -1,11 +1,13 @@
 //! Finds the shapes of a rule. The author names its parameters; what each can be is learned by
 //! trying candidates on the assembler.
 
+use super::limits::{self, Bounder, Limits, MANY_VALUES};
 use super::placement::{Banking, Grain, Tuple, bankings, overlaps, place};
 use super::shape::Shape;
 use super::value::{File, Form, INLINE_FLOATS, Operand, Value};
 use super::{Parameter, Result, Rule, error};
 use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
 
 /// Sources other than numbered registers. The first three stand for their classes: inline integer,
 /// inline float and literal. 0xe6 is a literal whose value is also an operand code.
@@ -33,8 +35,6 @@ const CONTROL_CLASSES: usize = 6;
 
 /// A number with at most this many values gets them all, not only its limits.
 const FEW_VALUES: i64 = 128;
-/// So does one with up to this many, if it cannot be left open.
-const MANY_VALUES: i64 = 1 << 17;
 /// How many rows are tried in search of one that no `where` turns down.
 const MAX_HOMES: usize = 1 << 14;
 const MAX_VARIANTS: usize = 4096;
@@ -49,7 +49,7 @@ pub struct Dimension {
     members: Vec<Value>,
     banked: bool,
     /// The least and the greatest value of a number.
-    pub limits: (i64, i64),
+    pub limits: Limits,
     /// It is a number that proofs leave open. Any other gets each of its values.
     pub is_open: bool,
 }
@@ -61,6 +61,8 @@ pub struct Variant<'r> {
     pub dimensions: Vec<Dimension>,
     /// The row that the others vary: the plain one, or another if a `where` turns that down.
     home: Vec<Value>,
+    /// The numbers that select are known to have no values beyond their limits.
+    pub is_bounded: bool,
 }
 
 fn product<'a>(lists: impl Iterator<Item = &'a [Value]>) -> Vec<Vec<Value>> {
@@ -76,6 +78,12 @@ fn product<'a>(lists: impl Iterator<Item = &'a [Value]>) -> Vec<Vec<Value>> {
 
 fn size<'a>(lists: impl Iterator<Item = &'a [Value]>) -> usize {
     lists.fold(1, |size: usize, list| size.saturating_mul(list.len()))
+}
+
+fn with(row: &[Value], index: usize, value: &Value) -> Vec<Value> {
+    let mut row = row.to_vec();
+    row[index] = value.clone();
+    row
 }
 
 fn unplaced(file: File, dwords: u16) -> Value {
@@ -126,7 +134,8 @@ impl Rule {
                 .values
                 .into_iter()
                 .map(|value| Dimension { classes: vec![value], ..Dimension::default() });
-            let variant = Variant { rule: self, dimensions: dimensions.collect(), home };
+            let variant =
+                Variant { rule: self, dimensions: dimensions.collect(), home, is_bounded: false };
             let shape = variant.plain()?;
             // A combination that `where` turns down need not be an instruction.
             match shape.b0() {
@@ -191,13 +200,11 @@ impl<'r> Variant<'r> {
     }
 
     /// Learns what each parameter can be.
-    pub fn probe(&mut self) -> Result<()> {
+    pub fn probe(&mut self, bounder: &mut Bounder) -> Result<()> {
         for (index, parameter) in self.rule.parameters.iter().enumerate() {
             // An operand that this variant's B0 code does not name is no dimension.
-            let unused = Value::Operand(Form::Other("unused".into()).into());
-            if matches!(parameter, Parameter::Operand(..))
-                && self.accepts(index, &unused) == Ok(true)
-            {
+            if matches!(parameter, Parameter::Operand(..)) && !self.plain()?.may_name(index) {
+                let unused = Value::Operand(Form::Other("unused".into()).into());
                 self.dimensions[index].classes = vec![unused];
                 continue;
             }
@@ -224,7 +231,31 @@ impl<'r> Variant<'r> {
             dimension.is_open = max - min >= FEW_VALUES
                 && (max - min >= MANY_VALUES || !selects(max - 1)? && !selects(max / 3)?);
         }
+        self.bound(&home, bounder);
         Ok(())
+    }
+
+    /// The parameters that are numbers.
+    fn all_numbers(&self) -> impl Iterator<Item = usize> {
+        let parameters = &self.rule.parameters;
+        (0..parameters.len()).filter(|&index| matches!(parameters[index], Parameter::Number))
+    }
+
+    /// The numbers that select.
+    pub fn selectors(&self) -> impl Iterator<Item = usize> {
+        self.all_numbers().filter(|&index| !self.dimensions[index].is_open)
+    }
+
+    fn bound(&mut self, home: &Shape, bounder: &mut Bounder) {
+        let limits = self.selectors().map(|index| (index, self.dimensions[index].limits));
+        let (mut limits, numbers) =
+            (BTreeMap::from_iter(limits), Vec::from_iter(self.all_numbers()));
+        // An expression may fail on values that the solver picks, which shows nothing.
+        self.is_bounded =
+            limits.is_empty() || bounder.close(home, &numbers, &mut limits) == Ok(true);
+        for (index, limits) in limits.into_iter().filter(|_| self.is_bounded) {
+            self.dimensions[index].limits = limits;
+        }
     }
 
     /// Without this, `where SEL > 3` would leave every operand plain.
@@ -269,11 +300,8 @@ impl<'r> Variant<'r> {
     /// `row` with one parameter at a time changed to each of its values.
     fn variations<'s>(&'s self, row: &'s [Value]) -> impl Iterator<Item = Vec<Value>> + 's {
         self.dimensions.iter().enumerate().flat_map(move |(index, dimension)| {
-            dimension.classes[1..].iter().chain(&dimension.members).map(move |value| {
-                let mut row = row.to_vec();
-                row[index] = value.clone();
-                row
-            })
+            let values = dimension.classes[1..].iter().chain(&dimension.members);
+            values.map(move |value| with(row, index, value))
         })
     }
 
@@ -330,13 +358,7 @@ impl<'r> Variant<'r> {
 
     /// The limits of a number, the two values in the middle, and those next to 0.
     fn numbers(&mut self, index: usize) -> Result<(Vec<Value>, Vec<Value>)> {
-        let limit = |sign: i64| -> Result<i64> {
-            (0..32).rev().try_fold(0, |found, bit| {
-                let further = found + (sign << bit);
-                Ok(if self.accepts(index, &Value::Number(further))? { further } else { found })
-            })
-        };
-        let (min, max) = (limit(-1)?, limit(1)?);
+        let (min, max) = limits::search(|number| self.accepts(index, &Value::Number(number)))?;
         self.dimensions[index].limits = (min, max);
         let mut classes = vec![min, -1, 1, max / 2, max / 2 + 1, max];
         classes.retain(|value| *value != 0 && (min..=max).contains(value));
@@ -407,6 +429,17 @@ impl<'r> Variant<'r> {
             rows.extend(product(self.lists(false)));
         }
         rows.extend(self.variations(&plain));
+        // A flag may change what A0 needs of an operand, so each one also meets each class of source.
+        let is_flag = |&index: &usize| matches!(self.rule.parameters[index], Parameter::Flag(_));
+        let flags = (0..plain.len()).filter(is_flag);
+        let flagged: Vec<_> = flags
+            .filter_map(|index| Some(with(&plain, index, self.dimensions[index].classes.get(1)?)))
+            .collect();
+        for (index, classes) in self.lists(true).enumerate() {
+            for row in &flagged {
+                rows.extend(classes[1..].iter().map(|value| with(row, index, value)));
+            }
+        }
         let mut shapes: Vec<_> = rows.iter().map(|row| self.at_home(row)).collect::<Result<_>>()?;
         let (tuples, indices) = self.tuples(&plain);
         let overlaps = overlaps(&tuples, Grain::Members);
@@ -416,9 +449,7 @@ impl<'r> Variant<'r> {
             .map(|banking| place(&tuples, &overlaps[0], banking));
         // Overlapping operands are met with the numbers apart too, since equal offsets hide most faults.
         let mut distinct = plain.clone();
-        let numbers = (0..plain.len())
-            .filter(|&index| matches!(self.rule.parameters[index], Parameter::Number));
-        for (turn, index) in numbers.enumerate().filter(|(turn, _)| turn % 2 == 1) {
+        for (turn, index) in self.all_numbers().enumerate().filter(|(turn, _)| turn % 2 == 1) {
             distinct[index] =
                 self.dimensions[index].classes.get(turn).unwrap_or(&plain[index]).clone();
         }
@@ -427,6 +458,12 @@ impl<'r> Variant<'r> {
                 self.placed(&plain, &indices, &starts)?,
                 self.placed(&distinct, &indices, &starts)?,
             ]);
+        }
+        for overlap in super::placement::overlaps(&tuples, Grain::Classes) {
+            let Some(starts) = place(&tuples, &overlap, Banking::All(0)) else { continue };
+            for row in &flagged {
+                shapes.push(self.placed(row, &indices, &starts)?);
+            }
         }
         Ok(shapes)
     }

@@ -7,6 +7,8 @@ mod copying;
 mod covered;
 mod enumerate;
 mod expr;
+mod limits;
+mod mentions;
 mod parse;
 mod placement;
 mod regions;
@@ -153,8 +155,9 @@ impl Rule {
     /// with the number of their variant. Some of those may not be instructions.
     fn candidates(&self) -> Result<(Vec<enumerate::Variant<'_>>, Vec<Candidate<'_>>)> {
         let (mut variants, mut shapes) = (self.variants()?, Vec::new());
+        let mut bounder = limits::Bounder::default();
         for (number, variant) in variants.iter_mut().enumerate() {
-            variant.probe()?;
+            variant.probe(&mut bounder)?;
             shapes.extend(variant.each_class()?.into_iter().map(|shape| (number, shape)));
             if shapes.len() > MAX_SHAPES {
                 return Err(error(

@@ -9,7 +9,7 @@ use super::trace::{Found, Open, Tracer};
 use super::value::Value;
 use crate::Pair;
 use crate::pair::{Filled, Holes};
-use crate::solver::{Answer, Posed, Solver};
+use crate::solver::{Answer, Posed, Query};
 use crate::state::{Cell, State};
 use crate::term::{Head, Term, Terms};
 use rjcheck_semantics::exec::Hole;
@@ -73,6 +73,15 @@ impl<'a, 'r> Family<'a, 'r> {
         Ok(Family { terms, base: base.clone(), open, domain, left: domain })
     }
 
+    /// Leaves out the values at which each of `limits` holds of its parameter.
+    pub fn go_beyond(&mut self, limits: impl Iterator<Item = (usize, (i64, i64))>) {
+        let is_within = limits.fold(Bit::from(true), |all, (index, limits)| {
+            let open = self.open.iter().find(|it| it.0 == index);
+            open.map_or(all, |it| all & it.1.is_within(limits))
+        });
+        self.left = self.left & !is_within;
+    }
+
     pub fn tracer<'s>(&self, shape: &'s Shape<'s>) -> Tracer<'a, 's> {
         Tracer::new(self.terms, shape, &self.open)
     }
@@ -96,7 +105,7 @@ impl<'a, 'r> Family<'a, 'r> {
     /// Takes out the region of `condition`, and gives a shape in another. The error is why there may be one.
     pub fn next(
         &mut self,
-        solver: &Solver,
+        ask: impl Fn(&Query) -> Answer,
         condition: Bit<Term<'a>>,
     ) -> Result<std::result::Result<Option<Shape<'r>>, String>> {
         self.left = self.left & !condition;
@@ -104,7 +113,7 @@ impl<'a, 'r> Family<'a, 'r> {
             return Ok(Ok(None));
         }
         let posed = Posed::new(self.left, &[]);
-        Ok(match solver.example(&posed.query) {
+        Ok(match ask(&posed.query) {
             Answer::Impossible => Ok(None),
             Answer::Unknown(reason) => Err(reason),
             Answer::Possible(words) => {
@@ -245,6 +254,10 @@ mod tests {
             "v_pk_add_bf16 v0, {N}, v1",
             "v_pk_add_f32 v[0:1], {N}, v[2:3]",
             "v_fma_mix_f32 v0, {N}, v1, v2",
+            "v_fma_mix_f32_bf16 v0, {N}, v1, v2",
+            "v_fma_f32 v0, {N}, 0x1234, v1",
+            "v_cmp_class_f64_e64 s0, 12345, {N}",
+            "v_cmp_class_f64_e64 s0, {N & 0xff00 | 256}, {N}",
             "v_add_f64 v[0:1], {N}, v[2:3]",
             "v_add_f64 v[0:1], neg({N << 20}), v[2:3]",
             "v_fma_f64 v[0:1], v[2:3], {N}, v[2:3]",

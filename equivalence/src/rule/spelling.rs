@@ -45,7 +45,7 @@ fn signs(before: &str, after: &str) -> Option<Signs> {
     })
 }
 
-fn instruction(text: &str) -> Option<Instruction> {
+pub(super) fn instruction(text: &str) -> Option<Instruction> {
     let code = assemble_physical(text).ok()?.into();
     let mut instructions = with_banks(&code);
     instructions.next().filter(|_| instructions.next().is_none()).map(|it| it.0)
@@ -219,13 +219,7 @@ impl<'a> Tracer<'a, '_> {
                 }
                 (Some((_, Hole::Constant(slot))), Some(instruction)) => {
                     instruction.operand(slot).and_then(|mut operand| {
-                        // A mixed-precision source is written as a half, whatever it is read as.
-                        if operand.ty == Type::F32
-                            && with(place, "0x12345").is_none()
-                            && with(place, "0x1234").is_some()
-                        {
-                            operand.ty = Type::F16;
-                        }
+                        operand.ty = instruction.spelled_type(slot)?;
                         self.operand(stepping, place, operand, part(actual), &mut literals)
                     })
                 }
@@ -277,7 +271,10 @@ impl<'a> Tracer<'a, '_> {
             if width(operand.ty) == 64 && !literals.is_empty() {
                 return None;
             }
-            literals.iter().for_each(|other| _ = self.observe(other.lo.eq(bits.lo)));
+            // The one word of an f64 literal is its high one.
+            for word in literals.iter().flat_map(|other| [other.lo, other.hi]) {
+                self.observe(word.eq(bits.lo));
+            }
             literals.push(bits);
         }
         let Some(actual) = actual else { return Some(bits) };

@@ -31,7 +31,11 @@ pub fn constant<'a>(number: i64) -> Wide<Term<'a>> {
     (number as u64).into()
 }
 
-impl Open<'_> {
+impl<'a> Open<'a> {
+    pub fn is_within(self, (least, most): (i64, i64)) -> Bit<Term<'a>> {
+        !self.word.lt_signed(constant(least)) & !constant(most).lt_signed(self.word)
+    }
+
     fn fixed(number: i64) -> Self {
         Open { word: constant(number), bits: 64 - number.unsigned_abs().leading_zeros() }
     }
@@ -288,25 +292,30 @@ impl<'a, 'r> Tracer<'a, 'r> {
     pub fn side(&mut self, stepping: Stepping) -> Result<()> {
         let rule = self.shape.rule;
         self.lines = 0;
-        self.template(stepping, if stepping == Stepping::B0 { &rule.b0 } else { &rule.a0 })
+        let template = if stepping == Stepping::B0 { &rule.b0 } else { &rule.a0 };
+        self.template(template, &mut |tracer, line| tracer.line(stepping, line))
     }
 
-    /// The shape has been expanded before, so this ends.
-    fn template(&mut self, stepping: Stepping, template: &Template) -> Result<()> {
+    /// Gives `visit` each line of `template`. The shape has been expanded before, so this ends.
+    pub fn template(
+        &mut self,
+        template: &Template,
+        visit: &mut dyn FnMut(&mut Self, &Line) -> Result<()>,
+    ) -> Result<()> {
         for item in &template.0 {
             match item {
                 Item::Line(line) => {
                     self.lines += 1;
-                    self.line(stepping, line)?;
+                    visit(self, line)?;
                 }
                 Item::If(condition, yes, no) => {
                     let taken = if self.holds(condition)? { yes } else { no };
-                    self.template(stepping, taken)?;
+                    self.template(taken, visit)?;
                 }
                 Item::For(from, to, body) => {
                     for number in self.fix(from)?..self.fix(to)? {
                         self.scope.push(Value::Number(number));
-                        self.template(stepping, body)?;
+                        self.template(body, visit)?;
                         self.scope.pop();
                     }
                 }

@@ -240,3 +240,76 @@ fn an_arm_that_needs_two_members_is_reached() {
     fails_at("X=vcc_lo Y=exec_lo", &rule("X == 'vcc_lo' && Y == 'exec_lo'"));
     fails_at("Y=-4.0", &rule("is_literal(X) && Y == '-4.0'"));
 }
+
+#[test]
+fn a_number_that_selects_gets_every_value_that_assembles() {
+    let scaled = |b0: &str, a0: &str| {
+        format!(
+            "number N | b0: | v_add_f32_e64 v1, v2, v3 mul:{{{b0}}} | a0: | v_add_f32_e64 v1, v2, v3 mul:{{{a0}}}"
+        )
+    };
+    fails_at("N=3", &scaled("N + 1", "(N & 1) + 1"));
+    holds(&scaled("N + 1", "1 + N"));
+    let lone = checked(&scaled("N == 300 ? 4 : 1 + 2 * (N != 0)", "1"));
+    assert_ne!(lone.report.verdict(), Verdict::Proved);
+    let rows = |first: &str, a0: &str| {
+        checked(&format!(
+            "number ROW | number FIRST | where {first} && ROW >= FIRST && FIRST >= 0 | b0: | ds_load_b32 v1, v2 offset:{{8192 * (ROW - FIRST)}} | a0: | ds_load_b32 v1, v2 offset:{{8192 * ({a0})}}"
+        ))
+        .report
+        .verdict()
+    };
+    assert_eq!(rows("FIRST < 3", "FIRST == 2 ? 0 : ROW - FIRST"), Verdict::Refuted);
+    assert_eq!(rows("FIRST < 3", "ROW - FIRST"), Verdict::Proved);
+    assert_eq!(rows("1", "FIRST == 100000 ? 0 : ROW - FIRST"), Verdict::Undecided);
+}
+
+#[test]
+fn an_operand_that_only_some_shapes_name_is_one() {
+    let operands = "operand X vgpr | operand Y vgpr";
+    let a0 = "a0: | v_mov_b32 v1, {plain(X)}";
+    fails_at(
+        "PICK=",
+        &format!("{operands} | number PICK | b0: | v_mov_b32 v1, {{PICK ? Y : X}} | {a0}"),
+    );
+    fails_at(
+        "X=",
+        &format!("{operands} | let Z = is_constant(X) ? Y : X | b0: | v_mov_b32 v1, {{Z}} | {a0}"),
+    );
+}
+
+#[test]
+fn no_literal_hides_the_values_of_another() {
+    fails_at(
+        "N=1065353216",
+        "number N | b0: | v_fma_f32 v0, {N}, 0x1234, v1 | a0: | v_fma_f32 v0, {N * (N != 0x3f800000)}, 0x1234, v1",
+    );
+    let class = "v_cmp_class_f64_e64 s0, 1000, {N}";
+    fails_at(
+        "N=1000",
+        &format!(
+            "number N | dead scc | where N == 0 || N > 99 | b0: | {class} | a0: | {class} | s_xor_b32 s0, s0, {{N * 2 == 2000}}"
+        ),
+    );
+}
+
+#[test]
+fn an_open_address_that_is_misaligned_is_not_assumed_away() {
+    let text = "number N | let ADDR = 1024 + (N & 0x10) / 16 * (1 - (N >> 5 & 1)) | b0: | v_mov_b32 v2, {ADDR} | ds_load_b32 v4, v2 | ds_load_b32 v5, v2 offset:4 | s_wait_dscnt 0 | a0: | v_mov_b32 v2, {ADDR} | ds_load_2addr_b32 v[4:5], v2 offset1:1 | s_wait_dscnt 0";
+    let mut options = Options::default();
+    options.model.set("policy=hardware").unwrap();
+    let found = Checker::new(options).check_rule(&rule(text), Coverage::EachClass, &()).unwrap();
+    assert!(found.report.has(FindingKind::Illegal), "{found:#?}");
+}
+
+#[test]
+fn a_flag_meets_each_class_of_source_and_of_overlap() {
+    for wrong in ["is_constant(X)", "overlap(D, X)"] {
+        fails_at(
+            "F=1",
+            &format!(
+                "operand D vgpr | operand X vgpr | flag F clamp | b0: | v_add_nc_u32 {{D}}, {{X}}, 1 {{F}} | a0: | v_add_nc_u32 {{D}}, {{X}}, {{1 + (!!F) * {wrong}}} {{F}}"
+            ),
+        );
+    }
+}

@@ -126,6 +126,13 @@ impl Instruction {
         self.read(self.specs().iter().find(|spec| spec.declared.slot == slot)?)
     }
 
+    /// The type in which assembly writes a constant in `slot`. A mixed-precision source is written as a
+    /// half, whatever it is read as.
+    #[doc(hidden)]
+    pub fn spelled_type(&self, slot: Slot) -> Option<Type> {
+        Some(self.specs().iter().find(|spec| spec.declared.slot == slot)?.declared.spelled)
+    }
+
     /// A modifier's value, or 0 if the instruction has no such modifier.
     #[inline]
     pub fn modifier(&self, modifier: Modifier) -> u32 {
@@ -143,11 +150,12 @@ impl Instruction {
         Some(if self.has_buffer_resource() { least.max(0) } else { least }..=most)
     }
 
+    #[inline]
     pub fn dpp(&self) -> Option<Dpp> {
-        Dpp::decode(self.form, &self.bits)
+        (self.form.extension != Extension::None).then(|| Dpp::decode(self.form, &self.bits))?
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&self, spec: &OperandSpec) -> Option<Operand> {
         let (declared, words) = (&spec.declared, &self.bits);
         let code = spec.code(words)?;
@@ -310,7 +318,7 @@ fn check(form: &Form, words: &Words, literal_words: &mut u8) -> Result<(), Decod
 
 impl OperandSpec {
     /// The operand as a 9-bit source code, or `None` if it is absent.
-    #[inline]
+    #[inline(always)]
     pub(super) fn code(&self, words: &Words) -> Option<u32> {
         let code = match self.place {
             Place::Code(field) => field.get(words),
@@ -340,7 +348,7 @@ impl OperandSpec {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn dwords(&self, form: &Form, words: &Words) -> u8 {
         match self.width {
             Width::Fixed => self.declared.dwords,
