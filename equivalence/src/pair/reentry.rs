@@ -26,6 +26,14 @@ fn is_relative(words: &[Term<'_>]) -> bool {
     reachable(words.iter().copied(), Term::args).iter().any(is_origin)
 }
 
+/// Whether `word` may be the low word of a code address. A carry is none, and nor is the high word.
+fn is_low_word(word: Term<'_>) -> bool {
+    let parts = reachable([word], Term::args);
+    let has =
+        |half| parts.iter().any(|it| it.head() == Some(Head::Input(Input::CodeAddress(half))));
+    word.possible_ones() > 1 && has(0) && !has(1)
+}
+
 /// The words that `term` may hold as they are, in some lane or at some address.
 fn held(term: Term<'_>) -> &[Term<'_>] {
     match term.parts() {
@@ -82,15 +90,16 @@ pub fn goals<'a>(problem: &Problem, terms: &'a Terms<'a>, path: &Path<'a>) -> Ve
             }
         }
         // A call may also be spelled as a jump, with the return address kept anywhere.
-        let is_link =
-            |word: Term<'a>| (Word(word) - origin.lo).known().is_some_and(|at| at < length);
         let registers = sides.checks.iter().filter(|it| matches!(it.place, Place::Register(_)));
         let memories = sides.memories.iter().map(|it| [it.b0, it.a0]);
         let state = registers.map(|it| [it.b0, it.a0]).chain(memories).map(|it| it[side]);
-        let has_link = reachable(state, held).into_iter().any(is_link);
         let jumps_out = !matches!(run.exit, Exit::Leaves(0) | Exit::EndsProgram);
-        if let Some(last) = run.steps.last().filter(|_| run.calls_out || jumps_out && has_link) {
-            need(last, returns, Bit::from(false).into());
+        let is_link = |&word: &Term<'a>| held(word).is_empty() && is_low_word(word);
+        let links = reachable(state.filter(|_| jumps_out), held).into_iter().filter(is_link);
+        let all_miss = links
+            .fold(Bit::from(!run.calls_out), |all, link| all & (Word(link) - origin.lo).ge(length));
+        if let Some(last) = run.steps.last() {
+            need(last, returns, all_miss.into());
         }
     }
     goals

@@ -18,7 +18,7 @@ use query::Step;
 use rand::SeedableRng;
 use rand_pcg::Pcg64Mcg;
 use rjcheck_semantics::word::Op;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
@@ -286,11 +286,11 @@ impl Solver {
         std::fs::write(&part, text).and_then(|()| std::fs::rename(&part, path))
     }
 
-    /// Proves again, by trying every input, what z3 proved since the last call. The error is an
-    /// obligation on which the two disagree.
+    /// Proves again, by trying every input, what z3 proved since the last sweep that ended well. The
+    /// error is an obligation on which the two disagree, and every later sweep finds it again.
     pub fn sweep(&self, progress: &dyn Progress) -> Result<Swept, String> {
-        let queries =
-            std::mem::take(&mut *self.unswept.lock().unwrap_or_else(PoisonError::into_inner));
+        let unswept = || self.unswept.lock().unwrap_or_else(PoisonError::into_inner);
+        let queries = unswept().clone();
         let sweeps: Vec<_> =
             queries.iter().filter_map(|query| Some((query, Sweep::plan(query)?))).collect();
         let inputs = sweeps.iter().map(|(_, sweep)| sweep.inputs()).sum();
@@ -303,6 +303,23 @@ impl Solver {
                 ));
             }
         }
+        let swept: FxHashSet<_> = queries.iter().collect();
+        unswept().retain(|query| !swept.contains(query));
         Ok(Swept { obligations: sweeps.len(), inputs, too_wide: queries.len() - sweeps.len() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrong_answer_fails_every_sweep() {
+        let (solver, input) = (Solver::default(), Step::Input { bits: 3, is_mode: false });
+        let equals = |bits| Query { steps: vec![input, Step::Const(bits), Step::Op(Op::Eq, 0, 1)] };
+        solver.noted(&equals(4), Answer::Impossible);
+        assert_eq!([(); 2].map(|()| solver.sweep(&()).unwrap().obligations), [1, 0]);
+        solver.noted(&equals(2), Answer::Impossible);
+        assert!(solver.sweep(&()).is_err() && solver.sweep(&()).is_err());
     }
 }

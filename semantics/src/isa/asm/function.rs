@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::error::{Result, Span, error, unknown};
 use super::source::Source;
@@ -57,27 +57,39 @@ fn heads<'a>(source: &'a Source) -> Vec<Head<'a>> {
     source.lines().map(|line| line.span).map(head).collect()
 }
 
-/// Whether code falls into each of the `functions`, or an instruction names it. A list is checked
-/// from its first instruction, which says nothing of a function that is not reached.
+/// Whether the code that starts at the first line falls into each of the `functions`, or names it. A
+/// list is checked from its first instruction, which says nothing of a function that is not reached.
 fn reaches_all<'a>(
     source: &'a Source,
     heads: &[Head],
     mut functions: impl Iterator<Item = &'a str>,
 ) -> bool {
-    let (mut reached, mut is_fallen_into) = (FxHashSet::default(), true);
-    for head in heads {
+    let words = |head: &Head| {
         let line = &source.text[head.span.clone()];
-        let line =
-            line.get(..source.code[head.span.clone()].trim_ascii_end().len()).unwrap_or(line);
-        for word in line.split([' ', '\t', ',', '@']) {
-            match word.strip_suffix(':') {
-                Some(label) => reached.extend(is_fallen_into.then_some(label)),
-                None => reached.extend(head.goes_on.map(|_| word)),
-            }
+        let code = line.get(..source.code[head.span.clone()].trim_ascii_end().len());
+        code.unwrap_or(line).split([' ', '\t', ',', '@'])
+    };
+    let mut labels = FxHashMap::<_, Vec<_>>::default();
+    for (line, head) in heads.iter().enumerate() {
+        for label in words(head).filter_map(|word| word.strip_suffix(':')) {
+            labels.entry(label).or_default().push(line);
         }
-        is_fallen_into = head.goes_on.unwrap_or(is_fallen_into);
     }
-    functions.all(|name| reached.contains(name))
+    let (mut unnamed, mut is_reached) = (labels.clone(), vec![false; heads.len()]);
+    let mut lines = vec![0];
+    while let Some(line) = lines.pop() {
+        let Some(head) = heads.get(line) else { continue };
+        if std::mem::replace(&mut is_reached[line], true) {
+            continue;
+        }
+        lines.extend((head.goes_on != Some(false)).then_some(line + 1));
+        for word in words(head).filter(|_| head.goes_on.is_some()) {
+            // `1f` and `1b` name a label `1`.
+            let number = word.strip_suffix(['f', 'b']).filter(|it| it.parse::<u64>().is_ok());
+            lines.extend(unnamed.remove(number.unwrap_or(word)).into_iter().flatten());
+        }
+    }
+    functions.all(|name| labels.get(name).is_some_and(|lines| is_reached[lines[0]]))
 }
 
 /// `text` with all but one function blanked, so that places in it stay the same. Without a `name`,
