@@ -1,5 +1,6 @@
 //! The concrete, term and z3 forms of every primitive agree, and simplifying changes no value.
 
+mod matrices;
 mod memory;
 
 use super::*;
@@ -134,6 +135,13 @@ fn evaluate<'a>(
         Head::LaneBit => arg(0, lane) >> arg(1, lane) & 1,
         Head::Ballot => (0..32).map(|lane| arg(0, lane) << lane).sum(),
         Head::Byte { .. } => memory::untouched(arg(0, lane), arg(1, lane), arg(2, lane)).into(),
+        Head::Element { vgpr } => {
+            let c = arg(2, lane);
+            let place = [u32::from(vgpr) + 8 * (arg(1, lane) / 16), arg(1, lane) % 16];
+            matrices::element(args[0], place, c, &mut |term, lane| {
+                evaluate(term, lane, entry, seen)
+            })
+        }
         _ => panic!("{head:?} is not in these programs"),
     };
     let known = term.bounds();

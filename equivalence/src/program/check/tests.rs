@@ -1,5 +1,6 @@
 //! The checker against a search that lies.
 
+mod analyses;
 mod damaged;
 mod shortcut;
 
@@ -47,9 +48,12 @@ impl Search for Fixed {
     }
 }
 
+fn kernel(code: &str) -> String {
+    format!("v_mov_b32 v3, v0\n{code}\nv_mov_b32 v2, v1\nds_store_b32 v3, v2\ns_endpgm")
+}
+
 fn image(code: &str) -> Image<'static> {
-    let source =
-        format!("v_mov_b32 v3, v0\n{code}\nv_mov_b32 v2, v1\nds_store_b32 v3, v2\ns_endpgm");
+    let source = kernel(code);
     let bytes: Vec<_> =
         assemble(&source).unwrap().words.iter().flat_map(|word| word.to_le_bytes()).collect();
     let (name, size) = (".text".to_owned(), bytes.len() as u64);
