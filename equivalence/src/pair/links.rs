@@ -123,3 +123,9 @@ pub fn counterparts(path: &Path<'_>) -> Vec<Vec<usize>> {
     });
     counterparts.collect()
 }
+
+/// Tells the A0 steps up to which both sides have run the same instructions, and so have the same values.
+pub fn copies(b0: &[Executed], a0: &[Executed]) -> impl Fn(Site) -> bool + use<> {
+    let same = b0.iter().zip(a0).take_while(|(b0, a0)| b0.instruction == a0.instruction).count();
+    move |site| (site.0 as usize) < same
+}

@@ -139,7 +139,8 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> PairOutcome {
     let judgement = path.merged.clone().unwrap_or_else(|| {
         let originals = LazyCell::new(|| links::originals(lines[B0].steps, lines[A0].steps));
         let originals = |site: Site| originals[site.0 as usize].clone();
-        let mut judgement = stream::judge(model, &lines[B0], &lines[A0], originals);
+        let is_copy = links::copies(lines[B0].steps, lines[A0].steps);
+        let mut judgement = stream::judge(model, &lines[B0], &lines[A0], originals, &is_copy);
         if is_matched {
             compare_waits(model, &lines, &links(), &mut judgement);
         }

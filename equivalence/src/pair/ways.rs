@@ -286,7 +286,8 @@ pub fn judge<'a>(problem: &Problem, path: &Path<'a>, prover: &Prover<'a, '_>) ->
     let originals = LazyCell::new(|| links::originals(&b0.run.steps, &a0.run.steps));
     let originals = |site: Site| originals[site.0 as usize].clone();
     let entails = |new, old| ways.entails(&linked, new, old);
-    let mut judgement = stream::judge_where(&problem.model, b0, a0, originals, &entails);
+    let is_copy = links::copies(&b0.run.steps, &a0.run.steps);
+    let mut judgement = stream::judge_where(&problem.model, b0, a0, originals, &is_copy, &entails);
     judgement.complaints.append(&mut waits.complaints);
     judgement.assumptions |= waits.assumptions;
     Some(judgement)

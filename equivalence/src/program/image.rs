@@ -77,6 +77,11 @@ impl Section<'_> {
         self.executable && self.bytes.as_chunks().0.iter().any(|word| !PADDING.contains(word))
     }
 
+    /// The stored bytes from `address`, which it contains.
+    pub(super) fn bytes_at(&self, address: u64) -> Option<&[u8]> {
+        self.bytes.get(usize::try_from(address - self.address).ok()?..)
+    }
+
     pub fn contains(&self, address: u64) -> bool {
         address.wrapping_sub(self.address) < self.size
     }
@@ -121,7 +126,6 @@ impl<'a> Image<'a> {
 
     /// The stored bytes from `address` to the end of its section.
     pub fn bytes_at(&self, address: u64) -> Option<&[u8]> {
-        let section = self.section_at(address)?;
-        section.bytes.get(usize::try_from(address - section.address).ok()?..)
+        self.section_at(address)?.bytes_at(address)
     }
 }

@@ -313,7 +313,7 @@ fn inspect(side: Side, model: &Model, rules: &[Rule]) -> Survey {
         };
         add(id, id, Item { policy: is_policy, ..Item::new(status, Some(fact), message) });
     }
-    let judgement = stream::judge(model, graph, graph, |site| vec![site]);
+    let judgement = stream::judge(model, graph, graph, |site| vec![site], &|_| true);
     for complaint in judgement.complaints {
         let Some(at) = graph.node_at(complaint.consumer) else { continue };
         let status = match complaint.severity {

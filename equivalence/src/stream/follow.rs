@@ -4,8 +4,9 @@ use super::{Code, Leaves};
 use crate::worklist::Worklist;
 use rjcheck_semantics::descriptor::VGPR_GRANULE;
 use rjcheck_semantics::hazard::{Debt, Observed, Rules, Scoreboard, Site, Violation};
-use rjcheck_semantics::isa::{Banks, Instruction, Register, Vgpr};
+use rjcheck_semantics::isa::{Access, Banks, Instruction, Register, Vgpr};
 use rjcheck_semantics::model::{Facts, Model, Stepping};
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 /// Every operand in bank 1, in bank 2 and in bank 3.
@@ -36,7 +37,8 @@ fn names_vgpr(instruction: &Instruction) -> bool {
     instruction.accesses(Banks(0)).any(|access| matches!(access.first, Register::Vgpr(_)))
 }
 
-pub fn follow(code: &impl Code, model: &Model, stepping: Stepping) -> Followed {
+/// Stops after `most` visits to blocks. All that it has found by then is real, but there may be more.
+pub fn follow(code: &impl Code, model: &Model, stepping: Stepping, most: usize) -> Followed {
     let last_vgpr = code.last_vgpr().unwrap_or_else(|| last_needed(code));
     let rules = Rules { model, stepping, last_vgpr };
     let mut boards: Vec<Option<Box<Scoreboard>>> = vec![None; code.blocks()];
@@ -50,7 +52,8 @@ pub fn follow(code: &impl Code, model: &Model, stepping: Stepping) -> Followed {
     let mut stale = Worklist::new(code.starts().map(|start| start.0));
     let (mut broken, mut debts) = (BTreeMap::new(), BTreeMap::new());
     let mut observed = Observed::default();
-    while let Some(block) = stale.pop() {
+    for _ in 0..most {
+        let Some(block) = stale.pop() else { break };
         // Only a join needs to remember what it has seen.
         let mut board =
             if ways_in[block] > 1 { boards[block].clone() } else { boards[block].take() };
@@ -58,9 +61,16 @@ pub fn follow(code: &impl Code, model: &Model, stepping: Stepping) -> Followed {
         for step in code.sites(block).filter_map(|site| code.step(Site(site))) {
             let is_anywhere = !code.has_known_banks(step.site) && names_vgpr(step.instruction);
             let before = is_anywhere.then(|| state.clone());
-            state.step(rules, step.site, step.instruction, step.banks, &mut observed);
-            for (mut other, banks) in before.iter().cycle().cloned().zip(HIGHER_BANKS) {
-                other.step(rules, step.site, step.instruction, banks, &mut observed);
+            let mut issue = |board: &mut Scoreboard, banks, listed: Option<&[Access]>| {
+                let decoded = || step.instruction.accesses(banks).collect();
+                let accesses = listed.map_or_else(|| Cow::Owned(decoded()), Cow::Borrowed);
+                board.step(rules, step.site, step.instruction, (banks, &accesses), &mut observed);
+            };
+            issue(state, step.banks, code.listed_accesses(step.site));
+            let Some(before) = before else { continue };
+            for banks in HIGHER_BANKS {
+                let mut other = before.clone();
+                issue(&mut other, banks, None);
                 state.join(&other);
             }
         }

@@ -5,10 +5,12 @@
 //! A0 may too, but it may not give it two.
 
 use super::follow::{Followed, follow};
-use super::{Code, Complaint, Judgement, Problem, Severity};
+use super::{Code, Complaint, Judgement, Problem, Severity, Step};
 use rjcheck_semantics::hazard::{Barred, Debt, Site, Violation};
 use rjcheck_semantics::model::{Fact, Model, Stepping};
 use rustc_hash::FxHashMap;
+
+const FIRST_BLOCKS: usize = 4;
 
 /// Whether the producer, and whether the consumer, must correspond to B0's for a violation to be
 /// inherited. An end that the rule lets be almost any instruction need not.
@@ -31,11 +33,6 @@ fn is_commonplace(violation: &Violation) -> bool {
     use Fact::*;
     matches!(violation.fact, AtomicXcnt | EntryPrologue | TensorSdst | WmmaReuse)
         || violation.producer == Site::BEFORE
-}
-
-/// A reuse hint that has new neighbours may or may not do harm.
-fn severity(fact: Fact) -> Severity {
-    if fact == Fact::WmmaReuse { Severity::Doubt } else { Severity::Fault }
 }
 
 fn on_other_path(fact: Fact, producer: Site, consumer: Site) -> Complaint {
@@ -61,7 +58,8 @@ impl From<&Violation> for Breach {
 struct Sides<'a, C, F> {
     b0: &'a C,
     a0: &'a C,
-    originals: F,
+    originals: &'a F,
+    is_copy: &'a dyn Fn(Site) -> bool,
     entails: &'a dyn Fn(Breach, [Site; 2]) -> bool,
 }
 
@@ -75,6 +73,17 @@ impl<C: Code, F: Fn(Site) -> Vec<Site>> Sides<'_, C, F> {
             originals.retain(|&b0| self.b0.step(b0).map(|it| it.instruction.canonical()) == bits);
         }
         originals
+    }
+
+    /// Whether B0 really touches the registers that the rules see at `b0`, or else `a0` touches the same.
+    /// Under an index or unknown banks the rules take all that an instruction may reach.
+    ///
+    /// Example: with a load to v10 pending, B0's `v_movrels_b32 v30, v1` seems to read v10, though M0 is 1.
+    /// That must not excuse an A0 `v_mov_b32 v31, v10` beside it.
+    fn is_sure(&self, b0: Site, a0: Site) -> bool {
+        let is_exact =
+            |step: Step| self.b0.has_known_banks(b0) && !step.instruction.indexes_registers();
+        self.b0.step(b0).is_none_or(is_exact) || (self.is_copy)(a0)
     }
 
     fn inherits(&self, a0: &Violation, b0_index: &Index) -> bool {
@@ -92,6 +101,11 @@ impl<C: Code, F: Fn(Site) -> Vec<Site>> Sides<'_, C, F> {
         let there = places.iter().filter_map(|&place| b0_index.get(&(a0.fact, place))).flatten();
         let alike: Vec<_> = there
             .filter(|b0| same_producer(b0) && b0.shortfall >= a0.shortfall)
+            .filter(|b0| {
+                a0.registers.is_empty()
+                    || self.is_sure(b0.producer, a0.producer)
+                        && self.is_sure(b0.consumer, a0.consumer)
+            })
             .filter(|b0| (self.entails)(a0.into(), [b0.producer, b0.consumer]))
             .collect();
         let mut registers = a0.registers.iter();
@@ -112,6 +126,8 @@ impl<C: Code, F: Fn(Site) -> Vec<Site>> Sides<'_, C, F> {
             b0.fact == a0.fact
                 && (b0.barred == a0.barred || is_stricter && a0.fact != Fact::TransGap)
                 && b0.remaining >= a0.remaining
+                // Only a VALU leaves a debt on registers that an index may not have picked.
+                && (b0.fact != Fact::VaVdst || self.is_sure(b0.producer, a0.producer))
                 && (!is_reuse || self.originals(a0.fact, a0.producer).contains(&b0.producer))
         };
         let alike = || b0_debts.iter().filter(covers);
@@ -141,14 +157,15 @@ fn index(b0: &Followed) -> Index<'_> {
 }
 
 /// Every rule that `a0` breaks. `originals` gives the B0 instructions that an A0 one copies or
-/// replaces.
+/// replaces, and `is_copy` says whether it is known to run as its original does, on the same values.
 pub fn judge<C: Code>(
     model: &Model,
     b0: &C,
     a0: &C,
     originals: impl Fn(Site) -> Vec<Site>,
+    is_copy: &dyn Fn(Site) -> bool,
 ) -> Judgement {
-    judge_where(model, b0, a0, originals, &|_, _| true)
+    judge_where(model, b0, a0, originals, is_copy, &|_, _| true)
 }
 
 /// As [`judge`], but a breach of B0's, given by its producer and consumer, excuses one of A0's only if
@@ -158,15 +175,29 @@ pub fn judge_where<C: Code>(
     b0: &C,
     a0: &C,
     originals: impl Fn(Site) -> Vec<Site>,
+    is_copy: &dyn Fn(Site) -> bool,
     entails: &dyn Fn(Breach, [Site; 2]) -> bool,
 ) -> Judgement {
-    let a0_followed = follow(a0, model, Stepping::A0);
+    let a0_followed = follow(a0, model, Stepping::A0, usize::MAX);
     let mut judgement = Judgement { assumptions: a0_followed.assumptions, ..Judgement::default() };
     if a0_followed.violations.is_empty() && a0_followed.debts.is_empty() {
         return judgement;
     }
-    let (b0_followed, sides) =
-        (follow(b0, model, Stepping::B0), Sides { b0, a0, originals, entails });
+    let sides = Sides { b0, a0, originals: &originals, is_copy, entails };
+    // What is excused only if every B0 hazard is taken to be real is in doubt.
+    let lenient = Sides { is_copy: &|_| true, ..sides };
+    let severity = |fact, may_be_inherited| {
+        // A reuse hint that has new neighbours may or may not do harm.
+        if may_be_inherited || fact == Fact::WmmaReuse { Severity::Doubt } else { Severity::Fault }
+    };
+    // Often all that A0 breaks is near the entry, and the first blocks of B0 show that it is inherited.
+    let is_enough = |start: &Followed| {
+        let b0_index = index(start);
+        a0_followed.violations.iter().all(|it| sides.inherits(it, &b0_index))
+    };
+    let start = a0_followed.debts.is_empty().then(|| follow(b0, model, Stepping::B0, FIRST_BLOCKS));
+    let b0_followed =
+        start.filter(is_enough).unwrap_or_else(|| follow(b0, model, Stepping::B0, usize::MAX));
     let b0_index = index(&b0_followed);
     let never_replays = b0_followed.violations.iter().any(|it| it.fact == Fact::TransferXcnt);
     for violation @ &Violation { fact, producer, consumer, .. } in &a0_followed.violations {
@@ -177,7 +208,10 @@ pub fn judge_where<C: Code>(
             is_inherited = true;
         }
         if !is_inherited || !is_commonplace(violation) {
-            let severity = if is_inherited { Severity::Inherited } else { severity(fact) };
+            let severity = match is_inherited {
+                true => Severity::Inherited,
+                false => severity(fact, lenient.inherits(violation, &b0_index)),
+            };
             let problem = Problem::TooSoon(violation.registers.iter().next());
             judgement.complaints.push(Complaint { consumer, fact, producer, severity, problem });
         }
@@ -197,7 +231,8 @@ pub fn judge_where<C: Code>(
                 Barred::Until(counter) => (Fact::WaitStrength, Problem::Pending(counter)),
                 _ => (debt.fact, Problem::Owed),
             };
-            let (consumer, producer, severity) = (exit, debt.producer, severity(fact));
+            let (consumer, producer) = (exit, debt.producer);
+            let severity = severity(fact, lenient.is_paid(debt, owed, exit));
             judgement.complaints.push(Complaint { consumer, fact, producer, severity, problem });
         }
     }

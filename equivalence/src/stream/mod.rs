@@ -13,7 +13,7 @@ pub(crate) use inherit::{Breach, judge, judge_where};
 pub(crate) use strength::{Link, Strength, is_observed, is_scoped};
 
 use rjcheck_semantics::hazard::{Site, Start};
-use rjcheck_semantics::isa::{AluCounter, Banks, Counter, Instruction, Register, Vgpr};
+use rjcheck_semantics::isa::{Access, AluCounter, Banks, Counter, Instruction, Register, Vgpr};
 use rjcheck_semantics::model::{Fact, Facts, Model};
 use std::ops::Range;
 
@@ -42,6 +42,10 @@ pub(crate) trait Code {
     fn leaves(&self, block: usize) -> Option<Leaves>;
     /// `None` where the site holds no instruction.
     fn step(&self, site: Site) -> Option<Step<'_>>;
+    /// The accesses of a step, if they are at hand.
+    fn listed_accesses(&self, _: Site) -> Option<&[Access]> {
+        None
+    }
     /// Otherwise the banks of its step are only one of the settings that it may run under.
     fn has_known_banks(&self, _: Site) -> bool {
         true

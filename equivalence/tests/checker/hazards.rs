@@ -154,3 +154,19 @@ fn without_policy_only_a_known_misalignment_is_illegal() {
     let odd = format!("v_or_b32 v2, 1, v2 | {load}");
     breaks("ds2-align", &odd, &odd, "model=policy=hardware");
 }
+
+#[test]
+fn a_hazard_that_b0_only_seems_to_have_excuses_nothing() {
+    let (load, wait) = ("ds_load_b32 v10, v20", "s_wait_dscnt 0");
+    for (index, indexed, early) in [
+        ("s_movk_i32 m0, 1", "v_movrels_b32 v30, v1", "v_mov_b32 v31, v10"),
+        ("s_bfm_b32 m0, 1, 0", "v_movrels_b32 v30, v1", "v_mov_b32 v31, v10"),
+        ("s_movk_i32 m0, 1", "v_movreld_b32 v1, v30", "v_mov_b32 v10, 0"),
+    ] {
+        let long = |line: &str| line.replace("_b32 ", "_b32_e64 ");
+        let b0 = format!("{index} | {load} | {indexed} | {wait} | {early}");
+        let a0 = format!("{index} | {load} | {} | {} | {wait}", long(early), long(indexed));
+        assert_ne!(check(&b0, &a0, "").verdict(), Verdict::Proved, "{a0}");
+        proved(&b0, &format!("{index} | {load} | {indexed} | {wait} | {}", long(early)), "");
+    }
+}

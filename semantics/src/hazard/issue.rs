@@ -2,7 +2,7 @@
 
 use super::{Observed, Registers, Rules, Site, Start, Violation};
 use crate::hwreg::{self, Field};
-use crate::isa::{AccessKind, Banks, Instruction, Op, Register, Sgpr, Slot, Unit, Waits};
+use crate::isa::{Access, AccessKind, Banks, Instruction, Op, Register, Sgpr, Slot, Unit, Waits};
 use crate::model::Fact;
 
 /// MODE's bit that lets accesses stay replayable across other instructions.
@@ -70,6 +70,7 @@ pub(super) struct Issue<'a> {
     pub op: Op,
     pub unit: Unit,
     pub banks: Banks,
+    accesses: &'a [Access],
     /// MODE is in neither set: hardware orders it.
     pub reads: Registers,
     pub writes: Registers,
@@ -84,17 +85,30 @@ impl<'a> Issue<'a> {
         settings: Settings,
         site: Site,
         instruction: &'a Instruction,
-        banks: Banks,
+        (banks, accesses): (Banks, &'a [Access]),
     ) -> Issue<'a> {
         let (op, unit) = (instruction.op(), instruction.unit());
         let (mut reads, mut writes) = (Registers::NONE, Registers::NONE);
-        for access in instruction.accesses(banks).filter(|access| access.first != Register::Mode) {
+        for access in accesses.iter().filter(|access| access.first != Register::Mode) {
             let set = if access.kind == AccessKind::Read { &mut reads } else { &mut writes };
-            set.add(access.first, instruction.reach(&access, settings.m0.unwrap_or(u32::MAX)));
+            set.add(access.first, instruction.reach(access, settings.m0.unwrap_or(u32::MAX)));
         }
         let waits = instruction.is_wait().then(|| instruction.waits());
         let sets = Field::set_by(instruction);
-        Issue { rules, settings, site, instruction, op, unit, banks, reads, writes, waits, sets }
+        Issue {
+            rules,
+            settings,
+            site,
+            instruction,
+            op,
+            unit,
+            banks,
+            accesses,
+            reads,
+            writes,
+            waits,
+            sets,
+        }
     }
 
     pub fn is_valu(&self) -> bool {
@@ -110,7 +124,7 @@ impl<'a> Issue<'a> {
     /// The registers of the operands in `slots`.
     pub fn in_slots(&self, slots: &[Slot]) -> Registers {
         let mut registers = Registers::NONE;
-        for access in self.instruction.accesses(self.banks) {
+        for access in self.accesses {
             if access.slot.is_some_and(|slot| slots.contains(&slot)) {
                 registers.add(access.first, access.count.into());
             }

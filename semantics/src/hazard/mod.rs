@@ -15,7 +15,7 @@ mod valu;
 pub use accesses::{COUNTER_LIMIT, Queue, counts};
 pub use registers::Registers;
 
-use crate::isa::{Banks, Counter, Instruction, Vgpr};
+use crate::isa::{Access, Banks, Counter, Instruction, Vgpr};
 use crate::model::{Alternative, Class, Fact, Facts, Model, Stepping};
 use accesses::Accesses;
 use issue::{Issue, Settings};
@@ -130,16 +130,17 @@ impl Scoreboard {
         }
     }
 
-    /// Issues `instruction` under `banks`, and adds every rule that it breaks to `observed`.
+    /// Issues `instruction`, which has these accesses under these banks, and adds every rule that it
+    /// breaks to `observed`.
     pub fn step(
         &mut self,
         rules: Rules,
         site: Site,
         instruction: &Instruction,
-        banks: Banks,
+        under: (Banks, &[Access]),
         observed: &mut Observed,
     ) {
-        let issue = Issue::new(rules, self.settings, site, instruction, banks);
+        let issue = Issue::new(rules, self.settings, site, instruction, under);
         self.neighbours.step(&issue, observed);
         self.accesses.step(&issue, observed);
         self.valus.step(&issue, observed);

@@ -40,6 +40,7 @@ fn register(number: u16) -> Register {
 impl Registers {
     pub(super) const NONE: Registers = Registers { runs: [(0, 0); CAPACITY], len: 0, groups: 0 };
 
+    #[inline]
     pub(super) fn run(first: Register, count: u16) -> Registers {
         let mut registers = Registers::NONE;
         registers.add(first, count);
@@ -97,11 +98,12 @@ impl Registers {
     }
 
     /// The registers that both sets hold, if there are any.
-    #[inline]
+    #[inline(always)]
     pub(super) fn shared_with(&self, other: &Registers) -> Option<Registers> {
-        if self.groups & other.groups == 0 {
-            return None;
-        }
+        (self.groups & other.groups != 0).then(|| self.overlap(other))?
+    }
+
+    fn overlap(&self, other: &Registers) -> Option<Registers> {
         let mut shared = None;
         for mine in self.runs() {
             for theirs in other.runs().iter().filter(|it| mine.0 < it.1 && it.0 < mine.1) {

@@ -94,25 +94,6 @@ pub enum Flow {
     End,
 }
 
-/// Room for the accesses of any instruction. Two dual FMAs need the most.
-struct Accesses {
-    list: [Access; 12],
-    count: usize,
-}
-
-impl Accesses {
-    #[inline]
-    fn push(&mut self, access: Access) {
-        self.list[self.count] = access;
-        self.count += 1;
-    }
-
-    #[inline]
-    fn implicit(&mut self, first: Register, kind: AccessKind) {
-        self.push(Access { first, count: 1, kind, slot: None });
-    }
-}
-
 impl Form {
     #[inline]
     fn unit(&self) -> Unit {
@@ -145,11 +126,26 @@ impl Instruction {
     /// listed, nor is MODE for supplying `banks`, nor a write to a TTMP, which does nothing.
     pub fn accesses(&self, banks: Banks) -> impl Iterator<Item = Access> + use<> {
         let filler = Access { first: Register::Scc, count: 0, kind: AccessKind::Read, slot: None };
-        let mut accesses = Accesses { list: [filler; 12], count: 0 };
-        let mut has_float = false;
-        for part in self.parts() {
-            has_float |= part.operand_accesses(banks, &mut accesses);
-        }
+        // Two dual FMAs need the most room.
+        let (mut list, mut count) = ([filler; 12], 0);
+        self.for_each_access(banks, |access| {
+            list[count] = access;
+            count += 1;
+        });
+        list.into_iter().take(count)
+    }
+
+    /// Gives `visit` each of [`Instruction::accesses`].
+    #[doc(hidden)]
+    #[inline]
+    pub fn for_each_access(&self, banks: Banks, mut visit: impl FnMut(Access)) {
+        let has_float = match self.halves() {
+            Some([x, y]) => {
+                x.operand_accesses(banks, &mut visit) | y.operand_accesses(banks, &mut visit)
+            }
+            None => self.operand_accesses(banks, &mut visit),
+        };
+        let mut implicit = |first, kind| visit(Access { first, count: 1, kind, slot: None });
         let row = self.form.row;
         for &(register, kind) in &row.implicit {
             let is_void = match (register, kind) {
@@ -158,41 +154,40 @@ impl Instruction {
                 _ => false,
             };
             if !is_void {
-                accesses.implicit(register, kind);
+                implicit(register, kind);
             }
         }
         let unit = self.unit();
         if matches!(unit, Unit::Valu | Unit::Matrix | Unit::Lds | Unit::Vmem)
             && !row.has(Flag::NoExec)
         {
-            accesses.implicit(Register::Sgpr(Sgpr::EXEC_LO), AccessKind::Read);
+            implicit(Register::Sgpr(Sgpr::EXEC_LO), AccessKind::Read);
         }
         // FP16_OVFL also decides whether an integer matrix product saturates.
         if (has_float || unit == Unit::Matrix)
             && !row.implicit.contains(&(Register::Mode, AccessKind::Read))
         {
-            accesses.implicit(Register::Mode, AccessKind::Read);
+            implicit(Register::Mode, AccessKind::Read);
         }
         if let Some(id) = self.hardware_register() {
             let is_read = row.declares(Slot::Dst);
             let kind = if is_read { AccessKind::Read } else { AccessKind::PartialWrite };
             match id {
-                hwreg::MODE => accesses.implicit(Register::Mode, kind),
-                hwreg::STATE_PRIV => accesses.implicit(Register::Scc, kind),
+                hwreg::MODE => implicit(Register::Mode, kind),
+                hwreg::STATE_PRIV => implicit(Register::Scc, kind),
                 // STATUS holds EXECZ and VCCZ.
                 hwreg::STATUS if is_read => {
-                    accesses.implicit(Register::Sgpr(Sgpr::EXEC_LO), kind);
-                    accesses.implicit(Register::Sgpr(Sgpr::VCC_LO), kind);
+                    implicit(Register::Sgpr(Sgpr::EXEC_LO), kind);
+                    implicit(Register::Sgpr(Sgpr::VCC_LO), kind);
                 }
                 _ => {}
             }
         }
-        accesses.list.into_iter().take(accesses.count)
     }
 
     /// Lists the operands' accesses, and says whether any operand is a float.
     #[inline]
-    fn operand_accesses(&self, banks: Banks, accesses: &mut Accesses) -> bool {
+    fn operand_accesses(&self, banks: Banks, visit: &mut impl FnMut(Access)) -> bool {
         let drops_lanes = match self.dpp() {
             Some(Dpp::Dpp16 { row_mask, bank_mask, bound_ctrl, .. }) => {
                 !bound_ctrl || row_mask & bank_mask != 0xf
@@ -214,12 +209,12 @@ impl Instruction {
             };
             let access = Access { first, count, kind: AccessKind::Read, slot: Some(operand.slot) };
             if declared.read {
-                accesses.push(access);
+                visit(access);
             }
             if declared.write && !matches!(first, Register::Sgpr(sgpr) if sgpr.is_ttmp()) {
                 let is_partial = declared.partial || drops_lanes || spec.half != Half::Fixed;
                 let kind = if is_partial { AccessKind::PartialWrite } else { AccessKind::Write };
-                accesses.push(Access { kind, ..access });
+                visit(Access { kind, ..access });
             }
         }
         has_float
@@ -299,15 +294,19 @@ impl Instruction {
     /// How many registers from its first an access may touch, if M0 is at most `m0`. One that is out
     /// of range is not written, and reads as the first of its file.
     #[doc(hidden)]
+    #[inline]
     pub fn reach(&self, access: &Access, m0: u32) -> u16 {
         use Op::*;
+        if !self.indexes_registers() {
+            return access.count.into();
+        }
         let plain = match self.op() {
             S_MOVRELS_B32 | S_MOVRELS_B64 | V_MOVRELS_B32 => Some(Slot::Dst),
             S_MOVRELD_B32 | S_MOVRELD_B64 | V_MOVRELD_B32 => Some(Slot::Src0),
             _ => None,
         };
         let room = match access.first {
-            _ if !self.indexes_registers() || access.slot.is_none() || access.slot == plain => 0,
+            _ if access.slot.is_none() || access.slot == plain => 0,
             Register::Vgpr(first) => 1024u16.saturating_sub(first.0),
             Register::Sgpr(first) => Sgpr::NULL.0.saturating_sub(first.0).into(),
             _ => 0,

@@ -7,7 +7,7 @@ use rjcheck_semantics::model::Fact;
 use rustc_hash::FxHashSet;
 
 use super::steps::has_same_words;
-use super::walk::{Walk, glue};
+use super::walk::{Action, Walk, glue};
 use super::{Accounted, Case, account, shortcuts};
 use crate::FindingKind;
 use crate::program::flow::{Node, NodeId};
@@ -62,7 +62,12 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     let originals = |site: Site| {
         originals(case, walk, NodeId(site.0)).into_iter().map(|id| Site(id.0)).collect()
     };
-    let mut judgement = stream::judge(case.model, case.b0.graph, case.a0.graph, originals);
+    let is_copy = |Site(id)| {
+        let stride = case.a0.graph.node_at(Site(id)).and_then(|id| walk.origin(id));
+        stride.is_some_and(|it| it.action == Action::Copy && it.at[A0].0 == id)
+    };
+    let mut judgement =
+        stream::judge(case.model, case.b0.graph, case.a0.graph, originals, &is_copy);
     judgement.complaints.extend(shortcuts::unexcused(case, walk, &judgement.excused));
     let entered = account(log, shortcuts::entries(case, walk));
     report(case, walk, judgement, log).and(entered)

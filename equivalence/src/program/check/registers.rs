@@ -19,9 +19,9 @@ const GPR_ALLOC: u32 = 5;
 
 /// The highest VGPR that a node may touch.
 fn reach(graph: &Graph, id: NodeId) -> Option<u16> {
-    let tops = graph[id].accesses().filter_map(|access| {
+    let tops = graph.accesses(id).iter().filter_map(|access| {
         let Register::Vgpr(first) = access.first else { return None };
-        Some(first.0 + graph.reach(id, &access) - 1)
+        Some(first.0 + graph.reach(id, access) - 1)
     });
     tops.max()
 }
@@ -42,10 +42,10 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     let beyond = a0
         .par_ids()
         .filter(|&id| a0_vgprs < b0_vgprs || !is_copy(id))
-        .filter_map(|id| Some((id, a0[id].highest_vgpr().filter(|&top| top >= a0_vgprs)?)));
+        .filter_map(|id| Some((id, a0.highest_vgpr(id).filter(|&top| top >= a0_vgprs)?)));
     let is_new = |&(id, top): &(NodeId, u16)| match walk.origin(id) {
         Some(_) => a0_vgprs != b0_vgprs && top < b0_vgprs || !is_copy(id),
-        None => b0.ids().all(|id| b0[id].highest_vgpr() < Some(top)) || top < b0_vgprs,
+        None => b0.ids().all(|id| b0.highest_vgpr(id) < Some(top)) || top < b0_vgprs,
     };
     if let Some((id, top)) = beyond.find_first(is_new) {
         items
@@ -77,7 +77,7 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     let may_differ = !walk.bridges.is_empty() || a0.notes.values().any(|it| !it.built.is_empty());
     if a0_vgprs == b0_vgprs
         && may_differ
-        && let Some(id) = b0.par_ids().find_first(|&id| b0[id].highest_vgpr() >= Some(b0_vgprs))
+        && let Some(id) = b0.par_ids().find_first(|&id| b0.highest_vgpr(id) >= Some(b0_vgprs))
     {
         let reason = "B0 names a VGPR that its descriptor does not give it";
         items.push(Err(case.about_b0(id, reason).doubts()));
@@ -132,7 +132,7 @@ pub fn growths(case: &Case, walk: &Walk) -> Vec<Growth> {
         for (side, graph) in [case.b0.graph, case.a0.graph].into_iter().enumerate() {
             tops[side] = walk
                 .nodes(case, position, side)
-                .map(|id| graph[id].highest_vgpr())
+                .map(|id| graph.highest_vgpr(id))
                 .fold(tops[side], Ord::max);
         }
     }

@@ -25,6 +25,9 @@ fn instructions<'a>(
 
 /// Whether some A0 code may leave a later instruction closer to an earlier one than its B0 code does.
 fn is_shorter(case: &Case, nodes: &[Vec<NodeId>; 2]) -> bool {
+    if instructions(case.b0.graph, &nodes[B0]).eq(instructions(case.a0.graph, &nodes[A0])) {
+        return false;
+    }
     let measures = |measure: &dyn Fn(&Instruction) -> u32| {
         [B0, A0].map(|side| {
             let graph = [case.b0, case.a0][side].graph;

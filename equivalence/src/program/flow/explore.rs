@@ -96,11 +96,13 @@ pub fn only_aborts(image: &Image, mut address: u64) -> bool {
 }
 
 fn fetch(image: &Image, address: u64) -> Result<Instruction, Kind> {
-    let in_code = address.is_multiple_of(4) && image.is_code(address);
-    let bytes = image.bytes_at(address).filter(|_| in_code).unwrap_or_default();
+    let section = image.section_at(address).filter(|it| it.executable && address.is_multiple_of(4));
+    let bytes = section.and_then(|section| section.bytes_at(address)).unwrap_or_default();
     let (chunks, _) = bytes[..bytes.len().min(16)].as_chunks();
-    let words: [u32; 4] =
-        std::array::from_fn(|index| chunks.get(index).map_or(0, |&word| u32::from_le_bytes(word)));
+    let words: [u32; 4] = match chunks.first_chunk() {
+        Some(all) => all.map(u32::from_le_bytes),
+        None => std::array::from_fn(|at| chunks.get(at).map_or(0, |&it| u32::from_le_bytes(it))),
+    };
     match Instruction::decode(&words[..chunks.len()]) {
         _ if words[0] == 0 => Err(Kind::RunsOff),
         Ok(instruction) if instruction.op() == Op::S_CODE_END => Err(Kind::RunsOff),
@@ -165,7 +167,7 @@ impl<'a> Explorer<'a> {
             let size = fetched.as_ref().map_or(0, |it| 4 * it.words().len() as u64);
             let is_patched =
                 size > 0 && image.is_patched(point.address..point.address.saturating_add(size));
-            self.graph.nodes.push(Node {
+            self.graph.push(Node {
                 address: point.address,
                 instruction: fetched.ok(),
                 kind: fetched.err().unwrap_or(Kind::Work),
@@ -175,6 +177,7 @@ impl<'a> Explorer<'a> {
                 is_patched,
                 frame: point.frame,
                 successors: 0..0,
+                listed: 0..0,
             });
             self.trails.push(Trail { leader: id, first_predecessor: None });
             id
@@ -372,7 +375,8 @@ impl<'a> Explorer<'a> {
             effect = Default::default();
             effect.notes.misuse = Some(Misuse { kind: AddressUse::Offset, address });
         }
-        let banks = self.tracker.apply(state, node, instruction, &effect);
+        let accesses = self.graph.accesses(id);
+        let banks = self.tracker.apply(state, node, (instruction, accesses), &effect);
         let Notes { built, misuse, selector, index, unstashes, .. } = &effect.notes;
         let kind = if built.is_empty() { Kind::Work } else { Kind::Builder };
         self.needs_numbers |= banks.is_none() || misuse.is_some() || index.is_some();

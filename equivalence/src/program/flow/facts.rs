@@ -255,17 +255,19 @@ impl<'a> Facts<'a> {
             };
         is_lost
             || node.kind != Kind::Quiet
-                && node.accesses().filter(|access| access.kind != AccessKind::Read).any(|access| {
-                    let count = self.graph.reach(id, &access);
-                    match (access.first, register) {
-                        (Register::Vgpr(first), Register::Vgpr(it)) => {
-                            it.0.wrapping_sub(first.0) < count
+                && self.graph.accesses(id).iter().filter(|it| it.kind != AccessKind::Read).any(
+                    |access| {
+                        let count = self.graph.reach(id, access);
+                        match (access.first, register) {
+                            (Register::Vgpr(first), Register::Vgpr(it)) => {
+                                it.0.wrapping_sub(first.0) < count
+                            }
+                            (first, _) => {
+                                scalar_bits(first, count as u8) & scalar_bits(register, 1) != 0
+                            }
                         }
-                        (first, _) => {
-                            scalar_bits(first, count as u8) & scalar_bits(register, 1) != 0
-                        }
-                    }
-                })
+                    },
+                )
     }
 
     /// The answer to `question` if it were put just after its node.

@@ -9,6 +9,34 @@ const WORDS: usize = 17;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Vgprs([u64; WORDS]);
 
+/// Some VGPRs that share a word of [`Vgprs`]. Most operands are one such part.
+#[derive(Clone, Copy)]
+pub struct Part {
+    index: usize,
+    bits: u64,
+}
+
+impl Part {
+    pub fn of_run(first: Vgpr, count: u16) -> impl Iterator<Item = Part> {
+        let mut left = usize::from(first.0)..usize::from(first.0 + count).min(64 * WORDS);
+        std::iter::from_fn(move || {
+            let (index, offset) = (left.start / 64, left.start % 64);
+            let count = left.len().min(64 - offset);
+            left.start += count;
+            (count > 0).then(|| Part { index, bits: u64::MAX >> (64 - count) << offset })
+        })
+    }
+
+    /// What is left without `other`, which shares its word.
+    pub fn without(self, other: Part) -> Option<Part> {
+        Part { bits: self.bits & !other.bits, ..self }.if_any()
+    }
+
+    fn if_any(self) -> Option<Part> {
+        (self.bits != 0).then_some(self)
+    }
+}
+
 impl Vgprs {
     pub const ALL: Vgprs = Vgprs([u64::MAX; WORDS]);
 
@@ -19,9 +47,24 @@ impl Vgprs {
     }
 
     pub fn add(&mut self, first: Vgpr, count: u16) {
-        for number in (first.0..first.0 + count).map(usize::from).take_while(|&n| n < 64 * WORDS) {
-            self.0[number / 64] |= 1 << (number % 64);
-        }
+        Part::of_run(first, count).for_each(|part| self.insert(part));
+    }
+
+    pub fn insert(&mut self, part: Part) {
+        self.0[part.index] |= part.bits;
+    }
+
+    pub fn remove(&mut self, part: Part) {
+        self.0[part.index] &= !part.bits;
+    }
+
+    /// Those of `part` that it holds, if there are any.
+    pub fn among(&self, part: Part) -> Option<Part> {
+        Part { bits: self.0[part.index] & part.bits, ..part }.if_any()
+    }
+
+    pub fn parts(&self) -> impl Iterator<Item = Part> {
+        self.0.iter().enumerate().filter_map(|(index, &bits)| Part { index, bits }.if_any())
     }
 
     pub fn contains(&self, vgpr: Vgpr) -> bool {

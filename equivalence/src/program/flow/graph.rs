@@ -105,6 +105,8 @@ pub struct Node {
     pub is_patched: bool,
     pub frame: FrameId,
     pub successors: Range<u32>,
+    /// Where [`Node::accesses`] are kept in the graph.
+    pub listed: Range<u32>,
 }
 
 impl Node {
@@ -130,15 +132,6 @@ impl Node {
                 _ => access,
             })
         })
-    }
-
-    pub fn highest_vgpr(&self) -> Option<u16> {
-        let tops =
-            self.instruction?.accesses(self.banks?).filter_map(|access| match access.first {
-                Register::Vgpr(first) => Some(first.0 + u16::from(access.count) - 1),
-                _ => None,
-            });
-        tops.max()
     }
 
     /// Whether a branch shows along `edge` that the register which it tests is 0, or that it is not.
@@ -208,6 +201,8 @@ pub struct Notes {
 pub struct Graph {
     pub nodes: Vec<Node>,
     pub edges: Vec<NodeId>,
+    /// Those of every node. Each analysis needs them, and they are slow to decode.
+    accesses: Vec<Access>,
     pub roots: Vec<NodeId>,
     pub frames: Vec<Frame>,
     /// How many VGPRs the kernel has. Functions run in any kernel.
@@ -270,6 +265,31 @@ impl Graph {
     /// The successor of a node that has exactly one.
     pub fn next(&self, id: NodeId) -> NodeId {
         self.edges[self[id].successors.start as usize]
+    }
+
+    /// Adds a node, and lists its accesses.
+    pub fn push(&mut self, node: Node) {
+        let start = self.accesses.len() as u32;
+        match node.instruction.as_ref().zip(node.banks) {
+            Some((it, banks)) => it.for_each_access(banks, |access| self.accesses.push(access)),
+            None => self.accesses.extend(node.accesses()),
+        }
+        self.nodes.push(Node { listed: start..self.accesses.len() as u32, ..node });
+    }
+
+    /// As [`Node::accesses`].
+    pub fn accesses(&self, id: NodeId) -> &[Access] {
+        let Range { start, end } = self[id].listed;
+        &self.accesses[start as usize..end as usize]
+    }
+
+    /// The highest VGPR that a node names, if its banks are known.
+    pub fn highest_vgpr(&self, id: NodeId) -> Option<u16> {
+        let tops = self.accesses(id).iter().filter_map(|access| match access.first {
+            Register::Vgpr(first) => Some(first.0 + u16::from(access.count) - 1),
+            _ => None,
+        });
+        self[id].banks.and(tops.max())
     }
 
     pub fn built(&self, id: NodeId) -> &[Built] {
@@ -358,9 +378,12 @@ impl Graph {
     fn postorder(&self) -> Vec<NodeId> {
         let edge = |id: NodeId, from_last: usize| {
             let (successors, kind) = (self.successors(id), self[id].kind);
-            let is_call = matches!(kind, Kind::Call | Kind::ComputedCall);
-            let resumes = if is_call { self.resumes(id) } else { &[] };
-            successors.iter().chain(resumes).nth_back(from_last).copied()
+            match kind {
+                Kind::Call | Kind::ComputedCall => {
+                    successors.iter().chain(self.resumes(id)).nth_back(from_last).copied()
+                }
+                _ => successors.iter().nth_back(from_last).copied(),
+            }
         };
         let mut seen = vec![false; self.nodes.len()];
         let mut postorder = Vec::with_capacity(self.nodes.len());
@@ -501,6 +524,10 @@ impl Code for Graph {
             instruction: node.instruction.as_ref()?,
             banks: node.banks.unwrap_or_default(),
         })
+    }
+
+    fn listed_accesses(&self, site: Site) -> Option<&[Access]> {
+        self.has_known_banks(site).then(|| self.accesses(NodeId(site.0)))
     }
 
     fn has_known_banks(&self, site: Site) -> bool {

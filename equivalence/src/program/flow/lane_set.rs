@@ -50,13 +50,16 @@ pub struct Masks {
     decisions: Vec<(Decision, u128)>,
     ids: FxHashMap<Decision, LaneSet>,
     choices: FxHashMap<[LaneSet; 3], LaneSet>,
+    /// Compilers use the same few instructions on masks again and again.
+    assigned: FxHashMap<(Instruction, Sgpr), Assignment>,
 }
 
 impl Masks {
     pub fn new() -> Masks {
         let leaf = |lanes| (Decision { mask: Sgpr(0), clear: lanes, set: lanes }, 0);
         let decisions = vec![leaf(LaneSet::NONE), leaf(LaneSet::ALL)];
-        let mut masks = Masks { decisions, ids: Default::default(), choices: Default::default() };
+        let (ids, choices, assigned) = Default::default();
+        let mut masks = Masks { decisions, ids, choices, assigned };
         masks.decide(Sgpr::EXEC_LO, LaneSet::ALL, LaneSet::NONE);
         masks.decide(Sgpr::EXEC_LO, LaneSet::NONE, LaneSet::ALL);
         masks
@@ -107,11 +110,15 @@ impl Masks {
     }
 
     pub fn and(&mut self, a: LaneSet, b: LaneSet) -> LaneSet {
-        if a == b { a } else { self.choose(a, b, LaneSet::NONE) }
+        match (a, b) {
+            (LaneSet::ACTIVE, LaneSet::INACTIVE) | (LaneSet::NONE, _) => LaneSet::NONE,
+            _ if a == b => a,
+            _ => self.choose(a, b, LaneSet::NONE),
+        }
     }
 
     pub fn or(&mut self, a: LaneSet, b: LaneSet) -> LaneSet {
-        if a == b { a } else { self.choose(a, LaneSet::ALL, b) }
+        if a == b || a == LaneSet::NONE { b } else { self.choose(a, LaneSet::ALL, b) }
     }
 
     pub fn not(&mut self, lanes: LaneSet) -> LaneSet {
@@ -162,24 +169,26 @@ impl Masks {
         if support & assigned == 0 {
             return lanes;
         }
+        // A set with two masks is as quickly done again, and most sets are such.
+        let is_kept = support.count_ones() > 2;
         if let Some(&known) = done.get(&lanes) {
             return known;
         }
         let [set, clear] =
             [set, clear].map(|arm| self.substitute(arm, assignments, assigned, done));
         let write = assignments.iter().find(|write| write.mask == mask).copied();
-        let write = write.unwrap_or_else(|| {
-            let unchanged = self.decide(mask, LaneSet::ALL, LaneSet::NONE);
-            self.exactly(mask, unchanged)
-        });
-        let (set, clear) = (self.and(write.set, set), self.and(write.clear, clear));
-        let result = self.or(set, clear);
-        done.insert(lanes, result);
+        let result = match write {
+            Some(write) => {
+                let (set, clear) = (self.and(write.set, set), self.and(write.clear, clear));
+                self.or(set, clear)
+            }
+            None => {
+                let is_set = self.decide(mask, LaneSet::ALL, LaneSet::NONE);
+                self.choose(is_set, set, clear)
+            }
+        };
+        done.extend(is_kept.then_some((lanes, result)));
         result
-    }
-
-    fn exactly(&mut self, mask: Sgpr, set: LaneSet) -> Assignment {
-        Assignment { mask, set, clear: self.not(set) }
     }
 
     /// What `node` does to the registers in `relevant`.
@@ -216,6 +225,9 @@ impl Masks {
         if instruction.unit() == Unit::Valu && instruction.compare().is_some() {
             return Assignment { set: LaneSet::ACTIVE, ..unknown };
         }
+        if let Some(&known) = self.assigned.get(&(*instruction, mask)) {
+            return known;
+        }
         let Some((sources, transfer)) = Transfer::of(instruction, mask) else { return unknown };
         let (mut set, mut clear) = (LaneSet::NONE, LaneSet::NONE);
         for (row, bits) in transfer.rows.iter().enumerate() {
@@ -231,7 +243,7 @@ impl Masks {
                 *lanes = self.or(*lanes, more);
             }
         }
-        Assignment { mask, set, clear }
+        *self.assigned.entry((*instruction, mask)).or_insert(Assignment { mask, set, clear })
     }
 }
 

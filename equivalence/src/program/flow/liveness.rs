@@ -17,7 +17,7 @@ use rjcheck_semantics::model::{Fact, Model};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::convention::Interface;
-use super::footprint::{Footprint, Vgprs, scalar_bits};
+use super::footprint::{Footprint, Part, Vgprs, scalar_bits};
 use super::graph::{Graph, Kind, Node, NodeId};
 use super::lane_set::{LaneSet, Masks};
 use super::masks::Transfer;
@@ -58,42 +58,68 @@ impl Live {
             && self.scalars & !self.low_halves & scalar_bits(register, 1) != 0
     }
 
-    fn insert(&mut self, lanes: LaneSet, vgprs: Vgprs) {
-        match self.groups.binary_search_by_key(&lanes, |group| group.0) {
-            _ if lanes == LaneSet::NONE || vgprs.is_empty() => {}
-            Ok(index) => self.groups[index].1 = self.groups[index].1 | vgprs,
-            Err(index) => self.groups.insert(index, (lanes, vgprs)),
+    /// Whether any of `vgprs` is live in any of `lanes`.
+    fn meets(
+        &self,
+        mut vgprs: impl Iterator<Item = Part>,
+        lanes: LaneSet,
+        masks: &mut Masks,
+    ) -> bool {
+        vgprs.any(|part| {
+            let mut groups = self.groups.iter().filter(|group| group.1.among(part).is_some());
+            groups.any(|group| masks.and(group.0, lanes) != LaneSet::NONE)
+        })
+    }
+
+    /// The VGPRs that are live in `lanes`. The caller adds some if the group is new.
+    fn group(&mut self, lanes: LaneSet) -> &mut Vgprs {
+        let index = self.groups.partition_point(|group| group.0 < lanes);
+        if self.groups.get(index).is_none_or(|group| group.0 != lanes) {
+            self.groups.insert(index, (lanes, Vgprs::default()));
         }
+        &mut self.groups[index].1
     }
 
     /// Replaces the live lanes of each of `vgprs` by what `change` makes of them.
-    fn update(&mut self, vgprs: Vgprs, mut change: impl FnMut(LaneSet) -> LaneSet) {
-        let mut dead = vgprs;
-        let mut moved = Vec::new();
-        self.groups.retain_mut(|(lanes, group)| {
-            let shared = *group & vgprs;
-            if shared.is_empty() {
-                return true;
+    fn update(
+        &mut self,
+        vgprs: impl Iterator<Item = Part>,
+        mut change: impl FnMut(LaneSet) -> LaneSet,
+    ) {
+        vgprs.map(Some).for_each(|mut left| {
+            while let Some(all) = left {
+                let mut groups = self.groups.iter().enumerate();
+                let found = groups.find_map(|(index, it)| Some((index, it.0, it.1.among(all)?)));
+                let (old, part) = found.map_or((LaneSet::NONE, all), |it| (it.1, it.2));
+                left = all.without(part);
+                let new = change(old);
+                if new == old {
+                    continue;
+                }
+                if let Some((index, ..)) = found {
+                    self.groups[index].1.remove(part);
+                    if self.groups[index].1.is_empty() {
+                        self.groups.remove(index);
+                    }
+                }
+                if new != LaneSet::NONE {
+                    self.group(new).insert(part);
+                }
             }
-            dead = dead - shared;
-            let changed = change(*lanes);
-            if changed != *lanes {
-                *group = *group - shared;
-                moved.extend((changed != LaneSet::NONE).then_some((changed, shared)));
-            }
-            !group.is_empty()
         });
-        self.insert(change(LaneSet::NONE), dead);
-        moved.into_iter().for_each(|(lanes, vgprs)| self.insert(lanes, vgprs));
     }
 
     fn update_all(&mut self, mut change: impl FnMut(LaneSet) -> LaneSet) {
         for (lanes, vgprs) in std::mem::take(&mut self.groups) {
-            self.insert(change(lanes), vgprs);
+            let lanes = change(lanes);
+            if lanes != LaneSet::NONE {
+                let group = self.group(lanes);
+                *group = *group | vgprs;
+            }
         }
     }
 
-    fn read(&mut self, vgprs: Vgprs, lanes: LaneSet, masks: &mut Masks) {
+    fn read(&mut self, vgprs: impl Iterator<Item = Part>, lanes: LaneSet, masks: &mut Masks) {
         self.update(vgprs, |live| {
             let either = masks.or(live, lanes);
             masks.bounded(either)
@@ -103,14 +129,14 @@ impl Live {
     fn join(&mut self, other: &Live, masks: &mut Masks) {
         self.scalars |= other.scalars;
         self.low_halves |= other.low_halves;
-        other.groups.iter().for_each(|&(lanes, vgprs)| self.read(vgprs, lanes, masks));
+        other.groups.iter().for_each(|(lanes, vgprs)| self.read(vgprs.parts(), *lanes, masks));
     }
 
     fn add(&mut self, footprint: &Footprint, masks: &mut Masks) {
         self.scalars |= footprint.scalars;
         self.low_halves |= footprint.scalars;
-        self.read(footprint.active, LaneSet::ACTIVE, masks);
-        self.read(footprint.inactive, LaneSet::INACTIVE, masks);
+        self.read(footprint.active.parts(), LaneSet::ACTIVE, masks);
+        self.read(footprint.inactive.parts(), LaneSet::INACTIVE, masks);
     }
 
     pub fn footprint(&self, masks: &mut Masks) -> Footprint {
@@ -125,7 +151,7 @@ impl Live {
     fn keep_only(&mut self, kept: &Footprint) {
         self.scalars &= kept.scalars;
         self.low_halves &= kept.scalars;
-        self.update(Vgprs::ALL - kept.active - kept.inactive, |_| LaneSet::NONE);
+        self.update((Vgprs::ALL - kept.active - kept.inactive).parts(), |_| LaneSet::NONE);
     }
 }
 
@@ -232,9 +258,9 @@ impl<'a> Liveness<'a> {
         for id in graph.ids().filter(|&id| !graph[id].kind.is_glue()) {
             let (node, frame) = (&graph[id], graph[id].frame.0 as usize);
             let Some(instruction) = &node.instruction else { continue };
-            let uses = self.uses(id, instruction, false);
-            reads[frame] |=
-                Footprint { scalars: uses.scalars_read, active: uses.read, inactive: uses.read };
+            let (scalars, mut read) = (self.uses(id, instruction).scalars_read, Vgprs::default());
+            vgprs_read(graph, id).for_each(|part| read.insert(part));
+            reads[frame] |= Footprint { scalars, active: read, inactive: read };
             if node.kind.is_open() {
                 reads[frame] |= self.interface.arguments;
             } else if matches!(node.kind, Kind::Call | Kind::ComputedCall) {
@@ -354,14 +380,14 @@ impl<'a> Liveness<'a> {
     }
 
     fn step_back(&mut self, id: NodeId, live: &mut Live) {
-        let node = &self.graph[id];
+        let (graph, node) = (self.graph, &self.graph[id]);
         let Some(instruction) = &node.instruction else { return };
         if matches!(node.kind, Kind::Quiet | Kind::Jump) {
             return;
         }
         let is_transfer = !matches!(node.kind, Kind::Work | Kind::Builder);
         let lane = self.masks.named_lane(instruction);
-        let mut uses = self.uses(id, instruction, lane.is_some());
+        let mut uses = self.uses(id, instruction);
         let masks = &mut self.masks;
         let has_effect = !instruction.is_pure() && instruction.op() != Op::S_GETREG_B32;
         let unstashes =
@@ -373,22 +399,28 @@ impl<'a> Liveness<'a> {
         let needed = !matches!(node.kind, Kind::Builder | Kind::Call | Kind::TableJump)
             && (has_effect
                 || unstashes
-                || uses.is_seen(live, lane.unwrap_or_else(|| lanes_written(instruction)), masks));
+                || uses.is_seen(live)
+                || live.meets(
+                    vgprs(graph, id, |kind| kind != AccessKind::Read),
+                    lane.unwrap_or_else(|| lanes_written(instruction)),
+                    masks,
+                ));
         let seen_whole = live.low_halves | scalar_bits(EXEC, 1);
         if needed
             && !has_effect
+            && uses.scalars_written != 0
             && uses.scalars_written & seen_whole == 0
             && node.exact().is_some_and(Transfer::keeps_halves_apart)
         {
             uses.low_halves_read &= !NUMBERED;
         }
 
-        let relevant = live.groups.iter().fold(0, |all, group| all | masks.support(group.0));
-        if relevant & uses.scalars_written != 0
+        let relevant = || live.groups.iter().fold(0, |all, group| all | masks.support(group.0));
+        if uses.scalars_written != 0 && relevant() & uses.scalars_written != 0
             || node.kind.is_open()
             || instruction.indexes_registers()
         {
-            let assignments = masks.assignments(node, relevant);
+            let assignments = masks.assignments(node, relevant());
             if !assignments.is_empty() {
                 live.update_all(|lanes| masks.before(lanes, &assignments));
             }
@@ -399,16 +431,18 @@ impl<'a> Liveness<'a> {
         let masks = &mut self.masks;
         live.scalars &= !uses.scalars_killed;
         live.low_halves &= !uses.scalars_killed;
-        if !uses.killed.is_empty() {
+        // With unknown banks or an index, any one of several registers is written.
+        if node.banks.is_some() && !instruction.indexes_registers() {
             let kept = lane.map_or(LaneSet::INACTIVE, |lane| masks.not(lane));
-            live.update(uses.killed, |lanes| masks.and(lanes, kept));
+            let kills =
+                |kind| kind == AccessKind::Write || kind != AccessKind::Read && lane.is_some();
+            live.update(vgprs(graph, id, kills), |lanes| masks.and(lanes, kept));
         }
         if needed {
             live.scalars |= uses.scalars_read;
             live.low_halves |= uses.low_halves_read;
-            if !uses.read.is_empty() {
-                live.read(uses.read, lane.unwrap_or_else(|| lanes_read(node, instruction)), masks);
-            }
+            let lanes = lane.unwrap_or_else(|| lanes_read(node, instruction));
+            live.read(vgprs_read(graph, id), lanes, masks);
         }
         // Both sides must take the same entry of a table.
         if !needed
@@ -424,24 +458,20 @@ impl<'a> Liveness<'a> {
         }
     }
 
-    fn uses(&self, id: NodeId, instruction: &Instruction, names_lane: bool) -> Uses {
-        let (node, mut uses) = (&self.graph[id], Uses::default());
+    fn uses(&self, id: NodeId, instruction: &Instruction) -> Uses {
         let is_indexed = instruction.indexes_registers();
-        if is_indexed {
-            // What is out of range reads as the first register of its file.
-            (uses.read, uses.scalars_read, uses.low_halves_read) = (Vgprs::run(Vgpr(0), 1), 1, 1);
-        }
-        // With unknown banks or an index, any one of several registers is written.
-        let is_vector_certain = node.banks.is_some() && !is_indexed;
+        // What is out of range reads as the first register of its file.
+        let first = is_indexed.into();
+        let mut uses = Uses { scalars_read: first, low_halves_read: first, ..Uses::default() };
         let multicast = instruction.memory().filter(|memory| {
             self.ignores_multicast && matches!(memory.kind, MemoryKind::Load | MemoryKind::ToLds)
         });
-        for access @ Access { first, kind, slot, .. } in node.accesses() {
-            let count =
-                if is_indexed { self.graph.reach(id, &access) } else { access.count.into() };
-            let bits = scalar_bits(first, count as u8);
+        for access @ &Access { first, kind, slot, .. } in self.graph.accesses(id) {
+            if let Register::Vgpr(_) = first {
+                continue;
+            }
+            let bits = scalar_bits(first, self.graph.reach(id, access) as u8);
             match (kind, first) {
-                (AccessKind::Read, Register::Vgpr(first)) => uses.read.add(first, count),
                 (AccessKind::Read, Register::Sgpr(Sgpr::M0))
                     if slot.is_none() && multicast.is_some_and(|memory| memory.cluster) => {}
                 (AccessKind::Read, _) => {
@@ -449,12 +479,6 @@ impl<'a> Liveness<'a> {
                         && multicast.is_some_and(|memory| memory.segment == Segment::Tensor);
                     uses.scalars_read |= bits;
                     uses.low_halves_read |= bits & !scalar_bits(first, holds_mask.into());
-                }
-                (_, Register::Vgpr(first)) => {
-                    uses.written.add(first, count);
-                    if is_vector_certain && (kind == AccessKind::Write || names_lane) {
-                        uses.killed.add(first, count);
-                    }
                 }
                 (_, Register::Mode) => uses.writes_mode = true,
                 _ => {
@@ -472,12 +496,29 @@ const EXEC: Register = Register::Sgpr(Sgpr::EXEC_LO);
 /// The bits of s0 to s105.
 const NUMBERED: u128 = (1 << Sgpr::VCC_LO.0) - 1;
 
-/// What one instruction reads and writes. A register is killed if its old value cannot survive.
+/// The VGPRs that a node may touch by the kinds of access that `is_wanted` takes.
+fn vgprs(
+    graph: &Graph,
+    id: NodeId,
+    is_wanted: impl Fn(AccessKind) -> bool,
+) -> impl Iterator<Item = Part> {
+    let runs = graph.accesses(id).iter().filter_map(move |access| match access.first {
+        Register::Vgpr(first) if is_wanted(access.kind) => Some((first, graph.reach(id, access))),
+        _ => None,
+    });
+    runs.flat_map(|(first, count)| Part::of_run(first, count))
+}
+
+/// An index that is out of range reads v0.
+fn vgprs_read(graph: &Graph, id: NodeId) -> impl Iterator<Item = Part> {
+    let is_indexed = graph[id].instruction.as_ref().is_some_and(Instruction::indexes_registers);
+    vgprs(graph, id, |kind| kind == AccessKind::Read)
+        .chain(Part::of_run(Vgpr(0), is_indexed.into()))
+}
+
+/// The scalars that one instruction reads and writes. One is killed if its old value cannot survive.
 #[derive(Default)]
 struct Uses {
-    read: Vgprs,
-    written: Vgprs,
-    killed: Vgprs,
     scalars_read: u128,
     low_halves_read: u128,
     scalars_written: u128,
@@ -486,12 +527,8 @@ struct Uses {
 }
 
 impl Uses {
-    /// Whether any result is live, given the `lanes` of VGPRs that are written.
-    fn is_seen(&self, live: &Live, lanes: LaneSet, masks: &mut Masks) -> bool {
-        let scalars = live.scalars | scalar_bits(Register::Sgpr(Sgpr::EXEC_LO), 1);
-        let mut groups = live.groups.iter().filter(|group| !(group.1 & self.written).is_empty());
-        self.writes_mode
-            || self.scalars_written & scalars != 0
-            || groups.any(|group| masks.and(group.0, lanes) != LaneSet::NONE)
+    /// Whether any of these results is live.
+    fn is_seen(&self, live: &Live) -> bool {
+        self.writes_mode || self.scalars_written & (live.scalars | scalar_bits(EXEC, 1)) != 0
     }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use rjcheck_semantics::bits::{self, Known};
 use rjcheck_semantics::hwreg::{self, BANK_BITS};
 use rjcheck_semantics::isa::{
-    AccessKind, Banks, Instruction, Op, Operand, Register, Segment, Sgpr, Slot, Unit, Value, Vgpr,
+    Access, AccessKind, Banks, Instruction, Op, Operand, Register, Segment, Sgpr, Slot, Unit,
+    Value, Vgpr,
 };
 use rjcheck_semantics::model::{Fact, Facts, Model, Stepping};
 
@@ -88,11 +89,15 @@ impl<'a> Tracker<'a> {
             if !is_followed && holds_addresses {
                 effect.notes.misuse = self.consume(state, &half, banks).or(effect.notes.misuse);
             }
-            let sets_mode = hwreg::Field::set_by(&half).is_some() || half.unit() == Unit::Control;
+            let sets_mode = || {
+                hwreg::Field::set_by(&half).is_some()
+                    || half.unit() == Unit::Control
+                        && half.accesses(banks).any(|it| it.first == Register::Mode)
+            };
             if is_scalar
                 && !is_followed
                 && !node.is_patched
-                && (self.is_thorough || state.building || sets_mode)
+                && (self.is_thorough || state.building || sets_mode())
             {
                 self.fold(state, node, &half, &mut effect);
             }
@@ -137,7 +142,7 @@ impl<'a> Tracker<'a> {
         &mut self,
         state: &mut State,
         node: &Node,
-        instruction: &Instruction,
+        (instruction, accesses): (&Instruction, &[Access]),
         effect: &Effect,
     ) -> Option<Banks> {
         let (mut banks, role) = (node.banks.unwrap_or_default(), Role::of(instruction));
@@ -150,7 +155,7 @@ impl<'a> Tracker<'a> {
         if state.custody.is_some() && segment(instruction) == Some(Segment::Scratch) {
             self.save(state, instruction, banks);
         }
-        for access in instruction.accesses(banks).filter(|access| access.kind != AccessKind::Read) {
+        for access in accesses.iter().filter(|access| access.kind != AccessKind::Read) {
             match (access.first, &mut state.custody) {
                 (Register::Mode, custody) => {
                     custody.iter_mut().for_each(|custody| custody.keeps_mode = false);
@@ -207,7 +212,9 @@ impl<'a> Tracker<'a> {
         // indexes changes only some of these registers. So a label or function that was there escapes.
         // Example: v1 holds the address of a function. After `v_mov_b32 v1, 0`, `v_readlane_b32` can
         // still get it from a lane that was off, so the function must be checked as an entry point.
-        if !state.contents.is_empty() && (matches!(first, Register::Vgpr(_)) || count > 32) {
+        if state.within(first, count).next().is_some()
+            && (matches!(first, Register::Vgpr(_)) || count > 32)
+        {
             self.lose_sight(state, (first, count));
         }
         state.forget(first, count);

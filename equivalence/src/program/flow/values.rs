@@ -314,6 +314,10 @@ impl State {
     fn span(&self, first: Register, count: u16) -> std::ops::Range<usize> {
         let position = |location| self.contents.partition_point(|entry| entry.0 < location);
         let range = locations(first, count);
+        // Most instructions write VGPRs, which come last and seldom hold anything known.
+        if self.contents.last().is_none_or(|last| last.0 < range.start) {
+            return 0..0;
+        }
         position(range.start)..position(range.end)
     }
 
@@ -323,8 +327,9 @@ impl State {
     }
 
     pub fn forget(&mut self, first: Register, count: u16) {
-        if !self.contents.is_empty() {
-            self.contents.drain(self.span(first, count));
+        let span = self.span(first, count);
+        if !span.is_empty() {
+            self.contents.drain(span);
         }
         let Some(custody) = &mut self.custody else { return };
         custody.saved.retain(|saved| !locations(first, count).contains(&saved.0));
@@ -356,6 +361,9 @@ impl State {
     /// Merges in another path, and returns whether anything changed. With `widens`, a number that
     /// changes is forgotten: a loop's counter would otherwise take a turn for each of its values.
     pub fn join(&mut self, other: &State, table: &mut Table, widens: bool) -> bool {
+        if self == other {
+            return false;
+        }
         let mut joined = State {
             contents: Vec::with_capacity(self.contents.len()),
             mode: self.mode.either(other.mode),
@@ -366,8 +374,10 @@ impl State {
         if let (Some(mine), Some(theirs)) = (&mut joined.custody, &other.custody) {
             mine.join(theirs);
         }
-        for &(location, _) in self.contents.iter().chain(&other.contents) {
-            let mine = self.get(location);
+        let added = other.contents.iter().filter(|entry| self.find(entry.0).is_err());
+        for (location, mine) in
+            self.contents.iter().copied().chain(added.map(|it| (it.0, Content::UNKNOWN)))
+        {
             match table.join(mine, other.get(location)) {
                 either @ Content::Number(_) if widens && either != mine => {}
                 either => joined.set(location, either),
