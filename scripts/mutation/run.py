@@ -19,7 +19,7 @@ from switches import Mutant, insert, listed
 # A mutant's tests stop once they have taken this long, and it then counts as a survivor.
 SECONDS = float(os.environ.get("MUTANT_SECONDS", 60))
 # A mutant may never end, or fill the memory.
-SLOWDOWN, GRACE, MEMORY = 5, 5, 6 << 30
+SLOWDOWN, GRACE, MEMORY = 5, 2, 6 << 30
 
 
 @dataclass

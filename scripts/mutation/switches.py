@@ -108,7 +108,8 @@ def switch(mutants: list[Mutant], plain: str) -> str:
     if plain.startswith("{"):
         returns = "".join(marked(it, f"{it.number} => return {it.text},") for it in mutants)
         return f"{{ match {active} {{ {returns} _ => {{}} }} {plain[1:]}"
-    return f"(match {active} {{ {arms} _ => {plain} }})"
+    whole = f"match {active} {{ {arms} _ => {plain} }}"
+    return whole if plain.startswith("match ") else f"({whole})"
 
 
 def switched(source: bytes, span: tuple[int, int], mutants: list[Mutant]) -> str:

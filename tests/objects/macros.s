@@ -27,6 +27,19 @@
   .text
 .endm
 
+.macro function name
+  .text
+  .globl \name
+  .type \name, @function
+\name:
+.endm
+
+; Makes a register live.
+.macro keep register
+  v_mov_b32 v14, \register
+  ds_store_b32 v0, v14
+.endm
+
 ; Emits `right`, or `wrong` when assembling with that fault.
 .macro unless fault, right, wrong=""
   .ifdef \fault

@@ -6,6 +6,7 @@ mod calls;
 mod cases;
 mod command;
 mod compiled;
+mod corners;
 mod hazards;
 mod hidden_code;
 mod launch;

@@ -114,9 +114,18 @@ impl Solver {
             (0..).zip(query.inputs()).map(|(index, _)| terms.parameter(index)).collect();
         let premise = is_within(case, &query.values(&inputs));
         let mut random = Pcg64Mcg::seed_from_u64(0);
-        let trials = (0..TRIALS).map(|_| query.evaluate(|| edge_word(&mut random)));
-        let samples =
-            trials.filter(|values| is_within(case, values).0 == 1).take(SAMPLES).collect();
+        // Most trials fall outside the case, which the first steps show.
+        let deciding = case.iter().map(|it| it.0 as usize + 1).max().unwrap_or(0);
+        let trials = (0..TRIALS).filter_map(|_| {
+            rjcheck_semantics::cancel::checkpoint();
+            let mut values = Vec::new();
+            for (id, step) in query.steps.iter().enumerate() {
+                values.push(step.apply(&values, || edge_word(&mut random)));
+                (id + 1 != deciding || is_within(case, &values).0 == 1).then_some(())?;
+            }
+            Some(values)
+        });
+        let samples = trials.take(SAMPLES).collect();
         let mut matcher = Matcher { solver: self, query, inputs, premise, samples };
         let last = matcher.matched(&bounds);
         match matcher.ask(Word(last).eq(1), bounds().brief()) {

@@ -163,6 +163,7 @@ impl Query {
 
     /// The value of every step, with each input taken from `input`.
     pub fn evaluate<V: Value>(&self, mut input: impl FnMut() -> V) -> Vec<V> {
+        rjcheck_semantics::cancel::checkpoint();
         let mut values: Vec<V> = Vec::with_capacity(self.steps.len());
         for step in &self.steps {
             values.push(step.apply(&values, &mut input));

@@ -301,6 +301,9 @@ impl<'a> Terms<'a> {
                 FxBuildHasher.hash_one((hash, arg.outline()))
             }),
         };
+        if self.size().is_multiple_of(1 << 10) {
+            rjcheck_semantics::cancel::checkpoint();
+        }
         let mut nodes = self.nodes.borrow_mut();
         let node = &*self.arena.alloc(Node {
             id: nodes.len() as u32,

@@ -3,9 +3,11 @@
 use crate::elf;
 use crate::link::Image;
 use crate::program::decode;
+use rayon::ThreadPool;
 use rjcheck_corpus::validation::{Selection, validate};
 use rjcheck_equivalence::program::Validator;
 use rjcheck_equivalence::{Checker, Options, Pair, Verdict};
+use rjcheck_semantics::cancel::{self, Flag};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,8 +15,8 @@ use std::time::Duration;
 
 /// Small, since a query that runs out of it takes longest and tests nothing.
 const BUDGET: u32 = 60_000;
-/// For the work that z3 does not count.
-const PATIENCE: Duration = Duration::from_millis(400);
+/// A question that takes longer is cancelled, and is undecided. One in a hundred would take half the time.
+const PATIENCE: Duration = Duration::from_millis(250);
 /// Generated loops turn twice, and one that a mutant made endless is costly to unroll.
 const UNROLL: u16 = 8;
 /// For another binary, which may never end.
@@ -67,6 +69,9 @@ pub struct Library {
     validator: Validator,
     /// Whether a report is all that the library said, witnesses included.
     is_verbose: bool,
+    /// One thread, which obeys the flag.
+    pool: ThreadPool,
+    flag: Flag,
 }
 
 impl Library {
@@ -74,14 +79,26 @@ impl Library {
         let options = |samples| {
             let mut options = Options::default();
             (options.samples, options.budget.resources) = (samples, BUDGET);
-            // Time is no part of a report that has to be the same on every run.
-            if !is_verbose {
-                (options.budget.time, options.time_limit) = (PATIENCE, Some(2 * PATIENCE));
-            }
             options
         };
         let checkers = [0, 32].map(|samples| Checker::new(options(samples)).unrolling(UNROLL));
-        Library { checkers, validator: Validator::new(options(32)), is_verbose }
+        let flag = Flag::default();
+        let pool = rjcheck_equivalence::threads::pool(1, flag.clone()).unwrap();
+        let validator = Validator::new(options(32));
+        Library { checkers, validator, is_verbose, pool, flag }
+    }
+
+    /// Does `work`, unless that takes too long. Time is no part of a report that is compared between runs.
+    fn patiently<T: Send>(&self, work: impl FnOnce() -> T + Send) -> Option<T> {
+        if self.is_verbose {
+            return Some(work());
+        }
+        let (sender, receiver) = std::sync::mpsc::channel();
+        self.flag.set(false);
+        self.pool.in_place_scope(|scope| {
+            scope.spawn(move |_| _ = cancel::catch(work).map(|result| sender.send(result)));
+            receiver.recv_timeout(PATIENCE).inspect_err(|_| self.flag.set(true)).ok()
+        })
     }
 
     fn pair(&self, images: [&Image; 2], with_samples: bool) -> Result<(Verdict, String), String> {
@@ -138,7 +155,8 @@ impl Judge {
             Question::Pair => library.pair(images, with_samples),
             Question::Object => library.object(images),
         };
-        match catch_unwind(AssertUnwindSafe(check)) {
+        let late = || Ok((Verdict::Undecided, "it took too long".into()));
+        match catch_unwind(AssertUnwindSafe(|| library.patiently(check).unwrap_or_else(late))) {
             // Where nothing is opaque, terms and emulator are the same function, so every model replays.
             Ok(Ok((verdict, report))) => Answer {
                 verdict: Some(verdict),
