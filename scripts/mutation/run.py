@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -33,15 +34,15 @@ class Test:
     tried: Counter[str] = field(default_factory=Counter)
     caught: Counter[str] = field(default_factory=Counter)
 
-    def passes(self, variables: dict[str, str], limit: float | None = None) -> bool:
+    def passes(self, variables: dict[str, str], limit: float = threading.TIMEOUT_MAX) -> bool:
         command, null = [self.executable, "--exact", self.name], subprocess.DEVNULL
         variables = os.environ | variables | {"RUST_BACKTRACE": "0", "PROPTEST_MAX_SHRINK_ITERS": "0"}
         with subprocess.Popen(command, cwd=self.folder, env=variables, stdout=null, stderr=null, process_group=0) as run:
-            try:
-                return run.wait(limit) == 0
-            except subprocess.TimeoutExpired:
-                os.killpg(run.pid, signal.SIGKILL)
-                return False
+            timer = threading.Timer(limit, os.killpg, [run.pid, signal.SIGKILL])
+            timer.start()
+            status = run.wait()
+            timer.cancel()
+            return status == 0
 
     def measure(self) -> bool:
         with tempfile.NamedTemporaryFile("r") as reached:

@@ -10,6 +10,8 @@
 //! The second line gives the outcome, the options and what is said. The rest is code, in which `|`
 //! ends a line and braces hold B0's text and A0's. Code without a `kernel` or `function` is a kernel's body.
 
+use std::collections::BTreeMap;
+
 use rjcheck_equivalence::program::Validator;
 use rjcheck_equivalence::{Options, Verdict};
 
@@ -30,7 +32,11 @@ fn source(code: &str, side: usize) -> String {
         .concat()
 }
 
-fn check_paragraph(paragraph: &str) -> Option<String> {
+/// The paragraphs of a file that have the same options share one of the `validators`, and so its proofs.
+fn check_paragraph(
+    paragraph: &str,
+    validators: &mut BTreeMap<String, Validator>,
+) -> Option<String> {
     let [name, head, code] = paragraph.splitn(3, '\n').collect::<Vec<_>>()[..] else {
         panic!("{paragraph}")
     };
@@ -51,7 +57,9 @@ fn check_paragraph(paragraph: &str) -> Option<String> {
         Some(flags) => build_with(&source(code, side), symbols, flags),
         None => assemble(&source(code, side), symbols),
     });
-    let report = check_with(&Validator::new(options), &b0, &a0);
+    let key = format!("{options:?}");
+    let report =
+        check_with(validators.entry(key).or_insert_with(|| Validator::new(options)), &b0, &a0);
     let inputs: Vec<_> = report.findings.iter().map(|finding| &finding.remark.pair).collect();
     let json = format!("{} {inputs:?}", serde_json::to_string(&report).unwrap());
     let holds = |claim: &str| match (claim.strip_prefix('!'), claim.split_once(" times: ")) {
@@ -71,7 +79,8 @@ macro_rules! files {
         #[test]
         fn $name() {
             let text = String::from_utf8(read(concat!("corners/", stringify!($name), ".txt"))).unwrap();
-            assert_none(text.trim_end().split("\n\n").map(check_paragraph));
+            let validators = &mut BTreeMap::new();
+            assert_none(text.trim_end().split("\n\n").map(|it| check_paragraph(it, validators)));
         }
     )*};
 }

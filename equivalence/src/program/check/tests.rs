@@ -115,3 +115,13 @@ fn no_proposal_proves_wrong_code() {
         }
     }
 }
+
+#[test]
+fn no_proposal_hides_the_addresses_that_the_sides_build() {
+    let [b0, a0] = [("e32", 8), ("e64", 12)].map(|(encoding, offset)| {
+        format!(
+            "v_mov_b32_{encoding} v1, 0\ns_get_pc_i64 s[4:5]\ns_add_nc_u64 s[4:5], s[4:5], {offset}\nv_mov_b32 v1, s4"
+        )
+    });
+    assert!(!is_proved(&b0, &a0, Fixed { skipped: 0, lengths: [2, 2], back: 0 }));
+}
