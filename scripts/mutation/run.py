@@ -89,14 +89,15 @@ def copied(tree: Path) -> Path:
 def main() -> int:
     os.environ["CARGO_TARGET_DIR"] = str(Path("target/mutants/build").absolute())
     tree = copied(Path("target/mutants/tree").absolute())
-    mutants = insert(tree, listed(tree, sys.argv[1:]))
+    explained = Path(__file__).with_name("survivors.txt").read_text().splitlines()
+    mutants = insert(tree, [it for it in listed(tree, sys.argv[1:]) if it.name not in explained])
     tests = built(tree)
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         # A test that reads the source, for one, fails with no mutant on.
         tests = [test for test, passed in zip(tests, pool.map(Test.measure, tests)) if passed]
         survivors = sum(pool.map(lambda mutant: survives(mutant, tests), mutants))
-    print(f"{survivors} of the {len(mutants)} mutants that build survive {len(tests)} tests")
+    print(f"{survivors} of the {len(mutants)} mutants that build and are not explained survive {len(tests)} tests")
     return survivors > 0
 
 

@@ -45,6 +45,7 @@ WHOLE = {
 @dataclass
 class Mutant:
     number: int
+    # It quotes the source in place of a line number, so that it outlasts changes around it.
     name: str
     file: str
     # The bytes that its switch takes the place of, and what stands there when it is on.
@@ -88,7 +89,10 @@ def listed(tree: Path, arguments: list[str]) -> list[Mutant]:
         place = places.setdefault((found["file"], span), number)
         # `let` may only follow `&&`, so these never build.
         if node.type != "let_chain":
-            mutants.append(Mutant(number, found["name"], found["file"], span, text, is_iterator, place))
+            quoted = source[start:].decode().partition("\n")[0]
+            change = " ".join(found["name"].split(": ", 1)[1].split())
+            name = f"{Path(found['file']).name}: {change}, at `{quoted}`"
+            mutants.append(Mutant(number, name, found["file"], span, text, is_iterator, place))
     return mutants
 
 
