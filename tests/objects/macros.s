@@ -30,6 +30,7 @@
 .macro function name
   .text
   .globl \name
+  .protected \name
   .type \name, @function
 \name:
 .endm

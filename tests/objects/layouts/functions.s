@@ -10,13 +10,6 @@
 ; fault argument_clobbered: value
 ; fault unusual_result: value
 
-.macro function name
-  .globl \name
-  .protected \name
-  .type \name, @function
-\name:
-.endm
-
 .text
 function exported
   unless argument_read_early, "s_wait_loadcnt_dscnt 0", "s_wait_dscnt 0"

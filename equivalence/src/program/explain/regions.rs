@@ -7,7 +7,7 @@ use super::input::pair_input;
 use crate::program::check::prover::Answer;
 use crate::program::check::region::{Bridge, inputs, written};
 use crate::program::check::span::Span;
-use crate::program::check::walk::Walk;
+use crate::program::check::walk::{Action, Position, Walk};
 use crate::program::check::{Analyses, Case};
 use crate::program::flow::{Graph, Kind};
 use crate::program::report::{Log, Remark, Tally};
@@ -81,20 +81,40 @@ fn lone_write(case: &Case, analyses: &mut Analyses, bridge: &Bridge) -> Option<S
     })
 }
 
-/// The proved region in which A0 alone runs an instruction that B0 alone runs in `bridge`. If it was
-/// moved up, its result was still dead there, and so the two regions prove nothing apart.
+/// The proved region in which one side alone runs an instruction that the other alone runs in `bridge`.
+/// Its result was still dead there, and so the two regions prove nothing apart.
 fn taken_early<'w>(case: &Case, walk: &'w Walk, bridge: &Bridge) -> Option<&'w Bridge> {
-    let runs = |graph: &Graph, span: &Span, wanted: &Instruction| {
-        span.work(graph).any(|id| graph[id].instruction.as_ref() == Some(wanted))
+    let work = |bridge: &Bridge, side: usize| {
+        let graph = [case.b0.graph, case.a0.graph][side];
+        Vec::from_iter(bridge.spans[side].work(graph).filter_map(|id| graph[id].instruction))
     };
-    let (b0, a0, [b0_span, a0_span]) = (case.b0.graph, case.a0.graph, &bridge.spans);
-    let work = b0_span.work(b0).filter_map(|id| b0[id].instruction);
-    let missing: Vec<_> = work.filter(|it| !runs(a0, a0_span, it)).collect();
+    let alone = |bridge: &Bridge, side: usize| {
+        let (mut own, others) = (work(bridge, side), work(bridge, 1 - side));
+        own.retain(|it| !others.contains(it));
+        own
+    };
+    let missing = [alone(bridge, A0), alone(bridge, B0)];
     let mut earlier = walk.bridges.iter().take_while(|&other| !std::ptr::eq(other, bridge));
     earlier.find(|other| {
-        let [old, new] = &other.spans;
-        other.certificate().is_some()
-            && missing.iter().any(|it| runs(a0, new, it) && !runs(b0, old, it))
+        let has_missing =
+            |side: usize| alone(other, side).iter().any(|it| missing[side].contains(it));
+        other.certificate().is_some() && (has_missing(B0) || has_missing(A0))
+    })
+}
+
+/// Whether the search could not join two regions, because an address is built or a branch lies between.
+fn is_cut_off(case: &Case, walk: &Walk, [early, late]: [&Bridge; 2]) -> bool {
+    let position = |bridge: &Bridge| {
+        let is_it = |stride| walk.bridge(stride).is_some_and(|it| std::ptr::eq(it, bridge));
+        walk.strides.iter().position(is_it).unwrap_or(0) as Position
+    };
+    (position(early)..=position(late)).any(|position| {
+        let builds = |side: usize| {
+            let graph = [case.b0.graph, case.a0.graph][side];
+            walk.nodes(case, position, side).any(|id| graph[id].kind == Kind::Builder)
+        };
+        let is_straight = matches!(walk.stride(position).action, Action::Copy | Action::Region(_));
+        !is_straight || builds(B0) || builds(A0)
     })
 }
 
@@ -121,10 +141,9 @@ pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log)
         // To the prover an address is any value, which is fair only to one that a jump uses up.
         let a0 = case.a0.graph;
         let has = |kind| a0_span.nodes.iter().any(|&id| a0[id].kind == kind);
-        // The search joins such regions if it can, which it cannot past an address or without semantics.
+        // The search joins such regions if it can, which it cannot without semantics.
         let early = taken_early(case, walk, bridge);
-        let is_cut_off = early
-            .is_some_and(|it| it.spans[1].nodes.iter().any(|&id| a0[id].kind == Kind::Builder));
+        let is_cut_off = early.is_some_and(|early| is_cut_off(case, walk, [early, bridge]));
         let lone =
             lone_write(case, analyses, bridge).filter(|_| !has(Kind::Builder) && early.is_none());
         let reason = match (&*bridge.answer, carried) {
@@ -141,7 +160,10 @@ pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log)
             _ if has(Kind::Builder) && !has(Kind::Jump) => {
                 "A0 builds an address within the region".to_owned()
             }
-            _ if is_cut_off => "A0 may have done this earlier, before an address".to_owned(),
+            _ if is_cut_off => {
+                "the other side may have done this earlier, before an address or a branch"
+                    .to_owned()
+            }
             (Answer::Refuted(brief), _) => {
                 // Asked again, the prover names the object's own registers.
                 let shown = literal
