@@ -12,7 +12,6 @@ mod trial;
 
 use change::{right, wrong};
 use judge::checker::{Judge, Library, Question};
-use rayon::prelude::*;
 use rjcheck_equivalence::Verdict;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -67,7 +66,7 @@ fn whole_runs_contradict_no_verdict() {
     let batch = if log.is_some() { 1 } else { BATCH };
 
     let results = Mutex::new((Tally::default(), BTreeMap::new(), 0));
-    (0..pairs.div_ceil(batch)).into_par_iter().for_each(|index| {
+    let work = |index: u64| {
         let library = || Judge::Library(Box::new(Library::new(log.is_some())));
         let judge = binary.clone().map_or_else(library, Judge::Binary);
         for seed in (index * batch..pairs).take(batch as usize).map(|offset| first + offset) {
@@ -84,6 +83,14 @@ fn whole_runs_contradict_no_verdict() {
                 reports
                     .insert((seed, *question), format!("{seed} {verdict} {:?}\n", answer.report));
             }
+        }
+    };
+    // A thread of rayon's would take on the next batch while it waits for an answer, ever deeper.
+    let batches = Mutex::new(0..pairs.div_ceil(batch));
+    let next = || batches.lock().unwrap().next();
+    std::thread::scope(|scope| {
+        for _ in 0..rayon::current_num_threads() {
+            scope.spawn(|| std::iter::from_fn(next).for_each(work));
         }
     });
     let (tally, reports, contradictions) = results.into_inner().unwrap();

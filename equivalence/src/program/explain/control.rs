@@ -181,6 +181,9 @@ pub fn explain(
     let witness = Witness { case, walk, envelopes, aligned };
     let arrivals: FxHashMap<_, _> = walk.starts.iter().copied().collect();
     for (position, stride) in (0..).zip(&walk.strides).filter(|(_, stride)| has_failed(stride)) {
+        if walk.bridge(stride).is_some_and(|it| super::moves::may_explain(case, walk, it)) {
+            continue;
+        }
         // A0 has not moved over the regions before in which it has nothing.
         let is_idle = |it: &Stride| {
             walk.bridge(it).is_some_and(|it| it.spans[A0].length == 0 && it.certificate().is_some())

@@ -3,6 +3,7 @@
 mod control;
 mod hints;
 mod input;
+mod moves;
 mod regions;
 mod rewrites;
 

@@ -4,10 +4,11 @@ use rjcheck_semantics::isa::{Instruction, MemoryKind, Register};
 use rjcheck_semantics::model::Fact;
 
 use super::input::pair_input;
+use super::moves;
 use crate::program::check::prover::Answer;
 use crate::program::check::region::{Bridge, inputs, written};
 use crate::program::check::span::Span;
-use crate::program::check::walk::{Action, Position, Walk};
+use crate::program::check::walk::Walk;
 use crate::program::check::{Analyses, Case};
 use crate::program::flow::{Graph, Kind};
 use crate::program::report::{Log, Remark, Tally};
@@ -81,43 +82,6 @@ fn lone_write(case: &Case, analyses: &mut Analyses, bridge: &Bridge) -> Option<S
     })
 }
 
-/// The proved region in which one side alone runs an instruction that the other alone runs in `bridge`.
-/// Its result was still dead there, and so the two regions prove nothing apart.
-fn taken_early<'w>(case: &Case, walk: &'w Walk, bridge: &Bridge) -> Option<&'w Bridge> {
-    let work = |bridge: &Bridge, side: usize| {
-        let graph = [case.b0.graph, case.a0.graph][side];
-        Vec::from_iter(bridge.spans[side].work(graph).filter_map(|id| graph[id].instruction))
-    };
-    let alone = |bridge: &Bridge, side: usize| {
-        let (mut own, others) = (work(bridge, side), work(bridge, 1 - side));
-        own.retain(|it| !others.contains(it));
-        own
-    };
-    let missing = [alone(bridge, A0), alone(bridge, B0)];
-    let mut earlier = walk.bridges.iter().take_while(|&other| !std::ptr::eq(other, bridge));
-    earlier.find(|other| {
-        let has_missing =
-            |side: usize| alone(other, side).iter().any(|it| missing[side].contains(it));
-        other.certificate().is_some() && (has_missing(B0) || has_missing(A0))
-    })
-}
-
-/// Whether the search could not join two regions, because an address is built or a branch lies between.
-fn is_cut_off(case: &Case, walk: &Walk, [early, late]: [&Bridge; 2]) -> bool {
-    let position = |bridge: &Bridge| {
-        let is_it = |stride| walk.bridge(stride).is_some_and(|it| std::ptr::eq(it, bridge));
-        walk.strides.iter().position(is_it).unwrap_or(0) as Position
-    };
-    (position(early)..=position(late)).any(|position| {
-        let builds = |side: usize| {
-            let graph = [case.b0.graph, case.a0.graph][side];
-            walk.nodes(case, position, side).any(|id| graph[id].kind == Kind::Builder)
-        };
-        let is_straight = matches!(walk.stride(position).action, Action::Copy | Action::Region(_));
-        !is_straight || builds(B0) || builds(A0)
-    })
-}
-
 pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log) -> Tally {
     let failed: Vec<_> =
         walk.bridges.iter().filter(|bridge| bridge.certificate().is_none()).collect();
@@ -142,8 +106,7 @@ pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log)
         let a0 = case.a0.graph;
         let has = |kind| a0_span.nodes.iter().any(|&id| a0[id].kind == kind);
         // The search joins such regions if it can, which it cannot without semantics.
-        let early = taken_early(case, walk, bridge);
-        let is_cut_off = early.is_some_and(|early| is_cut_off(case, walk, [early, bridge]));
+        let early = moves::counterpart(case, walk, bridge);
         let lone =
             lone_write(case, analyses, bridge).filter(|_| !has(Kind::Builder) && early.is_none());
         let reason = match (&*bridge.answer, carried) {
@@ -160,9 +123,8 @@ pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log)
             _ if has(Kind::Builder) && !has(Kind::Jump) => {
                 "A0 builds an address within the region".to_owned()
             }
-            _ if is_cut_off => {
-                "the other side may have done this earlier, before an address or a branch"
-                    .to_owned()
+            _ if moves::may_explain(case, walk, bridge) => {
+                "the other side may do this elsewhere, across an address or a branch".to_owned()
             }
             (Answer::Refuted(brief), _) => {
                 // Asked again, the prover names the object's own registers.
