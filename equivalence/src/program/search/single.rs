@@ -30,6 +30,11 @@ fn effects(graph: &Graph, span: &Span, first: usize) -> u32 {
     nodes.filter_map(|&id| graph[id].instruction).map(count).sum()
 }
 
+/// Half of a split load proves too if the results are dead, but then the other half is left over.
+fn writes_as_much(b0: &Span, a0: &Span) -> bool {
+    b0.writes.keys().all(|register| a0.writes.contains_key(register))
+}
+
 impl Searcher<'_, '_> {
     /// Looks for the replacement of no or one B0 instruction, with at least `shortest` A0 ones. On
     /// failure, gives the first region that ends where the next instructions agree.
@@ -82,6 +87,7 @@ impl Searcher<'_, '_> {
                         // If B0's instruction comes next on A0, this is not its replacement.
                         is_adjacent == is_anchored
                             && !follower.is_some_and(|it| in_step(&b0[at[B0]], &a0[it]))
+                            && (*b0_effects == 0 || writes_as_much(b0_span, &a0_span))
                             && (shortest > 0 || self.ends_well(&a0_span, live))
                     };
                 if !is_due {
