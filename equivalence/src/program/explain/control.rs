@@ -181,7 +181,7 @@ pub fn explain(
     let witness = Witness { case, walk, envelopes, aligned };
     let arrivals: FxHashMap<_, _> = walk.starts.iter().copied().collect();
     for (position, stride) in (0..).zip(&walk.strides).filter(|(_, stride)| has_failed(stride)) {
-        if walk.bridge(stride).is_some_and(|it| super::moves::may_explain(case, walk, it)) {
+        if walk.bridge(stride).is_some_and(|it| super::moves::has_moved_far(case, walk, it)) {
             continue;
         }
         // A0 has not moved over the regions before in which it has nothing.

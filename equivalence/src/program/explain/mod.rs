@@ -6,6 +6,7 @@ mod input;
 mod moves;
 mod regions;
 mod rewrites;
+mod tables;
 
 use rustc_hash::FxHashSet;
 
@@ -34,6 +35,7 @@ pub fn explain(
 ) -> Counts {
     let mut sites = regions::explain(case, analyses, walk, log);
     control::explain(case, walk, envelopes, &mut sites, log);
+    tables::doubt_findings(case, envelopes[crate::side::B0], log);
     hints::warn(case, walk, log);
     let nodes = case.b0.graph.nodes.iter().filter(|node| node.instruction.is_some());
     let mut addresses: Vec<_> = nodes.map(|node| node.address).collect();

@@ -41,21 +41,47 @@ pub fn counterpart<'w>(case: &Case, walk: &'w Walk, bridge: &Bridge) -> Option<&
 
 /// Whether the search could not join two regions, because an address is built or a branch lies between.
 fn is_cut_off(case: &Case, walk: &Walk, bridges: [&Bridge; 2]) -> bool {
-    let [one, other] = bridges.map(|bridge| {
-        let is_it = |stride| walk.bridge(stride).is_some_and(|it| std::ptr::eq(it, bridge));
-        walk.strides.iter().position(is_it).unwrap_or(0) as Position
-    });
+    let [one, other] = bridges.map(|bridge| position(walk, bridge));
     (one.min(other)..=one.max(other)).any(|position| {
-        let builds = |side: usize| {
-            let graph = [case.b0.graph, case.a0.graph][side];
-            walk.nodes(case, position, side).any(|id| graph[id].kind == Kind::Builder)
-        };
-        let is_straight = matches!(walk.stride(position).action, Action::Copy | Action::Region(_));
-        !is_straight || builds(B0) || builds(A0)
+        let builds =
+            [B0, A0].into_iter().any(|side| has(case, walk, position, side, Kind::Builder));
+        builds || !is_straight(walk, position)
     })
 }
 
-/// Whether `bridge` may have failed only because an instruction moved further than the search looks.
-pub fn may_explain(case: &Case, walk: &Walk, bridge: &Bridge) -> bool {
+fn position(walk: &Walk, bridge: &Bridge) -> Position {
+    let is_it = |stride| walk.bridge(stride).is_some_and(|it| std::ptr::eq(it, bridge));
+    walk.strides.iter().position(is_it).unwrap_or(0) as Position
+}
+
+fn is_straight(walk: &Walk, position: Position) -> bool {
+    matches!(walk.stride(position).action, Action::Copy | Action::Region(_))
+}
+
+fn has(case: &Case, walk: &Walk, position: Position, side: usize, kind: Kind) -> bool {
+    let graph = [case.b0.graph, case.a0.graph][side];
+    walk.nodes(case, position, side).any(|id| graph[id].kind == kind)
+}
+
+/// Whether an address, other than a far jump's, parts `bridge` from another region in the same straight
+/// code. That one may have taken too much or too little, and the search could not try the two as one.
+pub fn has_parted_neighbour(case: &Case, walk: &Walk, bridge: &Bridge) -> bool {
+    let own = position(walk, bridge);
+    let builds = |position| {
+        let has = |side, kind| has(case, walk, position, side, kind);
+        [B0, A0].into_iter().any(|side| has(side, Kind::Builder) && !has(side, Kind::Jump))
+    };
+    let is_found = |others: &mut dyn Iterator<Item = Position>| {
+        let mut is_parted = builds(own);
+        others.take_while(|&it| is_straight(walk, it)).any(|it| {
+            is_parted |= builds(it);
+            is_parted && walk.bridge(walk.stride(it)).is_some()
+        })
+    };
+    is_found(&mut (0..own).rev()) || is_found(&mut (own + 1..walk.strides.len() as Position))
+}
+
+/// Whether an instruction of `bridge` moved further than the search looks.
+pub fn has_moved_far(case: &Case, walk: &Walk, bridge: &Bridge) -> bool {
     counterpart(case, walk, bridge).is_some_and(|other| is_cut_off(case, walk, [other, bridge]))
 }

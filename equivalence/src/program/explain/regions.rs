@@ -123,7 +123,9 @@ pub fn explain(case: &Case, analyses: &mut Analyses, walk: &Walk, log: &mut Log)
             _ if has(Kind::Builder) && !has(Kind::Jump) => {
                 "A0 builds an address within the region".to_owned()
             }
-            _ if moves::may_explain(case, walk, bridge) => {
+            _ if moves::has_moved_far(case, walk, bridge)
+                || moves::has_parted_neighbour(case, walk, bridge) =>
+            {
                 "the other side may do this elsewhere, across an address or a branch".to_owned()
             }
             (Answer::Refuted(brief), _) => {
