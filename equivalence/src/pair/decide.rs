@@ -171,6 +171,9 @@ impl Checker {
             && !problem.pair.is_embedded
             && shortest.is_some_and(|path| matches!(entry(path), Outcome::Doubted(_)));
         let (mut kept, mut reached) = (Vec::new(), false);
+        // Some path is possible, so what all of them show is sure even if none of them is.
+        let mut on_every_path = (!is_complete).then(Vec::new);
+        let mut guessed = Vec::new();
         for path in paths {
             let mut found = stream::judge(problem, &path);
             let is_quiet = found.findings.is_empty()
@@ -198,6 +201,14 @@ impl Checker {
                         )
                     });
                 }
+            }
+            on_every_path
+                .get_or_insert_with(|| found.findings.clone())
+                .retain(|finding| found.findings.contains(finding));
+            if !found.findings.is_empty()
+                && let Some(what) = path.guess()
+            {
+                guessed.extend(found.findings.drain(..).map(|finding| (what, finding)));
             }
             if let Exit::Invalid(line) = path.sides.b0.exit {
                 return Err(InputError::new(format!(
@@ -230,6 +241,14 @@ impl Checker {
                 }
             }
             kept.push(path);
+        }
+        for (what, finding) in guessed {
+            if on_every_path.as_ref().is_some_and(|sure| sure.contains(&finding)) {
+                report.find(finding);
+            } else if !report.findings.contains(&finding) {
+                let path = format!("a path that may be impossible (it leans on {what})");
+                report.doubt(ReasonKind::Opaque, format!("on {path}, {}", finding.message));
+            }
         }
         if kept.is_empty() && is_complete {
             let declared: Vec<_> =

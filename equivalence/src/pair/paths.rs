@@ -42,6 +42,15 @@ impl<'a> Path<'a> {
         let all = decided.chain(self.sides.premises.iter().map(|&premise| Bit(premise)));
         all.filter(|premise| premise.known() != Some(true)).collect()
     }
+
+    /// What the solver may have guessed to reach this path. For example, each side gets its own
+    /// unknown for an instruction without semantics, so a later branch seems to go two ways.
+    pub fn guess(&self) -> Option<&'static str> {
+        let has_stops = !self.sides.b0.stops.is_empty() || !self.sides.a0.stops.is_empty();
+        (has_stops && !self.decisions.is_empty())
+            .then_some("an instruction without semantics")
+            .or_else(|| super::prove::opaque_part(self.decisions.iter().map(|it| it.0)))
+    }
 }
 
 struct Explorer<'a> {

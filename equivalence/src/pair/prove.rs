@@ -243,12 +243,8 @@ impl<'a, 's> Prover<'a, 's> {
 
     /// What the solver has to guess at in `claim`, if anything.
     pub fn opaque_part(&self, claim: &Claim<'a>) -> Option<&'static str> {
-        let roots = claim.given.iter().chain(&self.premises).chain([&claim.holds]).map(|bit| bit.0);
-        reachable(roots, Term::args).into_iter().find_map(|term| match term.head()? {
-            Head::Element { .. } => Some(PRODUCT),
-            Head::Approximate(_) => Some("a transcendental, a division step or an open result"),
-            _ => None,
-        })
+        let roots = claim.given.iter().chain(&self.premises).chain([&claim.holds]);
+        opaque_part(roots.map(|bit| bit.0))
     }
 
     /// Looks for an entry state that takes this path and meets its premises in all lanes.
@@ -332,4 +328,13 @@ fn state_of<'a>(inputs: &[Term<'a>], value: impl Fn(Term<'a>) -> u32) -> State {
         *state.0.entry(cell).or_default() |= value(input) << shift;
     }
     state
+}
+
+/// What the solver has to guess at in `roots`, if anything.
+pub fn opaque_part<'a>(roots: impl Iterator<Item = Term<'a>>) -> Option<&'static str> {
+    reachable(roots, Term::args).into_iter().find_map(|term| match term.head()? {
+        Head::Element { .. } => Some(PRODUCT),
+        Head::Approximate(_) => Some("a transcendental, a division step or an open result"),
+        _ => None,
+    })
 }

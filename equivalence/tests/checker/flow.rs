@@ -234,3 +234,23 @@ fn a_waterfall_loop_ends_only_if_it_drops_its_first_lane() {
     let report = Checker::new(options).unrolling(36).check(&pair).unwrap();
     assert!(report.undecided.iter().any(|it| it.contains("not shown to end")), "{report:#?}");
 }
+
+#[test]
+fn a_fault_behind_a_guessed_branch_is_a_doubt() {
+    const UNMODELLED: &str = "v_pk_add_max_u16 v3, v3, v0, s0 clamp";
+    let guarded = |source: &str, compare: &str, body: &str| {
+        format!("{source} | {compare} | s_cbranch_vccz L | {body} | L:")
+    };
+    // The padding gives the two sides different unknowns.
+    for body in ["v_cmpx_gt_i32 s3, v2", "global_load_b32 v0, v4, s[8:9]", "s_endpgm"] {
+        let b0 = guarded(UNMODELLED, "v_cmp_gt_i32 vcc_lo, v2, v3", body);
+        undecided("no semantics", &b0, &format!("s_nop 0 | {b0}"), "");
+    }
+    // No power of two is below zero, but the solver does not know that.
+    let never = |body| guarded("v_exp_f32 v3, v0 | v_nop", "v_cmp_gt_f32 vcc_lo, 0, v3", body);
+    undecided("may be impossible", &never("s_nop 0"), &never("s_endpgm"), "");
+
+    // A fault that every path shows needs no guess.
+    let b0 = guarded(UNMODELLED, "v_cmp_gt_i32 vcc_lo, v2, v3", "v_nop");
+    breaks("cmpx-permlane", &b0, &format!("{b0} | v_cmpx_gt_i32 s3, v2"), "");
+}
