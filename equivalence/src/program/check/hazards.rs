@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rjcheck_semantics::hazard::Site;
+use rjcheck_semantics::isa::MemoryKind;
 use rjcheck_semantics::model::Fact;
 use rustc_hash::FxHashSet;
 
@@ -17,6 +18,8 @@ use crate::stream::{self, Judgement, Severity};
 
 /// How many places are shown for one rule that B0 breaks too. `scan --notes` lists them all.
 const MOST_WARNINGS: usize = 8;
+/// How far ahead an instruction is looked for that the search may have confused with another.
+const TWIN_REACH: usize = 32;
 
 /// The B0 instructions that an A0 one copies, or else those in whose place it stands.
 fn originals(case: &Case, walk: &Walk, id: NodeId) -> Vec<NodeId> {
@@ -36,6 +39,23 @@ fn originals(case: &Case, walk: &Walk, id: NodeId) -> Vec<NodeId> {
         .filter(|&b0_id| !b0[b0_id].kind.is_glue())
         .partition(|&b0_id| has_same_words(&b0[b0_id], &a0[id]));
     if copied.is_empty() { others } else { copied }
+}
+
+/// Whether A0 soon runs `id` again, with one of the two in a region. Either may then be B0's.
+///
+/// Example: A0 splits a `global_load_b64` before a wait, and B0 loads the high word again after it. If the
+/// second half is taken for that later load, it seems to have been moved above the wait.
+fn has_twin(case: &Case, walk: &Walk, id: NodeId) -> bool {
+    let graph = case.a0.graph;
+    let is_in_region = |id| walk.origin(id).is_some_and(|it| walk.bridge(it).is_some());
+    let next = |&id: &NodeId| match graph.successors(id) {
+        &[next] => Some(next),
+        _ => None,
+    };
+    let later = std::iter::successors(next(&id), next).take(TWIN_REACH);
+    later.take_while(|&other| other != id).any(|other| {
+        has_same_words(&graph[id], &graph[other]) && (is_in_region(id) || is_in_region(other))
+    })
 }
 
 /// A remark about A0 nodes, shown beside the B0 nodes that they came from.
@@ -86,7 +106,7 @@ pub fn report(
         .sort_by_key(|it| (it.consumer, it.fact, std::cmp::Reverse(it.severity), it.producer));
     let (mut items, mut reported, mut is_whole) = (Vec::new(), FxHashSet::default(), true);
     let mut warnings = BTreeMap::new();
-    for complaint in judgement.complaints {
+    for mut complaint in judgement.complaints {
         let mut nodes: Vec<_> = [complaint.producer, complaint.consumer]
             .iter()
             .filter_map(|&it| case.a0.graph.node_at(it))
@@ -96,6 +116,15 @@ pub fn report(
         if !complaint.fact.always_binds() && nodes.iter().any(|&id| walk.origin(id).is_none()) {
             is_whole = false;
             continue;
+        }
+        let is_ambiguous = |&id: &NodeId| {
+            let memory = case.a0.graph[id].instruction.and_then(|it| it.memory());
+            memory.is_some_and(|it| it.kind == MemoryKind::Load) && has_twin(case, walk, id)
+        };
+        if (complaint.fact, complaint.severity) == (Fact::WaitStrength, Severity::Fault)
+            && nodes.iter().any(is_ambiguous)
+        {
+            complaint.severity = Severity::Doubt;
         }
         // One wait that is lost shows at every later event, and one report of it is enough.
         let place = if complaint.fact == Fact::WaitStrength {
