@@ -26,12 +26,15 @@ fn is_relative(words: &[Term<'_>]) -> bool {
     reachable(words.iter().copied(), Term::args).iter().any(is_origin)
 }
 
-/// Whether `word` may be the low word of a code address. A carry is none, and nor is the high word.
+/// Whether `word` may be the low word of a code address. A carry is none, and nor is the high word,
+/// which the low one reaches only through a carry.
 fn is_low_word(word: Term<'_>) -> bool {
     let parts = reachable([word], Term::args);
-    let has =
-        |half| parts.iter().any(|it| it.head() == Some(Head::Input(Input::CodeAddress(half))));
-    word.possible_ones() > 1 && has(0) && !has(1)
+    let wide_parts = reachable([word], |it| if it.possible_ones() > 1 { it.args() } else { &[] });
+    let has = |parts: &[Term<'_>], half| {
+        parts.iter().any(|it| it.head() == Some(Head::Input(Input::CodeAddress(half))))
+    };
+    has(&wide_parts, 0) || word.possible_ones() > 1 && has(&parts, 0) && !has(&parts, 1)
 }
 
 /// The words that `term` may hold as they are, in some lane or at some address.

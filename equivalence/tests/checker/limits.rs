@@ -26,6 +26,14 @@ fn code_that_a_call_returns_to_is_not_passed_over() {
             "s_get_pc_i64 s[2:3] | s_cselect_b32 s4, 12, 16 | s_add_co_u32 s2, s2, s4 | s_set_pc_i64 s[0:1] | REST",
             "",
         ),
+        (
+            "s_get_pc_i64 s[2:3] | s_cmp_eq_u32 s3, 0 | s_cselect_b32 s4, 16, 20 | s_add_co_u32 s2, s2, s4 | s_set_pc_i64 s[0:1] | REST",
+            "",
+        ),
+        (
+            "s_get_pc_i64 s[2:3] | s_and_b32 s4, s3, 4 | s_add_co_u32 s2, s2, s4 | s_set_pc_i64 s[0:1] | REST",
+            "",
+        ),
         ("s_get_pc_i64 s[2:3] | v_add_nc_u32 v9, s2, v8 | s_set_pc_i64 s[0:1] | REST", "dead=s2"),
         (
             "s_get_pc_i64 s[2:3] | s_add_co_u32 s2, s2, 16 | v_writelane_b32 v9, s2, 0 | s_set_pc_i64 s[0:1] | REST",
@@ -274,5 +282,7 @@ fn a_function_that_nothing_reaches_is_not_passed_over() {
     );
     assert!(is_whole("s_branch 1f\n1: s_branch g") && !is_whole("s_endpgm\ns_branch g"));
     let text = ".type f,@function\nf: s_endpgm\n.type g,@function\ng: s_branch g";
+    assert!(function_text(text, None).is_err());
+    let text = ".type f,@function\nf: s_branch 1f\n1: s_endpgm\n.type g,@function\ng: v_nop\n1: s_branch g";
     assert!(function_text(text, None).is_err());
 }

@@ -75,7 +75,7 @@ fn reaches_all<'a>(
             labels.entry(label).or_default().push(line);
         }
     }
-    let (mut unnamed, mut is_reached) = (labels.clone(), vec![false; heads.len()]);
+    let mut is_reached = vec![false; heads.len()];
     let mut lines = vec![0];
     while let Some(line) = lines.pop() {
         let Some(head) = heads.get(line) else { continue };
@@ -84,9 +84,15 @@ fn reaches_all<'a>(
         }
         lines.extend((head.goes_on != Some(false)).then_some(line + 1));
         for word in words(head).filter(|_| head.goes_on.is_some()) {
-            // `1f` and `1b` name a label `1`.
+            // `1f` names the next label `1`, and `1b` the last one.
             let number = word.strip_suffix(['f', 'b']).filter(|it| it.parse::<u64>().is_ok());
-            lines.extend(unnamed.remove(number.unwrap_or(word)).into_iter().flatten());
+            let Some(places) = labels.get(number.unwrap_or(word)) else { continue };
+            let (before, after) = places.split_at(places.partition_point(|&it| it <= line));
+            lines.extend(match number {
+                Some(_) if word.ends_with('f') => after.first(),
+                Some(_) => before.last(),
+                None => places.first(),
+            });
         }
     }
     functions.all(|name| labels.get(name).is_some_and(|lines| is_reached[lines[0]]))
