@@ -11,7 +11,7 @@ use super::check::registers::{self, Growth};
 use super::check::{self, Analyses, Case, Proof, addresses};
 use super::explain::{Counts, explain};
 use super::flow::{
-    AddressUse, Copies, Facts, Footprint, Interface, Kind, Liveness, Root, Setting, Side, explore,
+    AddressUse, Copies, Facts, Interface, Kind, Liveness, Root, Setting, Side, explore,
 };
 use super::image::{Image, Kernel, Referent};
 use super::launch::{Envelope, Resources};
@@ -191,20 +191,12 @@ impl Objects<'_> {
         }
         let (mut interface, stashes) = (around.interface, a0_graph.stashes_addresses());
         if let Unit::Functions(_) = unit {
-            // A first pass finds the arguments. It leaves out the lanes that are off, which are live at
-            // every return, and so at the entry too. The second pass, which the proof uses, has them.
-            // Example: `v_mov_b32 v32, 0; v_add_nc_u32 v0, v32, v0` uses v32 as a temporary. With the lanes
-            // that are off, v32 would be both read and live at the entry, and pass for an argument.
-            interface.results |=
-                Footprint { inactive: Default::default(), ..Interface::usual_results() };
-            let mut liveness = Liveness::new(&b0_graph, model, interface, stashes, limits)?;
-            b0_graph
-                .roots
-                .iter()
-                .for_each(|&root| outcome.interface.arguments |= liveness.arguments(root));
             interface.results |= Interface::usual_results();
         }
-        let liveness = Liveness::new(&b0_graph, model, interface, stashes, limits)?;
+        let mut liveness = Liveness::new(&b0_graph, model, interface, stashes, limits)?;
+        for &root in b0_graph.roots.iter().filter(|_| matches!(unit, Unit::Functions(_))) {
+            outcome.interface.arguments |= liveness.arguments(root);
+        }
         let mut analyses = Analyses { liveness, facts: Facts::new(&a0_graph, model, Stepping::A0) };
         let start = (&entries[..], around.pointers.clone());
         let (walk, proof) =

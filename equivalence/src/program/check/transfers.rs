@@ -28,7 +28,7 @@ impl Walk {
         let doubt = |reason: &str| Err(case.remark(at, reason).doubts());
         if [b0[b0_id].kind, a0[a0_id].kind].contains(&Kind::Lost) {
             return doubt("the targets of this transfer could not be found");
-        } else if matches!(b0[b0_id].kind, Kind::Call | Kind::ComputedCall) {
+        } else if b0[b0_id].kind.has_callees() {
             let (b0_next, a0_next) = (b0.resumes(b0_id), a0.resumes(a0_id));
             let is_only = b0_next.len() == 1 && a0_next.len() == 1;
             let sites = b0_next

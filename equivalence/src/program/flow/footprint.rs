@@ -1,7 +1,7 @@
 //! Sets of registers, at a bit each.
 
 use rjcheck_semantics::isa::{Register, Sgpr, Vgpr};
-use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
+use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Sub};
 
 /// One more than 1024 needs, for tuples that run past the last register.
 const WORDS: usize = 17;
@@ -123,5 +123,13 @@ impl BitOrAssign for Footprint {
         self.scalars |= other.scalars;
         self.active = self.active | other.active;
         self.inactive = self.inactive | other.inactive;
+    }
+}
+
+impl BitAndAssign for Footprint {
+    fn bitand_assign(&mut self, other: Footprint) {
+        self.scalars &= other.scalars;
+        self.active = self.active & other.active;
+        self.inactive = self.inactive & other.inactive;
     }
 }

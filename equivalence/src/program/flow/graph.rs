@@ -84,6 +84,11 @@ impl Kind {
         matches!(self, Kind::Return | Kind::TailCall)
     }
 
+    /// Whether its successors are the functions that it may call.
+    pub fn has_callees(self) -> bool {
+        matches!(self, Kind::Call | Kind::ComputedCall)
+    }
+
     /// Whether a function of unknown origin runs here.
     pub fn is_open(self) -> bool {
         matches!(self, Kind::OpenCall | Kind::TailCall)

@@ -8,6 +8,7 @@
 //! live in the lanes that were off, and A0 may not use them for a temporary.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use rjcheck_semantics::isa::{
     Access, AccessKind, Dpp, Instruction, MemoryKind, Modifier, Op, Register, Segment, Sgpr, Slot,
@@ -20,140 +21,10 @@ use super::convention::Interface;
 use super::footprint::{Footprint, Part, Vgprs, scalar_bits};
 use super::graph::{Graph, Kind, Node, NodeId};
 use super::lane_set::{LaneSet, Masks};
+use super::live::Live;
 use super::masks::Transfer;
 use crate::program::limits::{Exceeded, Limits};
 use crate::worklist::Worklist;
-
-/// What is live at one point.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Live {
-    /// A bit for each operand code. SCC takes that of NULL.
-    scalars: u128,
-    /// Those of them whose bits 15:0 are live too.
-    low_halves: u128,
-    /// Disjoint groups of VGPRs, each with the lanes in which it is live.
-    groups: Vec<(LaneSet, Vgprs)>,
-}
-
-impl Live {
-    fn lanes(&self, vgpr: Vgpr) -> LaneSet {
-        self.groups
-            .iter()
-            .find(|group| group.1.contains(vgpr))
-            .map_or(LaneSet::NONE, |group| group.0)
-    }
-
-    /// Whether writing `register`, in `lanes` if it is a VGPR, can change what the program does.
-    pub fn observes(&self, register: Register, lanes: LaneSet, masks: &mut Masks) -> bool {
-        match register {
-            Register::Mode | Register::Sgpr(Sgpr::EXEC_LO) => true,
-            Register::Vgpr(vgpr) => masks.and(self.lanes(vgpr), lanes) != LaneSet::NONE,
-            _ => self.scalars & scalar_bits(register, 1) != 0,
-        }
-    }
-
-    /// Whether `register` is live only above the multicast mask of a tensor descriptor.
-    pub fn ignores_low_half(&self, register: Register) -> bool {
-        matches!(register, Register::Sgpr(sgpr) if sgpr < Sgpr::VCC_LO)
-            && self.scalars & !self.low_halves & scalar_bits(register, 1) != 0
-    }
-
-    /// Whether any of `vgprs` is live in any of `lanes`.
-    fn meets(
-        &self,
-        mut vgprs: impl Iterator<Item = Part>,
-        lanes: LaneSet,
-        masks: &mut Masks,
-    ) -> bool {
-        vgprs.any(|part| {
-            let mut groups = self.groups.iter().filter(|group| group.1.among(part).is_some());
-            groups.any(|group| masks.and(group.0, lanes) != LaneSet::NONE)
-        })
-    }
-
-    /// The VGPRs that are live in `lanes`. The caller adds some if the group is new.
-    fn group(&mut self, lanes: LaneSet) -> &mut Vgprs {
-        let index = self.groups.partition_point(|group| group.0 < lanes);
-        if self.groups.get(index).is_none_or(|group| group.0 != lanes) {
-            self.groups.insert(index, (lanes, Vgprs::default()));
-        }
-        &mut self.groups[index].1
-    }
-
-    /// Replaces the live lanes of each of `vgprs` by what `change` makes of them.
-    fn update(
-        &mut self,
-        vgprs: impl Iterator<Item = Part>,
-        mut change: impl FnMut(LaneSet) -> LaneSet,
-    ) {
-        vgprs.map(Some).for_each(|mut left| {
-            while let Some(all) = left {
-                let mut groups = self.groups.iter().enumerate();
-                let found = groups.find_map(|(index, it)| Some((index, it.0, it.1.among(all)?)));
-                let (old, part) = found.map_or((LaneSet::NONE, all), |it| (it.1, it.2));
-                left = all.without(part);
-                let new = change(old);
-                if new == old {
-                    continue;
-                }
-                if let Some((index, ..)) = found {
-                    self.groups[index].1.remove(part);
-                    if self.groups[index].1.is_empty() {
-                        self.groups.remove(index);
-                    }
-                }
-                if new != LaneSet::NONE {
-                    self.group(new).insert(part);
-                }
-            }
-        });
-    }
-
-    fn update_all(&mut self, mut change: impl FnMut(LaneSet) -> LaneSet) {
-        for (lanes, vgprs) in std::mem::take(&mut self.groups) {
-            let lanes = change(lanes);
-            if lanes != LaneSet::NONE {
-                let group = self.group(lanes);
-                *group = *group | vgprs;
-            }
-        }
-    }
-
-    fn read(&mut self, vgprs: impl Iterator<Item = Part>, lanes: LaneSet, masks: &mut Masks) {
-        self.update(vgprs, |live| {
-            let either = masks.or(live, lanes);
-            masks.bounded(either)
-        });
-    }
-
-    fn join(&mut self, other: &Live, masks: &mut Masks) {
-        self.scalars |= other.scalars;
-        self.low_halves |= other.low_halves;
-        other.groups.iter().for_each(|(lanes, vgprs)| self.read(vgprs.parts(), *lanes, masks));
-    }
-
-    fn add(&mut self, footprint: &Footprint, masks: &mut Masks) {
-        self.scalars |= footprint.scalars;
-        self.low_halves |= footprint.scalars;
-        self.read(footprint.active.parts(), LaneSet::ACTIVE, masks);
-        self.read(footprint.inactive.parts(), LaneSet::INACTIVE, masks);
-    }
-
-    pub fn footprint(&self, masks: &mut Masks) -> Footprint {
-        let [active, inactive] = [LaneSet::ACTIVE, LaneSet::INACTIVE].map(|lanes| {
-            let groups =
-                self.groups.iter().filter(|group| masks.and(group.0, lanes) != LaneSet::NONE);
-            groups.fold(Vgprs::default(), |all, group| all | group.1)
-        });
-        Footprint { scalars: self.scalars, active, inactive }
-    }
-
-    fn keep_only(&mut self, kept: &Footprint) {
-        self.scalars &= kept.scalars;
-        self.low_halves &= kept.scalars;
-        self.update((Vgprs::ALL - kept.active - kept.inactive).parts(), |_| LaneSet::NONE);
-    }
-}
 
 /// The lanes of its VGPR sources that an instruction may read.
 fn lanes_read(node: &Node, instruction: &Instruction) -> LaneSet {
@@ -197,6 +68,8 @@ pub struct Liveness<'a> {
     /// Example: `v_readlane_b32 s4, v40, 0` fetches the address of a known callee, so s4 is dead. If
     /// the lane were dead too, an earlier callee could overwrite it on A0 unseen.
     keeps_stashes: bool,
+    /// An instruction keeps its sources live even if its results are dead.
+    counts_every_read: bool,
 }
 
 impl<'a> Liveness<'a> {
@@ -207,40 +80,69 @@ impl<'a> Liveness<'a> {
         keeps_stashes: bool,
         limits: Limits,
     ) -> Result<Self, Exceeded> {
-        let exits = vec![Live::default(); graph.blocks.len()];
-        let ignores_multicast = model.reading(Fact::Multicast).is_none();
-        let (masks, reads, passed) = (Masks::new(), Vec::new(), FxHashMap::default());
         let mut this = Liveness {
             graph,
-            masks,
-            exits,
+            masks: Masks::new(),
+            exits: Vec::new(),
             interface,
-            reads,
-            passed,
-            ignores_multicast,
+            reads: Vec::new(),
+            passed: FxHashMap::default(),
+            ignores_multicast: model.reading(Fact::Multicast).is_none(),
             keeps_stashes,
+            counts_every_read: false,
         };
         if graph.frames.len() > 1 || graph.vgprs.is_none() {
             this.reads = this.reads_by_frame();
         }
+        if graph.vgprs.is_none() {
+            this.drop_temporaries(limits)?;
+        }
+        this.solve(limits)?;
+        Ok(this)
+    }
+
+    /// Takes out of `reads` what a function writes before it reads it. All lanes that are off are live at
+    /// a return to outside code, and so at the entry too. So this pass has no results, and counts every read.
+    ///
+    /// Example: `v_mov_b32 v32, 0; v_add_nc_u32 v0, v32, v0` uses v32 as a temporary. In the lanes that
+    /// are off, v32 would be both read and live at the entry, and pass for an argument.
+    fn drop_temporaries(&mut self, limits: Limits) -> Result<(), Exceeded> {
+        let (graph, results) = (self.graph, std::mem::take(&mut self.interface.results));
+        self.counts_every_read = true;
+        self.solve(limits)?;
+        let calls = graph.ids().filter(|&id| graph[id].kind.has_callees());
+        let entries = calls.flat_map(|call| graph.successors(call)).chain(&graph.roots);
+        let mut exposed = vec![Footprint::default(); graph.frames.len()];
+        for &entry in BTreeSet::from_iter(entries) {
+            exposed[graph[entry].frame.0 as usize] |= self.before(entry).footprint(&mut self.masks);
+        }
+        self.reads.iter_mut().zip(exposed).for_each(|(reads, exposed)| *reads &= exposed);
+        (self.counts_every_read, self.interface.results) = (false, results);
+        Ok(())
+    }
+
+    fn solve(&mut self, limits: Limits) -> Result<(), Exceeded> {
+        let graph = self.graph;
+        self.exits = vec![Live::default(); graph.blocks.len()];
+        self.passed.clear();
         let mut calls = FxHashMap::<NodeId, Vec<NodeId>>::default();
         for (&call, notes) in graph.notes.iter().filter(|(_, notes)| !notes.resumes.is_empty()) {
             notes.resumes.iter().for_each(|&site| calls.entry(site).or_default().push(call));
         }
         let mut stale = Worklist::new((0..graph.blocks.len()).map(Reverse));
         while let Some(Reverse(index)) = stale.pop() {
-            limits.check(this.masks.size())?;
+            limits.check(self.masks.size())?;
             let first = NodeId(graph.blocks[index].nodes.start);
-            let live = this.before(first);
+            let live = self.before(first);
             for &from in &graph.blocks[index].predecessors {
-                if this.flow_back(from, first, &live) {
+                if self.flow_back(from, first, &live) {
                     stale.push(Reverse(graph.block_of(from)));
                 }
             }
             // What a call passes through depends on what is live after it.
             for &call in calls.get(&first).into_iter().flatten() {
                 let (after, passed) =
-                    (live.footprint(&mut this.masks), this.passed.entry(call).or_default());
+                    (live.footprint(&mut self.masks), self.passed.entry(call).or_default());
                 let before = *passed;
                 *passed |= after;
                 if *passed != before {
@@ -248,7 +150,7 @@ impl<'a> Liveness<'a> {
                 }
             }
         }
-        Ok(this)
+        Ok(())
     }
 
     fn reads_by_frame(&self) -> Vec<Footprint> {
@@ -263,7 +165,7 @@ impl<'a> Liveness<'a> {
             reads[frame] |= Footprint { scalars, active: read, inactive: read };
             if node.kind.is_open() {
                 reads[frame] |= self.interface.arguments;
-            } else if matches!(node.kind, Kind::Call | Kind::ComputedCall) {
+            } else if node.kind.has_callees() {
                 for &callee in graph.successors(id) {
                     callers[graph[callee].frame.0 as usize].insert(frame);
                 }
@@ -285,7 +187,7 @@ impl<'a> Liveness<'a> {
     /// What the function at `root` reads of what it is given.
     pub fn arguments(&mut self, root: NodeId) -> Footprint {
         let mut live = self.before(root);
-        live.keep_only(&self.reads[self.graph[root].frame.0 as usize]);
+        live.keep_only(&self.reads[self.graph[root].frame.0 as usize], &mut self.masks);
         live.footprint(&mut self.masks)
     }
 
@@ -365,17 +267,20 @@ impl<'a> Liveness<'a> {
         }
         if graph[id].kind.is_open() {
             live.add(&self.interface.arguments, &mut self.masks);
-        } else if matches!(graph[id].kind, Kind::Call | Kind::ComputedCall) {
+        } else if graph[id].kind.has_callees() {
             // A callee's entry has all that any of its callers needs afterwards. Before this call, keep
             // only what the callee may read, or what is live after this very call.
             // Example: v5 is read after one `s_call_i64 s[30:31], f` and not after another. Unless `f`
             // reads it, v5 is dead before the second call, and A0 may use it there.
-            let mut kept = self.passed.get(&id).copied().unwrap_or_default();
+            let after = self.passed.get(&id).copied().unwrap_or_default();
+            // The callee may return with other lanes on.
+            let vgprs = after.active | after.inactive;
+            let mut kept = Footprint { active: vgprs, inactive: vgprs, ..after };
             graph
                 .successors(id)
                 .iter()
                 .for_each(|&callee| kept |= self.reads[graph[callee].frame.0 as usize]);
-            live.keep_only(&kept);
+            live.keep_only(&kept, &mut self.masks);
         }
     }
 
@@ -398,6 +303,7 @@ impl<'a> Liveness<'a> {
         // reach the callee through another pair.
         let needed = !matches!(node.kind, Kind::Builder | Kind::Call | Kind::TableJump)
             && (has_effect
+                || self.counts_every_read
                 || unstashes
                 || uses.is_seen(live)
                 || live.meets(

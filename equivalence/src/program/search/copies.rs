@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::program::check::walk::{Arrival, Walk};
 use crate::program::check::{Case, NodePair};
-use crate::program::flow::{Copies, Kind};
+use crate::program::flow::Copies;
 use crate::side::B0;
 
 /// Names each copy of a B0 function after the A0 function that `walk` paired it with.
@@ -26,7 +26,7 @@ pub fn copies(case: &Case, walk: &Walk, entries: &[NodePair]) -> Copies {
         let Arrival::From(call) = arrival else { return None };
         let (call, callee) = (walk.stride(call).at, walk.strides.get(start as usize)?.at);
         let key = (name(call), b0[call[B0]].address, functions(callee).0);
-        matches!(b0[call[B0]].kind, Kind::Call | Kind::ComputedCall).then_some((key, name(callee)?))
+        b0[call[B0]].kind.has_callees().then_some((key, name(callee)?))
     });
     calls.collect()
 }
