@@ -27,6 +27,10 @@ fn ends(violation: &Violation) -> (bool, bool) {
     }
 }
 
+fn is_alone(violation: &Violation) -> bool {
+    violation.producer == violation.consumer
+}
+
 /// Whether a rule is worth no warning where B0 breaks it too. Compilers break these all the time,
 /// or the code does not show that they apply.
 fn is_commonplace(violation: &Violation) -> bool {
@@ -101,6 +105,8 @@ impl<C: Code, F: Fn(Site) -> Vec<Site>> Sides<'_, C, F> {
         let there = places.iter().filter_map(|&place| b0_index.get(&(a0.fact, place))).flatten();
         let alike: Vec<_> = there
             .filter(|b0| same_producer(b0) && b0.shortfall >= a0.shortfall)
+            // A wait that B0 lacks before an instruction does not excuse one that A0 lacks after it.
+            .filter(|b0| by_consumer || !by_producer || is_alone(b0) == is_alone(a0))
             .filter(|b0| {
                 a0.registers.is_empty()
                     || self.is_sure(b0.producer, a0.producer)
@@ -110,6 +116,16 @@ impl<C: Code, F: Fn(Site) -> Vec<Site>> Sides<'_, C, F> {
             .collect();
         let mut registers = a0.registers.iter();
         !alike.is_empty() && registers.all(|it| alike.iter().any(|b0| b0.registers.contains(it)))
+    }
+
+    /// Whether a debt restricts only the next instruction, and B0 has broken the rule with its own next one.
+    ///
+    /// Example: B0 ends in `v_perm_pk16_b4_u4 ...; s_mov_b32 s0, 0`. If A0 swaps the two, whatever comes
+    /// next is no worse a follower than the move.
+    fn is_forfeit(&self, a0: &Debt, b0_index: &Index, consumer: Site) -> bool {
+        let &Debt { fact, producer, registers, remaining: shortfall, .. } = a0;
+        let worst = Violation { fact, producer, consumer, registers, shortfall };
+        ends(&worst) == (true, false) && self.inherits(&worst, b0_index)
     }
 
     /// Whether the spacing that A0 still needs where its code is left is covered by what B0 needs
@@ -223,7 +239,7 @@ pub fn judge_where<C: Code>(
             .and_then(|exit| b0_followed.debts.get(exit))
             .map_or(&[][..], Vec::as_slice);
         for debt in debts {
-            if sides.is_paid(debt, owed, exit) {
+            if sides.is_paid(debt, owed, exit) || sides.is_forfeit(debt, &b0_index, exit) {
                 judgement.excused.push(on_other_path(debt.fact, debt.producer, exit));
                 continue;
             }

@@ -170,3 +170,28 @@ fn a_hazard_that_b0_only_seems_to_have_excuses_nothing() {
         proved(&b0, &format!("{index} | {load} | {indexed} | {wait} | {}", long(early)), "");
     }
 }
+
+#[test]
+fn what_b0_breaks_with_its_next_instruction_a0_may_leave_open() {
+    let (wait, other) = ("s_wait_alu depctr_vm_vsrc(0)", "s_mov_b32 s0, 0");
+    let arrive = format!("{wait} | ds_atomic_async_barrier_arrive_b64 v0");
+    for (fact, first, filler) in [
+        ("async-arrive", &arrive[..], wait),
+        ("perm-pk16", "v_perm_pk16_b4_u4 v[0:1], v2, v3, v[4:5]", "v_nop"),
+    ] {
+        let (broken, open) = (format!("{first} | {other}"), format!("{other} | {first}"));
+        proved(&broken, &open, "");
+        breaks(fact, &open, &broken, "");
+        breaks(fact, &format!("{first} | {filler} | {other}"), &open, "");
+    }
+}
+
+#[test]
+fn a_wait_that_b0_lacks_on_one_side_excuses_none_on_the_other() {
+    let wait = "s_wait_alu depctr_vm_vsrc(0)";
+    let arrive = "ds_atomic_async_barrier_arrive_b64 v0";
+    let [before, after] = [[wait, arrive], [arrive, wait]].map(|it| it.join(" | ") + " | v_nop");
+    breaks("async-arrive", &before, &after, "");
+    breaks("async-arrive", &after, &before, "");
+    breaks("async-arrive", &format!("{arrive} | {wait}"), &format!("{wait} | {arrive}"), "");
+}
