@@ -26,15 +26,10 @@ fn is_relative(words: &[Term<'_>]) -> bool {
     reachable(words.iter().copied(), Term::args).iter().any(is_origin)
 }
 
-/// Whether `word` may be the low word of a code address. A carry is none, and nor is the high word,
-/// which the low one reaches only through a carry.
-fn is_low_word(word: Term<'_>) -> bool {
-    let parts = reachable([word], Term::args);
-    let wide_parts = reachable([word], |it| if it.possible_ones() > 1 { it.args() } else { &[] });
-    let has = |parts: &[Term<'_>], half| {
-        parts.iter().any(|it| it.head() == Some(Head::Input(Input::CodeAddress(half))))
-    };
-    has(&wide_parts, 0) || word.possible_ones() > 1 && has(&parts, 0) && !has(&parts, 1)
+/// Whether `word` is more than a carry, and is made from the low word of the code's address.
+fn has_low_word(word: Term<'_>) -> bool {
+    let is_low = |term: &Term<'_>| term.head() == Some(Head::Input(Input::CodeAddress(0)));
+    word.possible_ones() > 1 && reachable([word], Term::args).iter().any(is_low)
 }
 
 /// The words that `term` may hold as they are, in some lane or at some address.
@@ -97,10 +92,13 @@ pub fn goals<'a>(problem: &Problem, terms: &'a Terms<'a>, path: &Path<'a>) -> Ve
         let memories = sides.memories.iter().map(|it| [it.b0, it.a0]);
         let state = registers.map(|it| [it.b0, it.a0]).chain(memories).map(|it| it[side]);
         let jumps_out = !matches!(run.exit, Exit::Leaves(0) | Exit::EndsProgram);
-        let is_link = |&word: &Term<'a>| held(word).is_empty() && is_low_word(word);
+        let is_link = |&word: &Term<'a>| held(word).is_empty() && has_low_word(word);
         let links = reachable(state.filter(|_| jumps_out), held).into_iter().filter(is_link);
-        let all_miss = links
-            .fold(Bit::from(!run.calls_out), |all, link| all & (Word(link) - origin.lo).ge(length));
+        // The high word of an address nearby is no link, although a carry ties it to the low one.
+        let is_harmless =
+            |link: Word<Term<'a>>| (link - origin.lo).ge(length) | (link - origin.hi + 1).lt(3);
+        let all_miss =
+            links.fold(Bit::from(!run.calls_out), |all, link| all & is_harmless(Word(link)));
         if let Some(last) = run.steps.last() {
             need(last, returns, all_miss.into());
         }

@@ -53,6 +53,21 @@ fn code_that_a_call_returns_to_is_not_passed_over() {
 }
 
 #[test]
+fn a_return_address_may_be_rebuilt_bit_by_bit() {
+    let bit = |bit| format!("s_bitcmp1_b32 s2, {bit} | s_add_co_ci_u32 s4, s4, s4");
+    let copy = Vec::from_iter((0..32).rev().map(bit)).join(" | ");
+    // The last addition has a bit of the high word, and gives the address of either move.
+    let [b0, a0] = [1, 2].map(|value| {
+        format!(
+            "s_get_pc_i64 s[2:3] | s_mov_b32 s4, 0 | {copy} | s_bitcmp1_b32 s3, 0 | s_cselect_b32 s5, 4, 0 \
+             | s_add_co_u32 s4, s4, s5 | s_add_co_u32 s4, s4, 284 | s_set_pc_i64 s[0:1] \
+             | v_mov_b32 v0, {value} | v_mov_b32 v1, {value}"
+        )
+    });
+    undecided(BACK, &b0, &a0, "dead=s2,s3");
+}
+
+#[test]
 fn a_relative_jump_must_be_shown_to_leave() {
     let jump = "s_get_pc_i64 s[0:1] | s_add_nc_u64 s[0:1], s[0:1], s[4:5] | s_set_pc_i64 s[0:1]";
     let [b0, a0] = [1, 2].map(|value| format!("{jump} | v_mov_b32 v0, {value}"));
