@@ -91,9 +91,11 @@ pub fn goals<'a>(problem: &Problem, terms: &'a Terms<'a>, path: &Path<'a>) -> Ve
         let registers = sides.checks.iter().filter(|it| matches!(it.place, Place::Register(_)));
         let memories = sides.memories.iter().map(|it| [it.b0, it.a0]);
         let state = registers.map(|it| [it.b0, it.a0]).chain(memories).map(|it| it[side]);
-        let jumps_out = !matches!(run.exit, Exit::Leaves(0) | Exit::EndsProgram);
+        // Straight code has no part that the run passed over.
+        let may_skip = run.exit != Exit::EndsProgram
+            && run.steps.iter().any(|step| step.instruction.flow() != Flow::Next);
         let is_link = |&word: &Term<'a>| held(word).is_empty() && has_low_word(word);
-        let links = reachable(state.filter(|_| jumps_out), held).into_iter().filter(is_link);
+        let links = reachable(state.filter(|_| may_skip), held).into_iter().filter(is_link);
         // The high word of an address nearby is no link, although a carry ties it to the low one.
         let is_harmless =
             |link: Word<Term<'a>>| (link - origin.lo).ge(length) | (link - origin.hi + 1).lt(3);

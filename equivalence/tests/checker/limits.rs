@@ -34,6 +34,9 @@ fn code_that_a_call_returns_to_is_not_passed_over() {
             "s_get_pc_i64 s[2:3] | s_and_b32 s4, s3, 4 | s_add_co_u32 s2, s2, s4 | s_set_pc_i64 s[0:1] | REST",
             "",
         ),
+        ("s_get_pc_i64 s[2:3] | s_add_nc_u64 s[2:3], s[2:3], 8 | s_branch L | REST | L: v_nop", ""),
+        ("s_call_i64 s[30:31], L | REST | L: v_nop", ""),
+        ("s_cmp_eq_u32 0, 0 | s_get_pc_i64 s[2:3] | s_cbranch_scc1 L | REST | L:", ""),
         ("s_get_pc_i64 s[2:3] | v_add_nc_u32 v9, s2, v8 | s_set_pc_i64 s[0:1] | REST", "dead=s2"),
         (
             "s_get_pc_i64 s[2:3] | s_add_co_u32 s2, s2, 16 | v_writelane_b32 v9, s2, 0 | s_set_pc_i64 s[0:1] | REST",
@@ -91,7 +94,9 @@ fn data_among_the_code_is_not_taken_to_be_equal() {
         undecided(OWN_WORDS, &reading(load, 1), &reading(load, 2), "");
     }
     let beyond = "s_load_b32 s2, s[0:1], 20";
-    proved(&reading(beyond, 1), &reading(beyond, 2), "");
+    proved(&reading(beyond, 1), &reading(beyond, 2), "dead=s0,s1");
+    // The code that follows could read the word through s[0:1].
+    undecided(BACK, &reading(beyond, 1), &reading(beyond, 2), "");
 }
 
 #[test]
