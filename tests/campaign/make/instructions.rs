@@ -97,7 +97,9 @@ fn is_own_access(op: &Instruction) -> bool {
         Segment::Scalar => true,
         Segment::ScalarBuffer | Segment::Tensor => false,
     };
-    is_addressed
+    // Nothing may come between this one and the wait that the code after a fragment may start with.
+    op.op() != Op::DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64
+        && is_addressed
         && matches!(memory.kind, MemoryKind::Load | MemoryKind::Store | MemoryKind::Atomic(_))
         && memory.addressing == Addressing::Single
         && op.operands().all(|operand| operand.dwords <= 4)
