@@ -34,6 +34,7 @@ pub(super) struct Scalars {
 
 impl Write {
     fn worst(&mut self, other: &Write) {
+        self.registers.extend(&other.registers);
         self.remaining = self.remaining.max(other.remaining);
     }
 }
