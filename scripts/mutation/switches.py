@@ -65,6 +65,11 @@ def enclosing(node: Node, genre: str) -> Node:
     return node
 
 
+def is_constant(node: Node | None) -> bool:
+    """The compiler works such code out, so it can hold no switch."""
+    return node is not None and (node.type in ("const_item", "static_item") or is_constant(node.parent))
+
+
 def listed(tree: Path, arguments: list[str]) -> list[Mutant]:
     command = ["cargo", "mutants", "--workspace", "--list", "--json", *arguments]
     parser, mutants = Parser(Language(tree_sitter_rust.language())), list[Mutant]()
@@ -88,7 +93,7 @@ def listed(tree: Path, arguments: list[str]) -> list[Mutant]:
         span = (node.start_byte, node.end_byte)
         place = places.setdefault((found["file"], span), number)
         # `let` may only follow `&&`, so these never build.
-        if node.type != "let_chain":
+        if node.type != "let_chain" and not is_constant(node):
             quoted = source[start:].decode().partition("\n")[0]
             change = " ".join(found["name"].split(": ", 1)[1].split())
             name = f"{Path(found['file']).name}: {change}, at `{quoted}`"

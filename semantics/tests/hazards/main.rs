@@ -15,6 +15,7 @@
 mod paths;
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use rjcheck_semantics::hazard::{Observed, Rules, Scoreboard, Site, Start};
 use rjcheck_semantics::isa::{Banks, Instruction, Vgpr, assemble};
@@ -23,6 +24,11 @@ use rjcheck_semantics::model::{Fact, Model, Stepping};
 fn instruction(text: &str) -> Instruction {
     let listing = assemble(text).unwrap_or_else(|error| panic!("`{text}`: {error}"));
     Instruction::decode(&listing.words).unwrap()
+}
+
+fn usual_rules() -> Rules<'static> {
+    static MODEL: LazyLock<Model> = LazyLock::new(Model::default);
+    Rules { model: &MODEL, stepping: Stepping::A0, last_vgpr: Vgpr(63) }
 }
 
 fn step(board: &mut Scoreboard, rules: Rules, site: u32, op: &Instruction, seen: &mut Observed) {
@@ -93,7 +99,7 @@ fn check(line: &str) -> Result<(), String> {
             setting => model.set(setting).unwrap(),
         }
     }
-    let rules = Rules { model: &model, stepping, last_vgpr: Vgpr(63) };
+    let rules = Rules { model: &model, stepping, ..usual_rules() };
     let board = Scoreboard::new(&model, start);
     let mut run =
         Run { rules, board, forks: Vec::new(), observed: Observed::default(), site: 0, looped };
@@ -134,3 +140,20 @@ macro_rules! files {
 }
 
 files!(accesses, neighbours, scalars, vectors);
+
+#[test]
+fn a_violation_names_the_registers_that_were_touched() {
+    let rules = usual_rules();
+    for (producer, consumer, names) in [
+        ("ds_load_b128 v[2:5], v0", "ds_store_b128 v0, v[4:7]", "v4 v5"),
+        ("s_load_b64 s[6:7], s[0:1], 0", "s_mov_b32 s9, s7", "s7"),
+        ("s_barrier_signal_isfirst -1", "s_cselect_b32 s9, 1, 0", "scc"),
+    ] {
+        let (board, seen) = (&mut Scoreboard::default(), &mut Observed::default());
+        (0..)
+            .zip([producer, consumer])
+            .for_each(|it| step(board, rules, it.0, &instruction(it.1), seen));
+        let touched = seen.violations[0].registers.iter().map(|it| it.to_string());
+        assert_eq!(Vec::from_iter(touched).join(" "), names);
+    }
+}

@@ -38,14 +38,13 @@ proptest! {
         (before, ways, after) in (code(), [code(), code()], code()),
         start in select(&[Start::Fragment, Start::Kernel, Start::Function][..]),
     ) {
-        let model = Model::default();
-        let rules = Rules { model: &model, stepping: Stepping::A0, last_vgpr: Vgpr(63) };
+        let rules = usual_rules();
         let run = |board: &mut Scoreboard, first: u32, code: &[Instruction]| {
             let mut seen = Observed::default();
             (first..).zip(code).for_each(|(site, op)| step(board, rules, site, op, &mut seen));
             seen.violations
         };
-        let mut fork = Scoreboard::new(&model, start);
+        let mut fork = Scoreboard::new(rules.model, start);
         run(&mut fork, 0, &before);
         let mut boards = [fork.clone(), fork];
         (0..2).for_each(|way| _ = run(&mut boards[way], 10 + 10 * way as u32, &ways[way]));
@@ -60,5 +59,69 @@ proptest! {
             });
             prop_assert!(is_found, "{broken:?} is not in {all:?}");
         }
+    }
+}
+
+#[test]
+fn only_a_crowd_of_ways_gives_up_its_sites() {
+    let rules = usual_rules();
+    let product = "v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], 0";
+    for (producer, consumer, fact, crowd) in [
+        ("ds_load_b32 v1, v0", "v_mov_b32 v2, v1", Fact::LoadPending, 300),
+        ("s_mov_b32 s102, 0", "s_mov_b32 s9, src_flat_scratch_base_lo", Fact::FsbAlias, 300),
+        (product, &format!("{product} matrix_a_reuse")[..], Fact::WmmaReuse, 70),
+    ] {
+        let [producer, consumer] = [producer, consumer].map(instruction);
+        let after = |mut board: Scoreboard, site, op| {
+            let mut seen = Observed::default();
+            step(&mut board, rules, site, op, &mut seen);
+            let broken = seen.violations.iter().filter(|it| it.fact == fact);
+            (board, BTreeSet::from_iter(broken.map(|it| it.producer)))
+        };
+        let start = Scoreboard::new(rules.model, Start::Fragment);
+        let met = |count| {
+            let mut ways = (0..count).map(|site| after(start.clone(), site, &producer).0);
+            let mut board = ways.next().unwrap();
+            ways.for_each(|way| _ = board.join(&way));
+            board
+        };
+        let few = crowd * 2 / 3;
+        assert_eq!(after(met(few), 1000, &consumer).1, (0..few).map(Site).collect());
+        assert_eq!(after(met(crowd), 1000, &consumer).1, [Site::MANY].into());
+        let mut late = met(1);
+        late.join(&met(crowd));
+        assert_eq!(after(late, 1000, &consumer).1, [Site::MANY].into());
+    }
+}
+
+#[test]
+fn each_way_keeps_the_instruction_that_restricts_the_next() {
+    let rules = usual_rules();
+    let seen = &mut Observed::default();
+    let [mut board, other] = [0, 1].map(|site| {
+        let mut way = Scoreboard::default();
+        step(&mut way, rules, site, &instruction("v_perm_pk16_b4_u4 v[0:1], v2, v3, v[4:5]"), seen);
+        way
+    });
+    board.join(&other);
+    assert_eq!(Vec::from_iter(board.debts(rules, seen).iter().map(|it| it.producer.0)), [0, 1]);
+}
+
+#[test]
+fn a_crowd_of_loads_lasts_until_all_have_completed() {
+    let rules = usual_rules();
+    let load = instruction("ds_load_b32 v1, v0");
+    for (wait, producer) in [("s_wait_dscnt 0", Site(1001)), ("s_wait_kmcnt 0", Site::MANY)] {
+        let (mut board, seen) = (Scoreboard::default(), &mut Observed::default());
+        for site in 0..300 {
+            let mut way = Scoreboard::default();
+            step(&mut way, rules, site, &load, seen);
+            board.join(&way);
+        }
+        step(&mut board, rules, 1000, &instruction(wait), seen);
+        step(&mut board, rules, 1001, &load, seen);
+        board.join(&Scoreboard::default());
+        let producers = BTreeSet::from_iter(board.debts(rules, seen).iter().map(|it| it.producer));
+        assert_eq!(producers, [producer].into());
     }
 }
