@@ -23,6 +23,7 @@ mod modes;
 mod order;
 mod paths;
 mod prove;
+mod races;
 mod reentry;
 mod regroup;
 mod run;

@@ -6,7 +6,7 @@ use super::compare::Place;
 use super::goals::{Failure, Goal};
 use super::paths::{Path, dword_address};
 use super::prove::Claim;
-use super::run::{Executed, Exit};
+use super::run::Executed;
 use crate::side::{A0, B0};
 use crate::term::{Head, Term, Terms, reachable};
 use rjcheck_semantics::exec::CODE_ORIGIN;
@@ -26,10 +26,22 @@ fn is_relative(words: &[Term<'_>]) -> bool {
     reachable(words.iter().copied(), Term::args).iter().any(is_origin)
 }
 
-/// Whether `word` is more than a carry, and is made from the low word of the code's address.
+/// Whether `word` is more than a carry, and is made from the low word of the code's address. What is read
+/// from memory that the code has not written is an input like any other, wherever it lay.
 fn has_low_word(word: Term<'_>) -> bool {
     let is_low = |term: &Term<'_>| term.head() == Some(Head::Input(Input::CodeAddress(0)));
-    word.possible_ones() > 1 && reachable([word], Term::args).iter().any(is_low)
+    word.possible_ones() > 1 && reachable([word], sources).iter().any(is_low)
+}
+
+fn sources(term: Term<'_>) -> &[Term<'_>] {
+    match term.parts() {
+        Some((Head::Load { .. }, [memory, ..]))
+            if matches!(memory.head(), Some(Head::Memory { epoch: 0, .. })) =>
+        {
+            &[]
+        }
+        _ => term.args(),
+    }
 }
 
 /// The words that `term` may hold as they are, in some lane or at some address.
@@ -50,13 +62,16 @@ pub fn goals<'a>(problem: &Problem, terms: &'a Terms<'a>, path: &Path<'a>) -> Ve
     }
     let [lo, hi] = [0, 1].map(|word| Word(terms.make(Head::Input(Input::CodeAddress(word)), &[])));
     let origin = Wide { lo: (lo & !3) + CODE_ORIGIN, hi };
+    let is_even = problem.pair.b0.words().len() == problem.pair.a0.words().len();
     for (side, run, code) in [(B0, &sides.b0, &problem.pair.b0), (A0, &sides.a0, &problem.pair.a0)]
     {
-        let length = 4 * code.words().len() as u32;
+        // What lies after fragments of unequal length is at other distances from their starts.
+        let bytes = 4 * code.words().len() as u32;
+        let (length, extent) = if is_even { (bytes, u64::from(bytes)) } else { (1 << 31, 1 << 63) };
         let misses = |[lo, hi]: [Term<'a>; 2], bytes: u8| {
             let reach = u64::from(bytes - 1);
             let last = Wide { lo: Word(lo), hi: Word(hi) } - origin + reach.into();
-            !last.lt((u64::from(length) + reach).into())
+            !last.lt((extent + reach).into())
         };
         let mut need = |step: &Executed, what: &str, claim: Claim<'a>| {
             goals.push((Failure::Doubt(format!("{step} may {what}")), claim));
@@ -92,8 +107,7 @@ pub fn goals<'a>(problem: &Problem, terms: &'a Terms<'a>, path: &Path<'a>) -> Ve
         let memories = sides.memories.iter().map(|it| [it.b0, it.a0]);
         let state = registers.map(|it| [it.b0, it.a0]).chain(memories).map(|it| it[side]);
         // Straight code has no part that the run passed over.
-        let may_skip = run.exit != Exit::EndsProgram
-            && run.steps.iter().any(|step| step.instruction.flow() != Flow::Next);
+        let may_skip = run.steps.iter().any(|step| step.instruction.flow() != Flow::Next);
         let is_link = |&word: &Term<'a>| held(word).is_empty() && has_low_word(word);
         let links = reachable(state.filter(|_| may_skip), held).into_iter().filter(is_link);
         // The high word of an address nearby is no link, although a carry ties it to the low one.

@@ -3,6 +3,7 @@
 use super::Problem;
 use super::links::{self, Route};
 use super::paths::{Path, dword_address};
+use super::races;
 use super::run::{Executed, Exit};
 use crate::side::{A0, B0};
 use crate::stream::{self, Code, Complaint, Judgement, Leaves, Link, Severity, Step, Strength};
@@ -136,9 +137,10 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> PairOutcome {
         return report;
     }
     let lines = lines(path);
-    let judgement = path.merged.clone().unwrap_or_else(|| {
-        let originals = LazyCell::new(|| links::originals(lines[B0].steps, lines[A0].steps));
-        let originals = |site: Site| originals[site.0 as usize].clone();
+    let steps = [lines[B0].steps, lines[A0].steps];
+    let all_originals = LazyCell::new(|| links::originals(steps[B0], steps[A0]));
+    let mut judgement = path.merged.clone().unwrap_or_else(|| {
+        let originals = |site: Site| all_originals[site.0 as usize].clone();
         let is_copy = links::copies(lines[B0].steps, lines[A0].steps);
         let mut judgement = stream::judge(model, &lines[B0], &lines[A0], originals, &is_copy);
         if is_matched {
@@ -146,6 +148,9 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> PairOutcome {
         }
         judgement
     });
+    if !judgement.complaints.is_empty() {
+        races::doubt(steps, &all_originals, &mut judgement);
+    }
     if model.has(Alternative::UnknownInFlight) {
         borrowed_registers(model, path, &mut report);
     }

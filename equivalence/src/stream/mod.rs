@@ -7,9 +7,11 @@
 
 mod follow;
 mod inherit;
+mod probe;
 mod strength;
 
 pub(crate) use inherit::{Breach, judge, judge_where};
+pub(crate) use probe::{Probe, Stretch};
 pub(crate) use strength::{Link, Strength, is_observed, is_scoped};
 
 use rjcheck_semantics::hazard::{Site, Start};
@@ -71,6 +73,8 @@ pub(crate) enum Problem {
     Owed,
     /// B0 too may come too soon, but A0 has lost a wait or padding on one of the paths between them.
     OtherPath,
+    /// B0 too comes too soon, but A0 may make other use of the value that this leaves in doubt.
+    Race,
     /// The producer is still pending at the consumer, and B0 has completed it.
     Pending(Counter),
     /// The producer has yet to issue at the consumer, and B0 has completed it.
@@ -110,6 +114,9 @@ impl Complaint {
             }
             Problem::OtherPath => format!(
                 "{consumer} may come too soon after {producer} on a path where B0 waits or pads more"
+            ),
+            Problem::Race => format!(
+                "{consumer} comes too soon after {producer} on B0 too, and changed code may rely on the result"
             ),
             Problem::Owed if self.fact == Fact::WmmaReuse => {
                 format!("the next matrix instruction has an unknown result after {producer}")

@@ -195,3 +195,27 @@ fn a_wait_that_b0_lacks_on_one_side_excuses_none_on_the_other() {
     breaks("async-arrive", &after, &before, "");
     breaks("async-arrive", &format!("{arrive} | {wait}"), &format!("{wait} | {arrive}"), "");
 }
+
+#[test]
+fn a_result_that_came_too_soon_may_have_no_new_use() {
+    const RACE: &str = "changed code may rely on the result";
+    let early = "ds_load_b32 v1, v0 | v_mov_b32 v2, v1 | s_wait_dscnt 0";
+    for (b0, a0) in [
+        ("v_mov_b32 v2, v1", "v_nop"),
+        ("v_add_nc_u32 v3, 1, v1", "v_add_nc_u32 v3, 1, v2"),
+        ("v_not_b32 v3, v2 | v_not_b32 v4, v1", "v_not_b32 v3, v2 | v_mov_b32 v4, v3"),
+        (
+            "ds_store_b32 v5, v2 | ds_store_b32 v5, v1 | s_wait_idle",
+            "ds_store_b32 v5, v2 | s_wait_idle",
+        ),
+        (
+            "scratch_store_b32 off, v2, off | scratch_load_b32 v4, off, off | s_wait_idle | v_mov_b32 v4, v1",
+            "scratch_store_b32 off, v2, off | scratch_load_b32 v4, off, off | s_wait_idle",
+        ),
+    ] {
+        undecided(RACE, &format!("{early} | {b0}"), &format!("{early} | {a0}"), "");
+    }
+    let copied = format!("{early} | v_not_b32 v3, v2");
+    proved(&format!("{copied} | v_mov_b32 v4, 0"), &format!("{copied} | v_xor_b32 v4, v4, v4"), "");
+    proved(early, &early.replace("v_mov_b32 v2,", "v_or_b32 v2, 0,"), "");
+}

@@ -36,6 +36,7 @@ fn code_that_a_call_returns_to_is_not_passed_over() {
         ),
         ("s_get_pc_i64 s[2:3] | s_add_nc_u64 s[2:3], s[2:3], 8 | s_branch L | REST | L: v_nop", ""),
         ("s_call_i64 s[30:31], L | REST | L: v_nop", ""),
+        ("s_call_i64 s[2:3], L | REST | L: v_mov_b32 v9, s2 | ds_store_b32 v8, v9 | s_endpgm", ""),
         ("s_cmp_eq_u32 0, 0 | s_get_pc_i64 s[2:3] | s_cbranch_scc1 L | REST | L:", ""),
         ("s_get_pc_i64 s[2:3] | v_add_nc_u32 v9, s2, v8 | s_set_pc_i64 s[0:1] | REST", "dead=s2"),
         (
@@ -79,6 +80,17 @@ fn a_relative_jump_must_be_shown_to_leave() {
     let [b0, a0] =
         [1, 2].map(|value| format!("s_branch 2 | v_mov_b32 v0, {value} | s_endpgm | {jump}"));
     undecided(BACK, &b0, &a0, "");
+}
+
+#[test]
+fn what_follows_fragments_of_unequal_length_is_at_unequal_distances() {
+    let start = "s_get_pc_i64 s[0:1] | s_add_nc_u64 s[0:1], s[0:1], 64 | v_mov_b64 v[2:3], s[0:1]";
+    for last in ["global_load_b32 v1, v[2:3], off", "s_load_b32 s2, s[0:1], 0"] {
+        let [b0, same, longer] = ["s_nop 0", "s_nop 1", "s_nop 0 | s_nop 0"]
+            .map(|padding| format!("{start} | {padding} | {last}"));
+        proved(&b0, &same, "");
+        undecided(OWN_WORDS, &b0, &longer, "");
+    }
 }
 
 #[test]

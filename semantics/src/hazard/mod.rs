@@ -77,7 +77,7 @@ impl Fact {
 }
 
 /// What later code may not do yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Barred {
     /// Touching the registers, or whatever the fact names.
     Use,

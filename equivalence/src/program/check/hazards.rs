@@ -14,7 +14,7 @@ use crate::FindingKind;
 use crate::program::flow::{Node, NodeId};
 use crate::program::report::{Log, Remark};
 use crate::side::{A0, B0};
-use crate::stream::{self, Judgement, Severity};
+use crate::stream::{self, Complaint, Judgement, Problem, Severity};
 
 /// How many places are shown for one rule that B0 breaks too. `scan --notes` lists them all.
 const MOST_WARNINGS: usize = 8;
@@ -58,6 +58,18 @@ fn has_twin(case: &Case, walk: &Walk, id: NodeId) -> bool {
     })
 }
 
+/// Whether an inherited hazard lies in a region of several instructions. Its proof takes a value that was
+/// read too soon for the one that is read later, and A0 may use either in place of the other.
+///
+/// Example: B0 copies a register before the wait for its load, and again after it. A0 drops the second copy.
+fn is_race(case: &Case, walk: &Walk, complaint: &Complaint) -> bool {
+    let region = |site| walk.bridge(walk.origin(case.a0.graph.node_at(site)?)?);
+    let mut regions = [complaint.producer, complaint.consumer].into_iter().filter_map(region);
+    complaint.severity == Severity::Inherited
+        && matches!(complaint.problem, Problem::TooSoon(Some(_)))
+        && regions.any(|bridge| bridge.spans[B0].length > 1)
+}
+
 /// A remark about A0 nodes, shown beside the B0 nodes that they came from.
 pub fn about(
     case: &Case,
@@ -89,6 +101,9 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     let mut judgement =
         stream::judge(case.model, case.b0.graph, case.a0.graph, originals, &is_copy);
     judgement.complaints.extend(shortcuts::unexcused(case, walk, &judgement.excused));
+    for complaint in judgement.complaints.iter_mut().filter(|it| is_race(case, walk, it)) {
+        (complaint.severity, complaint.problem) = (Severity::Doubt, Problem::Race);
+    }
     let entered = account(log, shortcuts::entries(case, walk));
     report(case, walk, judgement, log).and(entered)
 }

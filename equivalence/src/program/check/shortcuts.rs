@@ -1,104 +1,105 @@
 //! Where A0 waits or pads less than B0, and the rules on the instruction stream cannot see it.
 
-use rjcheck_semantics::hazard::counts;
-use rjcheck_semantics::isa::{AluCounter, Counter, Instruction, Modifier, Op, Unit};
-use rustc_hash::FxHashSet;
+use std::cell::LazyCell;
+
+use rjcheck_semantics::hazard::Site;
+use rjcheck_semantics::isa::Counter;
+use rjcheck_semantics::model::Fact;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Case;
 use super::walk::{Action, Arrival, Position, Walk, glue};
 use crate::program::flow::{Graph, Kind, NodeId};
 use crate::program::report::Unmet;
 use crate::side::{A0, B0};
-use crate::stream::Complaint;
+use crate::stream::{Code, Complaint, Probe, Stretch};
 
-const COUNTERS: [Counter; 7] = {
-    use Counter::*;
-    [Load, Store, Ds, Km, Async, Tensor, X]
-};
-
-fn instructions<'a>(
-    graph: &'a Graph,
-    nodes: &'a [NodeId],
-) -> impl Iterator<Item = &'a Instruction> {
-    nodes.iter().filter_map(|&id| graph[id].instruction.as_ref())
+/// The stretches, each from one shared step to the next, in which the sides differ.
+#[derive(Default)]
+struct Changes<'a> {
+    stretches: Vec<Stretch<'a>>,
+    /// The positions of those that each A0 node is in.
+    places: FxHashMap<NodeId, Vec<usize>>,
 }
 
-/// Whether some A0 code may leave a later instruction closer to an earlier one than its B0 code does.
-fn is_shorter(case: &Case, nodes: &[Vec<NodeId>; 2]) -> bool {
-    if instructions(case.b0.graph, &nodes[B0]).eq(instructions(case.a0.graph, &nodes[A0])) {
-        return false;
-    }
-    let measures = |measure: &dyn Fn(&Instruction) -> u32| {
-        [B0, A0].map(|side| {
-            let graph = [case.b0, case.a0][side].graph;
-            Vec::from_iter(instructions(graph, &nodes[side]).map(measure))
-        })
-    };
-    let has_fewer = |count: &dyn Fn(&Instruction) -> u32| {
-        let [b0, a0] = measures(count).map(|counts| counts.into_iter().sum::<u32>());
-        a0 < b0
-    };
-    let waits_less = |limit: &dyn Fn(&Instruction) -> Option<u8>| {
-        let limits = measures(&|it| limit(it).map_or(u32::MAX, u32::from));
-        let [b0, a0] = limits.map(|limits| limits.into_iter().fold(u32::MAX, u32::min));
-        a0 > b0
-    };
-    has_fewer(&|it| matches!(it.unit(), Unit::Valu | Unit::Matrix).into())
-        || has_fewer(&|it| if it.op() == Op::S_NOP { it.modifier(Modifier::Simm16) + 1 } else { 0 })
-        || AluCounter::ALL.into_iter().any(|counter| waits_less(&|it| it.waits().alu(counter)))
-        || COUNTERS.into_iter().any(|counter| {
-            waits_less(&|it| it.waits().counter(counter))
-                || has_fewer(&|it| counts(it).any(|count| count.0 == counter).into())
-        })
-}
-
-/// The A0 nodes of each stretch, from one shared step to the next, that [`is_shorter`].
-fn shortcuts(case: &Case, walk: &Walk) -> FxHashSet<NodeId> {
-    let (mut found, mut nodes) = (FxHashSet::default(), [Vec::new(), Vec::new()]);
+fn changes<'a>(case: &Case<'a>, walk: &Walk) -> Changes<'a> {
+    let (mut changes, mut nodes) = (Changes::default(), [Vec::new(), Vec::new()]);
+    let graphs = [case.b0.graph, case.a0.graph];
     for (position, stride) in (0 as Position..).zip(&walk.strides) {
         let is_region = matches!(stride.action, Action::Region(_));
-        if !is_region && stride.from[B0] == stride.at[B0] && nodes.iter().all(Vec::is_empty) {
+        if !is_region && stride.from == stride.at && nodes.iter().all(Vec::is_empty) {
             continue;
         }
         [B0, A0].into_iter().for_each(|side| nodes[side].extend(walk.nodes(case, position, side)));
-        if !is_region {
-            if is_shorter(case, &nodes) {
-                found.extend(nodes[A0].iter().chain([&stride.at[A0]]));
-            }
-            nodes.iter_mut().for_each(Vec::clear);
+        if is_region {
+            continue;
         }
+        let steps =
+            |side: usize| nodes[side].iter().filter_map(move |id| graphs[side].step(Site(id.0)));
+        if steps(B0).map(|it| it.instruction).ne(steps(A0).map(|it| it.instruction)) {
+            for &id in nodes[A0].iter().chain([&stride.at[A0]]) {
+                changes.places.entry(id).or_default().push(changes.stretches.len());
+            }
+            let forks = |&id: &NodeId| id != stride.at[A0] && graphs[A0][id].kind == Kind::Branch;
+            let steps = [B0, A0].map(|side| steps(side).collect());
+            changes.stretches.push(Stretch { steps, forks: nodes[A0].iter().any(forks) });
+        }
+        nodes.iter_mut().for_each(Vec::clear);
     }
-    found
+    changes
+}
+
+/// For each block, a node before which nothing can be reached from it.
+fn earliest(graph: &Graph) -> Vec<NodeId> {
+    let mut target = NodeId(u32::MAX);
+    let later = graph.blocks.iter().rev().map(|block| {
+        target = graph.successors(block.last()).iter().copied().fold(target, Ord::min);
+        target.min(NodeId(block.nodes.start))
+    });
+    let mut earliest = Vec::from_iter(later);
+    earliest.reverse();
+    for index in 0..earliest.len() {
+        earliest[index] = earliest[graph.block_of(earliest[index])];
+    }
+    earliest
 }
 
 /// Finds an `excused` hazard that A0 may have on a path where B0 has none. It was excused by comparing
 /// each side's worst path, and those may be different paths. So it is in doubt if paths join on the way
-/// to it, and A0 waits or pads less than B0 somewhere on that way.
+/// to it, and some stretch on that way does less against it on A0.
 ///
 /// Example: B0's `s_cbranch_execz` skips an `s_wait_loadcnt 0`, which is harmless with no lane on. If
 /// A0 drops the wait, it has the hazard with lanes on too, and that would pass as inherited.
-pub fn unexcused(case: &Case, walk: &Walk, excused: &[Complaint]) -> Vec<Complaint> {
+pub fn unexcused(case: &Case, walk: &Walk, excused: &[Complaint]) -> Option<Complaint> {
     let graph = case.a0.graph;
-    let shortcuts = if excused.is_empty() { Default::default() } else { shortcuts(case, walk) };
+    let is_join = |id| graph.predecessors(id).count() + usize::from(graph.is_root(id)) > 1;
+    (!excused.is_empty() && graph.ids().any(is_join)).then_some(())?;
+    let (Changes { stretches, places }, earliest) = (changes(case, walk), earliest(graph));
     let is_in_doubt = |complaint: &&Complaint| {
-        let mut stack = Vec::from_iter(graph.node_at(complaint.consumer));
-        let (mut seen, mut has_shortcut, mut has_paths) = (FxHashSet::default(), false, false);
-        while let Some(id) = stack.pop().filter(|_| !(has_shortcut && has_paths)) {
-            has_shortcut |= shortcuts.contains(&id);
-            has_paths |= graph.predecessors(id).count() > 1;
-            let earlier = graph.predecessors(id).filter(|it| it.0 != complaint.producer.0);
-            stack.extend(earlier.filter(|&it| seen.insert(it)));
+        let Complaint { producer, consumer, fact, .. } = **complaint;
+        // These two keep one producer for all paths.
+        let is_merged = matches!(fact, Fact::TensorCount | Fact::CmpxPermlane);
+        let start = graph.node_at(producer).filter(|_| !is_merged && producer != consumer);
+        let floor = start.map_or(NodeId(0), |id| earliest[graph.block_of(id)]);
+        let mut way = Vec::from_iter(graph.node_at(consumer));
+        let (mut seen, mut next) = (FxHashSet::default(), 0);
+        while let Some(&id) = way.get(next) {
+            let earlier = graph.predecessors(id).filter(|&it| it >= floor && Some(it) != start);
+            way.extend(earlier.filter(|&it| seen.insert(it)));
+            next += 1;
         }
-        has_shortcut && has_paths
+        if !way.iter().any(|&id| is_join(id)) {
+            way.clear();
+        }
+        // B0's hazard may come from a producer before a join, and A0's from a new one after it.
+        let met = way.iter().chain(&start).filter_map(|id| places.get(id)).flatten();
+        let ends = [producer, consumer].map(|site| graph.step(site));
+        let probe = LazyCell::new(|| Probe::new(case.model, complaint, ends));
+        let is_worse = |&at: &usize| probe.as_ref().is_none_or(|it| it.finds_worse(&stretches[at]));
+        FxHashSet::from_iter(met).into_iter().any(is_worse)
     };
-    // One is enough for the verdict, and each costs a search of the graph.
-    excused
-        .iter()
-        .filter(|_| !shortcuts.is_empty())
-        .find(is_in_doubt)
-        .into_iter()
-        .copied()
-        .collect()
+    // One is enough for the verdict.
+    excused.iter().filter(|_| !stretches.is_empty()).find(is_in_doubt).copied()
 }
 
 /// A caller may leave a load in flight to any register. So if a B0 function starts by waiting for all

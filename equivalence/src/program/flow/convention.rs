@@ -1,6 +1,7 @@
 //! LLVM's AMDGPU calling convention, which is the summary of a call whose callee is not known.
 
 use super::footprint::{Footprint, Vgprs, scalar_bits};
+use super::graph::Kind;
 use rjcheck_semantics::isa::{Register, Sgpr, Vgpr};
 
 /// The first of the pair that holds the return address.
@@ -34,6 +35,13 @@ pub struct Interface {
 }
 
 impl Interface {
+    /// What an unknown function reads, where a node of this kind runs it. A call writes the return
+    /// address, but a jump passes on the one that it finds.
+    pub fn given_at(&self, kind: Kind) -> Footprint {
+        let link = if kind == Kind::TailCall { sgprs(&[(LINK.0, 2)]) } else { 0 };
+        Footprint { scalars: self.arguments.scalars | link, ..self.arguments }
+    }
+
     /// The arguments, the stack and frame pointers, and the dispatch's ids.
     pub fn usual_arguments() -> Footprint {
         let scalars = sgprs(&[(0, 30), (32, 2), (108, 16)]);

@@ -164,7 +164,7 @@ impl<'a> Liveness<'a> {
             vgprs_read(graph, id).for_each(|part| read.insert(part));
             reads[frame] |= Footprint { scalars, active: read, inactive: read };
             if node.kind.is_open() {
-                reads[frame] |= self.interface.arguments;
+                reads[frame] |= self.interface.given_at(node.kind);
             } else if node.kind.has_callees() {
                 for &callee in graph.successors(id) {
                     callers[graph[callee].frame.0 as usize].insert(frame);
@@ -266,7 +266,7 @@ impl<'a> Liveness<'a> {
             live.add(&self.interface.results, &mut self.masks);
         }
         if graph[id].kind.is_open() {
-            live.add(&self.interface.arguments, &mut self.masks);
+            live.add(&self.interface.given_at(graph[id].kind), &mut self.masks);
         } else if graph[id].kind.has_callees() {
             // A callee's entry has all that any of its callers needs afterwards. Before this call, keep
             // only what the callee may read, or what is live after this very call.
