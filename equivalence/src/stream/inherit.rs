@@ -232,6 +232,10 @@ pub fn judge_where<C: Code>(
             judgement.complaints.push(Complaint { consumer, fact, producer, severity, problem });
         }
     }
+    if judgement.assumptions.contains(Fact::NoReplay) {
+        // Then no path has such a hazard.
+        judgement.excused.retain(|it| it.fact != Fact::TransferXcnt);
+    }
     for (&exit, debts) in &a0_followed.debts {
         let exits = sides.originals(Fact::WaitStrength, exit);
         let owed = exits

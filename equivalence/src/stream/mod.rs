@@ -11,7 +11,7 @@ mod probe;
 mod strength;
 
 pub(crate) use inherit::{Breach, judge, judge_where};
-pub(crate) use probe::{Probe, Stretch};
+pub(crate) use probe::{Outline, Probe, Stretch};
 pub(crate) use strength::{Link, Strength, is_observed, is_scoped};
 
 use rjcheck_semantics::hazard::{Site, Start};

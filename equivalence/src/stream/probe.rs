@@ -6,14 +6,14 @@
 //! Example: B0 has `ds_load_b32 v4, v0; s_wait_dscnt 1`, and A0 has the wait first. After the copies of
 //! an earlier load, B0's wait covers them all, and A0's leaves the last.
 
-use super::{Complaint, Step};
+use super::{Code, Complaint, Step};
 use crate::side::{A0, B0};
 use rjcheck_semantics::hazard::{
     Barred, COUNTER_LIMIT, Observed, Registers, Rules, Scoreboard, Site, Start,
 };
-use rjcheck_semantics::isa::{Banks, Instruction, Register, Vgpr, assemble};
+use rjcheck_semantics::isa::{Banks, Instruction, Modifier, Op, Unit, Vgpr, assemble};
 use rjcheck_semantics::model::{Alternative, Fact, Model, Stepping};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::LazyLock;
 
 /// The sites of the copies start here, above those of any code.
@@ -27,8 +27,27 @@ static STAND_INS: LazyLock<[Instruction; 3]> = LazyLock::new(|| {
     })
 });
 
-/// A rule, its producer unless that is in the stretch, a register, and how a debt bars it.
-type Mark = (Fact, Option<Site>, Option<Register>, Option<Barred>);
+/// Registers and amounts, by the rule, its producer unless that is in the stretch, and how a debt bars them.
+type Marks = FxHashMap<(Fact, Option<Site>, Option<Barred>), Vec<(Registers, u8)>>;
+
+fn is_covered(marks: &[(Registers, u8)], &(registers, amount): &(Registers, u8)) -> bool {
+    let enough = || marks.iter().filter(|mark| mark.1 >= amount).map(|mark| &mark.0);
+    enough().any(|it| *it == registers)
+        || enough().next().is_some()
+            && registers.iter().all(|one| enough().any(|it| it.contains(one)))
+}
+
+/// All that the rules ask of an instruction, but for its registers.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Outline(Op, [u32; 7]);
+
+impl From<Step<'_>> for Outline {
+    fn from(Step { instruction, .. }: Step) -> Outline {
+        use Modifier::*;
+        let modifiers = [Simm16, Scope, Th, MatrixAFmt, MatrixBFmt, MatrixAReuse, MatrixBReuse];
+        Outline(instruction.op(), modifiers.map(|it| instruction.modifier(it)))
+    }
+}
 
 /// The code of each side from one shared step to the next, which is its last.
 pub struct Stretch<'a> {
@@ -51,8 +70,8 @@ impl<'a> Stretch<'a> {
 
 pub struct Probe<'a> {
     model: &'a Model,
-    complaint: &'a Complaint,
-    consumer: Option<Step<'a>>,
+    fact: Fact,
+    producer: Site,
     /// The states from which the stretches are run.
     boards: Vec<Scoreboard>,
 }
@@ -66,53 +85,76 @@ fn rules(model: &Model, stepping: Stepping) -> Rules<'_> {
     Rules { model, stepping, last_vgpr: Vgpr(u16::MAX) }
 }
 
+/// The state after a row of copies of `instruction`.
+fn after(
+    model: &Model,
+    fact: Fact,
+    start: Start,
+    instruction: &Instruction,
+    banks: Banks,
+) -> Scoreboard {
+    let is_expert = matches!(fact, Fact::VaVdst | Fact::VmVsrc);
+    let setting = if is_expert { model.with(Alternative::AnyMode) } else { *model };
+    let (mut board, ignored) = (Scoreboard::new(&setting, start), &mut Observed::default());
+    for site in (COPIES..).take(COUNTER_LIMIT.into()).map(Site) {
+        run(&mut board, rules(model, Stepping::A0), Step { site, instruction, banks }, ignored);
+    }
+    board
+}
+
 impl<'a> Probe<'a> {
-    /// `None` if the complaint's producer only stands for any of many.
+    /// Serves for the complaint's fact and producer, with any other consumer. A producer that is one of
+    /// many may be any in `all`.
     pub fn new(
         model: &'a Model,
-        complaint: &'a Complaint,
-        [producer, consumer]: [Option<Step<'a>>; 2],
-    ) -> Option<Probe<'a>> {
-        let is_expert = matches!(complaint.fact, Fact::VaVdst | Fact::VmVsrc);
-        let setting = if is_expert { model.with(Alternative::AnyMode) } else { *model };
-        let after = |start, instruction, banks| {
-            let (mut board, ignored) = (Scoreboard::new(&setting, start), &mut Observed::default());
-            for site in (COPIES..).take(COUNTER_LIMIT.into()).map(Site) {
-                run(
-                    &mut board,
-                    rules(model, Stepping::A0),
-                    Step { site, instruction, banks },
-                    ignored,
-                );
-            }
-            board
-        };
+        complaint: &Complaint,
+        code: &'a impl Code,
+        all: impl Iterator<Item = Step<'a>>,
+    ) -> Probe<'a> {
+        let Complaint { fact, producer, consumer, .. } = *complaint;
+        let after = |start, instruction, banks| after(model, fact, start, instruction, banks);
         let [global, lds, idle] = &*STAND_INS;
-        let mut boards = match producer {
+        let mut boards = match code.step(producer) {
             // Only the kernel's start leads to this one.
-            _ if complaint.fact == Fact::EntryPrologue => Vec::new(),
+            _ if fact == Fact::EntryPrologue => Vec::new(),
             Some(step) => vec![after(Start::Fragment, step.instruction, step.banks)],
-            None if complaint.producer == Site::BEFORE => {
+            None if producer == Site::MANY => {
+                let (mut outlines, mut kinds) = (FxHashSet::default(), FxHashSet::default());
+                let steps = all
+                    .filter(|step| step.instruction.unit() != Unit::Control)
+                    .filter(|&step| outlines.insert(Outline::from(step)));
+                let boards = steps.map(|step| after(Start::Fragment, step.instruction, step.banks));
+                // One serves for all that leave the same debts.
+                let is_new = |board: &Scoreboard| {
+                    let debts = board.debts(rules(model, Stepping::A0), &mut Observed::default());
+                    kinds.insert(Vec::from_iter(
+                        debts.iter().map(|it| (it.fact, it.barred, it.remaining)),
+                    ))
+                };
+                boards.filter(is_new).collect()
+            }
+            None => {
                 let loads = [global, lds].map(|load| after(Start::Fragment, load, Banks(0)));
                 [Scoreboard::new(model, Start::Function)].into_iter().chain(loads).collect()
             }
-            None => return None,
         };
-        if complaint.producer == complaint.consumer {
+        if producer == consumer {
             boards.push(after(Start::Kernel, idle, Banks(0)));
         }
-        Some(Probe { model, complaint, consumer, boards })
+        Probe { model, fact, producer, boards }
     }
 
-    pub fn finds_worse(&self, stretch: &Stretch) -> bool {
+    pub fn finds_worse(&self, stretch: &Stretch, consumer: Option<Step>) -> bool {
         // Run a second time, the consumer could break the rule on both sides, and hide a first time on A0.
-        let is_inside = stretch.steps[A0].iter().any(|it| it.site == self.complaint.consumer);
-        let consumer = self.consumer.filter(|_| !is_inside);
+        let consumer =
+            consumer.filter(|own| stretch.steps[A0].iter().all(|it| it.site != own.site));
         self.boards.iter().any(|board| {
             let b0 = self.marks(board.clone(), Stepping::B0, &stretch.steps[B0], consumer);
             stretch.worst_paths().iter().any(|path| {
                 let a0 = self.marks(board.clone(), Stepping::A0, path, consumer);
-                a0.iter().any(|(mark, amount)| b0.get(mark) < Some(amount))
+                a0.iter().any(|(key, marks)| {
+                    b0.get(key).is_none_or(|b0| !marks.iter().all(|it| is_covered(b0, it)))
+                })
             })
         })
     }
@@ -124,21 +166,18 @@ impl<'a> Probe<'a> {
         stepping: Stepping,
         stretch: &[Step],
         consumer: Option<Step>,
-    ) -> FxHashMap<Mark, u8> {
+    ) -> Marks {
         let (own, observed) = (rules(self.model, stepping), &mut Observed::default());
         stretch.iter().for_each(|&step| run(&mut board, own, step, observed));
         let debts = board.debts(own, observed);
         consumer.into_iter().for_each(|step| run(&mut board, own, step, observed));
 
-        let mut marks = FxHashMap::default();
+        let mut marks = Marks::default();
         let mut mark = |fact, producer: Site, registers: Registers, barred, amount: u8| {
             let producer = Some(producer).filter(|it| it.0 >= COPIES);
-            for register in registers.iter().map(Some).chain([None]) {
-                let most = marks.entry((fact, producer, register, barred)).or_insert(amount);
-                *most = amount.max(*most);
-            }
+            marks.entry((fact, producer, barred)).or_default().push((registers, amount));
         };
-        let Complaint { fact, producer, .. } = *self.complaint;
+        let Probe { fact, producer, .. } = *self;
         for it in observed.violations.iter().filter(|it| it.fact == fact) {
             mark(fact, it.producer, it.registers, None, it.shortfall);
         }

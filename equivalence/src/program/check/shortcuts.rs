@@ -1,7 +1,5 @@
 //! Where A0 waits or pads less than B0, and the rules on the instruction stream cannot see it.
 
-use std::cell::LazyCell;
-
 use rjcheck_semantics::hazard::Site;
 use rjcheck_semantics::isa::Counter;
 use rjcheck_semantics::model::Fact;
@@ -12,19 +10,20 @@ use super::walk::{Action, Arrival, Position, Walk, glue};
 use crate::program::flow::{Graph, Kind, NodeId};
 use crate::program::report::Unmet;
 use crate::side::{A0, B0};
-use crate::stream::{Code, Complaint, Probe, Stretch};
+use crate::stream::{Code, Complaint, Outline, Probe, Stretch};
 
 /// The stretches, each from one shared step to the next, in which the sides differ.
 #[derive(Default)]
 struct Changes<'a> {
-    stretches: Vec<Stretch<'a>>,
+    /// Each with the position of the first that differs from it only in registers.
+    stretches: Vec<(Stretch<'a>, usize)>,
     /// The positions of those that each A0 node is in.
     places: FxHashMap<NodeId, Vec<usize>>,
 }
 
 fn changes<'a>(case: &Case<'a>, walk: &Walk) -> Changes<'a> {
     let (mut changes, mut nodes) = (Changes::default(), [Vec::new(), Vec::new()]);
-    let graphs = [case.b0.graph, case.a0.graph];
+    let (graphs, mut firsts) = ([case.b0.graph, case.a0.graph], FxHashMap::default());
     for (position, stride) in (0 as Position..).zip(&walk.strides) {
         let is_region = matches!(stride.action, Action::Region(_));
         if !is_region && stride.from == stride.at && nodes.iter().all(Vec::is_empty) {
@@ -41,8 +40,11 @@ fn changes<'a>(case: &Case<'a>, walk: &Walk) -> Changes<'a> {
                 changes.places.entry(id).or_default().push(changes.stretches.len());
             }
             let forks = |&id: &NodeId| id != stride.at[A0] && graphs[A0][id].kind == Kind::Branch;
+            let forks = nodes[A0].iter().any(forks);
+            let outlines = [B0, A0].map(|side| Vec::from_iter(steps(side).map(Outline::from)));
+            let first = *firsts.entry((outlines, forks)).or_insert(changes.stretches.len());
             let steps = [B0, A0].map(|side| steps(side).collect());
-            changes.stretches.push(Stretch { steps, forks: nodes[A0].iter().any(forks) });
+            changes.stretches.push((Stretch { steps, forks }, first));
         }
         nodes.iter_mut().for_each(Vec::clear);
     }
@@ -75,6 +77,7 @@ pub fn unexcused(case: &Case, walk: &Walk, excused: &[Complaint]) -> Option<Comp
     let is_join = |id| graph.predecessors(id).count() + usize::from(graph.is_root(id)) > 1;
     (!excused.is_empty() && graph.ids().any(is_join)).then_some(())?;
     let (Changes { stretches, places }, earliest) = (changes(case, walk), earliest(graph));
+    let (mut probes, mut answers) = (FxHashMap::default(), FxHashMap::default());
     let is_in_doubt = |complaint: &&Complaint| {
         let Complaint { producer, consumer, fact, .. } = **complaint;
         // These two keep one producer for all paths.
@@ -94,9 +97,22 @@ pub fn unexcused(case: &Case, walk: &Walk, excused: &[Complaint]) -> Option<Comp
         // B0's hazard may come from a producer before a join, and A0's from a new one after it.
         let met = way.iter().chain(&start).filter_map(|id| places.get(id)).flatten();
         let ends = [producer, consumer].map(|site| graph.step(site));
-        let probe = LazyCell::new(|| Probe::new(case.model, complaint, ends));
-        let is_worse = |&at: &usize| probe.as_ref().is_none_or(|it| it.finds_worse(&stretches[at]));
-        FxHashSet::from_iter(met).into_iter().any(is_worse)
+        let mut is_worse = |stretch| {
+            let all = graph.ids().filter_map(|id| graph.step(Site(id.0)));
+            let new = || Probe::new(case.model, complaint, graph, all);
+            let probe = probes.entry((fact, producer, producer == consumer)).or_insert_with(new);
+            probe.finds_worse(stretch, ends[1])
+        };
+        // Between the ends the registers do not matter, so many complaints and stretches share an answer.
+        let outlines = ends.map(|end| end.map(Outline::from));
+        let key = (fact, outlines, producer == consumer, producer == Site::MANY);
+        FxHashSet::from_iter(met).into_iter().any(|&place| {
+            let (stretch, first) = &stretches[place];
+            match stretch.steps[A0].iter().any(|it| [producer, consumer].contains(&it.site)) {
+                true => is_worse(stretch),
+                false => *answers.entry((key, *first)).or_insert_with(|| is_worse(stretch)),
+            }
+        })
     };
     // One is enough for the verdict.
     excused.iter().filter(|_| !stretches.is_empty()).find(is_in_doubt).copied()
