@@ -85,4 +85,4 @@ macro_rules! files {
     )*};
 }
 
-files!(addresses, control, hazards, paths, regions, registers, relaxed, waits);
+files!(addresses, control, hazards, paths, races, regions, registers, relaxed, waits);

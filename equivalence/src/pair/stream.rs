@@ -148,7 +148,7 @@ pub fn judge(problem: &Problem, path: &Path<'_>) -> PairOutcome {
         }
         judgement
     });
-    if !judgement.complaints.is_empty() {
+    if !judgement.races.is_empty() {
         races::doubt(steps, &all_originals, &mut judgement);
     }
     if model.has(Alternative::UnknownInFlight) {

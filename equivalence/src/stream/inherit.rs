@@ -7,6 +7,7 @@
 use super::follow::{Followed, follow};
 use super::{Code, Complaint, Judgement, Problem, Severity, Step};
 use rjcheck_semantics::hazard::{Barred, Debt, Site, Violation};
+use rjcheck_semantics::isa::{AccessKind, Register};
 use rjcheck_semantics::model::{Fact, Model, Stepping};
 use rustc_hash::FxHashMap;
 
@@ -37,6 +38,21 @@ fn is_commonplace(violation: &Violation) -> bool {
     use Fact::*;
     matches!(violation.fact, AtomicXcnt | EntryPrologue | TensorSdst | WmmaReuse)
         || violation.producer == Site::BEFORE
+}
+
+fn may_spoil(violation: &Violation) -> bool {
+    match violation.fact {
+        Fact::CmpxPermlane | Fact::PermPk16 => true,
+        _ if violation.registers.is_empty() => false,
+        _ => violation.producer == Site::BEFORE || !is_commonplace(violation),
+    }
+}
+
+fn writes(code: &impl Code, site: Site, register: Register) -> bool {
+    let accesses = code.step(site).into_iter().flat_map(|it| it.instruction.accesses(it.banks));
+    accesses
+        .filter(|it| it.kind != AccessKind::Read)
+        .any(|it| it.registers().any(|it| it == register))
 }
 
 fn on_other_path(fact: Fact, producer: Site, consumer: Site) -> Complaint {
@@ -114,8 +130,13 @@ impl<C: Code, F: Fn(Site) -> Vec<Site>> Sides<'_, C, F> {
             })
             .filter(|b0| (self.entails)(a0.into(), [b0.producer, b0.consumer]))
             .collect();
-        let mut registers = a0.registers.iter();
-        !alike.is_empty() && registers.all(|it| alike.iter().any(|b0| b0.registers.contains(it)))
+        // An early read spoils only its own result, so it excuses no early write.
+        let covers = |b0: &Violation, register| {
+            b0.registers.contains(register)
+                && (writes(self.b0, b0.consumer, register)
+                    || !writes(self.a0, a0.consumer, register))
+        };
+        !alike.is_empty() && a0.registers.iter().all(|it| alike.iter().any(|b0| covers(b0, it)))
     }
 
     /// Whether a debt restricts only the next instruction, and B0 has broken the rule with its own next one.
@@ -219,6 +240,11 @@ pub fn judge_where<C: Code>(
     for violation @ &Violation { fact, producer, consumer, .. } in &a0_followed.violations {
         let mut is_inherited = sides.inherits(violation, &b0_index);
         judgement.excused.extend(is_inherited.then(|| on_other_path(fact, producer, consumer)));
+        let register = violation.registers.iter().next();
+        if is_inherited && may_spoil(violation) {
+            let (severity, problem) = (Severity::Doubt, Problem::Race(register));
+            judgement.races.push(Complaint { consumer, fact, producer, severity, problem });
+        }
         if !is_inherited && fact == Fact::TransferXcnt && never_replays {
             judgement.assumptions.insert(Fact::NoReplay);
             is_inherited = true;
@@ -228,7 +254,7 @@ pub fn judge_where<C: Code>(
                 true => Severity::Inherited,
                 false => severity(fact, lenient.inherits(violation, &b0_index)),
             };
-            let problem = Problem::TooSoon(violation.registers.iter().next());
+            let problem = Problem::TooSoon(register);
             judgement.complaints.push(Complaint { consumer, fact, producer, severity, problem });
         }
     }

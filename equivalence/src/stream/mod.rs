@@ -74,7 +74,7 @@ pub(crate) enum Problem {
     /// B0 too may come too soon, but A0 has lost a wait or padding on one of the paths between them.
     OtherPath,
     /// B0 too comes too soon, but A0 may make other use of the value that this leaves in doubt.
-    Race,
+    Race(Option<Register>),
     /// The producer is still pending at the consumer, and B0 has completed it.
     Pending(Counter),
     /// The producer has yet to issue at the consumer, and B0 has completed it.
@@ -98,6 +98,8 @@ pub(crate) struct Judgement {
     pub complaints: Vec<Complaint>,
     /// What A0 breaks or owes, and B0 does too on some path, which need not be the same one.
     pub excused: Vec<Complaint>,
+    /// The inherited hazards that may spoil a value, as the doubts that they are if changed code uses it.
+    pub races: Vec<Complaint>,
     pub assumptions: Facts,
 }
 
@@ -115,7 +117,7 @@ impl Complaint {
             Problem::OtherPath => format!(
                 "{consumer} may come too soon after {producer} on a path where B0 waits or pads more"
             ),
-            Problem::Race => format!(
+            Problem::Race(_) => format!(
                 "{consumer} comes too soon after {producer} on B0 too, and changed code may rely on the result"
             ),
             Problem::Owed if self.fact == Fact::WmmaReuse => {

@@ -14,14 +14,21 @@ use rjcheck_semantics::hazard::{
 use rjcheck_semantics::isa::{Banks, Instruction, Modifier, Op, Unit, Vgpr, assemble};
 use rjcheck_semantics::model::{Alternative, Fact, Model, Stepping};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
 use std::sync::LazyLock;
 
 /// The sites of the copies start here, above those of any code.
 const COPIES: u32 = 1 << 31;
 
-/// What a caller may have left in flight, and the wait that a rule about one instruction may ask for.
-static STAND_INS: LazyLock<[Instruction; 3]> = LazyLock::new(|| {
-    ["global_load_b32 v0, v[0:1], off", "ds_load_b32 v0, v0", "s_wait_idle"].map(|text| {
+/// Accesses that may be in flight, and the wait that a rule about one instruction may ask for.
+static STAND_INS: LazyLock<[Instruction; 4]> = LazyLock::new(|| {
+    [
+        "global_load_b32 v0, v[0:1], off",
+        "global_store_b32 v[2:3], v2, off",
+        "ds_load_b32 v0, v0",
+        "s_wait_idle",
+    ]
+    .map(|text| {
         let words = assemble(text).expect("a known instruction").words;
         Instruction::decode(&words).expect("what was just assembled")
     })
@@ -49,22 +56,19 @@ impl From<Step<'_>> for Outline {
     }
 }
 
-/// The code of each side from one shared step to the next, which is its last.
+/// The code of each side from one shared step to the next.
 pub struct Stretch<'a> {
     pub steps: [Vec<Step<'a>>; 2],
-    /// Whether A0 branches on the way.
-    pub forks: bool,
+    /// The A0 steps that a branch among them may skip.
+    pub skippable: Range<usize>,
 }
 
 impl<'a> Stretch<'a> {
-    /// Where A0 branches, any step may be the only one before the last, or none may.
-    fn worst_paths(&self) -> Vec<Vec<Step<'a>>> {
-        match self.steps[A0].split_last() {
-            Some((&last, rest)) if self.forks => {
-                rest.iter().map(|&step| vec![step, last]).chain([vec![last]]).collect()
-            }
-            _ => vec![self.steps[A0].clone()],
-        }
+    /// Of the steps that A0 may skip, any one may be the only one that runs, or none may.
+    fn worst_paths(&self) -> impl Iterator<Item = Vec<Step<'a>>> {
+        let (steps, Range { start, end }) = (&self.steps[A0], self.skippable.clone());
+        let choices = steps[start..end].chunks(1).chain([&[][..]]);
+        choices.map(move |step| [&steps[..start], step, &steps[end..]].concat())
     }
 }
 
@@ -74,6 +78,8 @@ pub struct Probe<'a> {
     producer: Site,
     /// The states from which the stretches are run.
     boards: Vec<Scoreboard>,
+    /// Whether the producer needs more on A0, so that unchanged code too may do less against it.
+    pub is_stricter: bool,
 }
 
 fn run(board: &mut Scoreboard, rules: Rules, step: Step, observed: &mut Observed) {
@@ -85,21 +91,21 @@ fn rules(model: &Model, stepping: Stepping) -> Rules<'_> {
     Rules { model, stepping, last_vgpr: Vgpr(u16::MAX) }
 }
 
-/// The state after a row of copies of `instruction`.
-fn after(
-    model: &Model,
-    fact: Fact,
-    start: Start,
-    instruction: &Instruction,
-    banks: Banks,
-) -> Scoreboard {
+/// The state after `count` steps that go round `cycle`, in the mode in which `fact` holds.
+fn after(rules: Rules, fact: Fact, start: Start, cycle: &[Step], count: usize) -> Scoreboard {
     let is_expert = matches!(fact, Fact::VaVdst | Fact::VmVsrc);
-    let setting = if is_expert { model.with(Alternative::AnyMode) } else { *model };
+    let setting = if is_expert { rules.model.with(Alternative::AnyMode) } else { *rules.model };
     let (mut board, ignored) = (Scoreboard::new(&setting, start), &mut Observed::default());
-    for site in (COPIES..).take(COUNTER_LIMIT.into()).map(Site) {
-        run(&mut board, rules(model, Stepping::A0), Step { site, instruction, banks }, ignored);
+    for (site, &step) in (COPIES..).map(Site).zip(cycle.iter().cycle().take(count)) {
+        run(&mut board, rules, Step { site, ..step }, ignored);
     }
     board
+}
+
+/// What is owed, whatever the registers.
+fn owed(board: &Scoreboard, rules: Rules) -> Vec<(Fact, Barred, u8)> {
+    let debts = board.debts(rules, &mut Observed::default());
+    debts.iter().map(|it| (it.fact, it.barred, it.remaining)).collect()
 }
 
 impl<'a> Probe<'a> {
@@ -112,46 +118,63 @@ impl<'a> Probe<'a> {
         all: impl Iterator<Item = Step<'a>>,
     ) -> Probe<'a> {
         let Complaint { fact, producer, consumer, .. } = *complaint;
-        let after = |start, instruction, banks| after(model, fact, start, instruction, banks);
-        let [global, lds, idle] = &*STAND_INS;
-        let mut boards = match code.step(producer) {
+        let [b0, a0] = [Stepping::B0, Stepping::A0].map(|stepping| rules(model, stepping));
+        let row = |start, cycle: &[Step]| after(a0, fact, start, cycle, COUNTER_LIMIT.into());
+        let alone = |own, step| owed(&after(own, fact, Start::Fragment, &[step], 1), own);
+        let [load, store, lds, idle] = STAND_INS.each_ref().map(|instruction| Step {
+            site: producer,
+            instruction,
+            banks: Banks(0),
+        });
+        let (mut boards, mut kinds) = (Vec::new(), FxHashSet::default());
+        let producers = match code.step(producer) {
             // Only the kernel's start leads to this one.
             _ if fact == Fact::EntryPrologue => Vec::new(),
-            Some(step) => vec![after(Start::Fragment, step.instruction, step.banks)],
+            Some(step) => vec![step],
             None if producer == Site::MANY => {
-                let (mut outlines, mut kinds) = (FxHashSet::default(), FxHashSet::default());
-                let steps = all
-                    .filter(|step| step.instruction.unit() != Unit::Control)
-                    .filter(|&step| outlines.insert(Outline::from(step)));
-                let boards = steps.map(|step| after(Start::Fragment, step.instruction, step.banks));
-                // One serves for all that leave the same debts.
-                let is_new = |board: &Scoreboard| {
-                    let debts = board.debts(rules(model, Stepping::A0), &mut Observed::default());
-                    kinds.insert(Vec::from_iter(
-                        debts.iter().map(|it| (it.fact, it.barred, it.remaining)),
-                    ))
-                };
-                boards.filter(is_new).collect()
+                let mut outlines = FxHashSet::default();
+                let steps = all.filter(|&step| outlines.insert(Outline::from(step)));
+                steps.filter(|&step| kinds.insert([b0, a0].map(|it| alone(it, step)))).collect()
             }
             None => {
-                let loads = [global, lds].map(|load| after(Start::Fragment, load, Banks(0)));
-                [Scoreboard::new(model, Start::Function)].into_iter().chain(loads).collect()
+                boards.push(Scoreboard::new(model, Start::Function));
+                vec![load, lds]
             }
         };
-        if producer == consumer {
-            boards.push(after(Start::Kernel, idle, Banks(0)));
+        for &step in &producers {
+            boards.push(row(Start::Fragment, &[step]));
+            // An access may be older on one counter than on another: a store ages a load only on XCNT
+            // and vm_vsrc.
+            if step.instruction.unit() == Unit::Vmem {
+                boards
+                    .extend([load, store].map(|other| row(Start::Fragment, &[other, step, other])));
+            }
         }
-        Probe { model, fact, producer, boards }
+        if producer == consumer {
+            boards.push(row(Start::Kernel, &[idle]));
+        }
+        let is_stricter = producers.iter().any(|&step| {
+            let most = |own| alone(own, step).iter().filter(|it| it.0 == fact).map(|it| it.2).max();
+            most(a0) > most(b0)
+        });
+        Probe { model, fact, producer, boards, is_stricter }
     }
 
-    pub fn finds_worse(&self, stretch: &Stretch, consumer: Option<Step>) -> bool {
+    /// `originals` are the B0 sites that the `consumer` stands for.
+    pub fn finds_worse(
+        &self,
+        stretch: &Stretch,
+        consumer: Option<Step>,
+        originals: &[Site],
+    ) -> bool {
         // Run a second time, the consumer could break the rule on both sides, and hide a first time on A0.
-        let consumer =
-            consumer.filter(|own| stretch.steps[A0].iter().all(|it| it.site != own.site));
+        let is_outside = |own: &Step| stretch.steps[A0].iter().all(|it| it.site != own.site);
+        let last = consumer.filter(is_outside).map(|step| Step { site: Site::END, ..step });
+        let own = Vec::from_iter(consumer.map(|it| it.site));
         self.boards.iter().any(|board| {
-            let b0 = self.marks(board.clone(), Stepping::B0, &stretch.steps[B0], consumer);
-            stretch.worst_paths().iter().any(|path| {
-                let a0 = self.marks(board.clone(), Stepping::A0, path, consumer);
+            let b0 = self.marks(board.clone(), Stepping::B0, &stretch.steps[B0], last, originals);
+            stretch.worst_paths().any(|path| {
+                let a0 = self.marks(board.clone(), Stepping::A0, &path, last, &own);
                 a0.iter().any(|(key, marks)| {
                     b0.get(key).is_none_or(|b0| !marks.iter().all(|it| is_covered(b0, it)))
                 })
@@ -159,18 +182,19 @@ impl<'a> Probe<'a> {
         })
     }
 
-    /// What the stretch and then the consumer break, and what the stretch leaves owing, each by how much.
+    /// What the stretch leaves owing, and what its `consumers` and then the `last` step break.
     fn marks(
         &self,
         mut board: Scoreboard,
         stepping: Stepping,
         stretch: &[Step],
-        consumer: Option<Step>,
+        last: Option<Step>,
+        consumers: &[Site],
     ) -> Marks {
         let (own, observed) = (rules(self.model, stepping), &mut Observed::default());
         stretch.iter().for_each(|&step| run(&mut board, own, step, observed));
         let debts = board.debts(own, observed);
-        consumer.into_iter().for_each(|step| run(&mut board, own, step, observed));
+        last.into_iter().for_each(|step| run(&mut board, own, step, observed));
 
         let mut marks = Marks::default();
         let mut mark = |fact, producer: Site, registers: Registers, barred, amount: u8| {
@@ -178,7 +202,9 @@ impl<'a> Probe<'a> {
             marks.entry((fact, producer, barred)).or_default().push((registers, amount));
         };
         let Probe { fact, producer, .. } = *self;
-        for it in observed.violations.iter().filter(|it| it.fact == fact) {
+        let counts =
+            |site| fact == Fact::EntryPrologue || site == Site::END || consumers.contains(&site);
+        for it in observed.violations.iter().filter(|it| it.fact == fact && counts(it.consumer)) {
             mark(fact, it.producer, it.registers, None, it.shortfall);
         }
         // What else the stretch itself leaves owing has a complaint of its own, if it matters.

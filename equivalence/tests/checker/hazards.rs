@@ -202,6 +202,11 @@ fn a_result_that_came_too_soon_may_have_no_new_use() {
     let early = "ds_load_b32 v1, v0 | v_mov_b32 v2, v1 | s_wait_dscnt 0";
     for (b0, a0) in [
         ("v_mov_b32 v2, v1", "v_nop"),
+        ("v_or_b32 v2, 0, v1 | v_mov_b32 v3, v2", "v_mov_b32 v3, v2 | v_or_b32 v2, 0, v1"),
+        (
+            "v_cmp_ne_u32 vcc_lo, v2, v1 | s_cbranch_vccnz L | v_nop | s_mov_b32 s5, 0 | L:",
+            "v_cmp_ne_u32 vcc_lo, v2, v1 | s_cbranch_vccnz L | v_nop | s_mov_b32 s5, vcc_lo | L:",
+        ),
         ("v_add_nc_u32 v3, 1, v1", "v_add_nc_u32 v3, 1, v2"),
         ("v_not_b32 v3, v2 | v_not_b32 v4, v1", "v_not_b32 v3, v2 | v_mov_b32 v4, v3"),
         (
@@ -215,7 +220,12 @@ fn a_result_that_came_too_soon_may_have_no_new_use() {
     ] {
         undecided(RACE, &format!("{early} | {b0}"), &format!("{early} | {a0}"), "");
     }
+    let store =
+        "global_store_b32 v2, v1, s[0:1] | v_mov_b32 v5, v1 | v_mov_b32 v1, 0 | s_wait_idle";
+    undecided(RACE, &format!("{store} | global_store_b32 v2, v5, s[0:1] | s_wait_idle"), store, "");
     let copied = format!("{early} | v_not_b32 v3, v2");
     proved(&format!("{copied} | v_mov_b32 v4, 0"), &format!("{copied} | v_xor_b32 v4, v4, v4"), "");
-    proved(early, &early.replace("v_mov_b32 v2,", "v_or_b32 v2, 0,"), "");
+    let rewritten = check(early, &early.replace("v_mov_b32 v2,", "v_or_b32 v2, 0,"), "");
+    assert_eq!(rewritten.verdict(), Verdict::Proved);
+    assert!(rewritten.assumptions.contains(rjcheck_semantics::model::Fact::InheritedHarmless));
 }

@@ -235,6 +235,8 @@ facts! {
         "EXEC is full wherever B0 runs a WMMA";
     ScalarCache "scalar-cache" Premise Inferred "compilers use scalar loads only for memory that the kernel leaves alone"
         "code without s_dcache_inv does not read, with a scalar load, a result that --allow lets differ";
+    InheritedHarmless "inherited-harmless" Premise Inferred "B0 is taken to work, although it breaks a rule"
+        "where B0 itself touches a register too soon, the values are those that it would get by waiting";
 }
 
 const _: () = assert!(ROWS.len() <= 128, "`Facts` holds one bit for each");

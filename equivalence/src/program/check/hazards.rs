@@ -8,13 +8,13 @@ use rjcheck_semantics::model::Fact;
 use rustc_hash::FxHashSet;
 
 use super::steps::has_same_words;
-use super::walk::{Action, Walk, glue};
+use super::walk::{Action, Stride, Walk, glue};
 use super::{Accounted, Case, account, shortcuts};
 use crate::FindingKind;
 use crate::program::flow::{Node, NodeId};
 use crate::program::report::{Log, Remark};
 use crate::side::{A0, B0};
-use crate::stream::{self, Complaint, Judgement, Problem, Severity};
+use crate::stream::{self, Complaint, Judgement, Severity};
 
 /// How many places are shown for one rule that B0 breaks too. `scan --notes` lists them all.
 const MOST_WARNINGS: usize = 8;
@@ -65,9 +65,7 @@ fn has_twin(case: &Case, walk: &Walk, id: NodeId) -> bool {
 fn is_race(case: &Case, walk: &Walk, complaint: &Complaint) -> bool {
     let region = |site| walk.bridge(walk.origin(case.a0.graph.node_at(site)?)?);
     let mut regions = [complaint.producer, complaint.consumer].into_iter().filter_map(region);
-    complaint.severity == Severity::Inherited
-        && matches!(complaint.problem, Problem::TooSoon(Some(_)))
-        && regions.any(|bridge| bridge.spans[B0].length > 1)
+    regions.any(|bridge| bridge.spans[B0].length > 1)
 }
 
 /// A remark about A0 nodes, shown beside the B0 nodes that they came from.
@@ -100,9 +98,11 @@ pub fn check(case: &Case, walk: &Walk, log: &mut Log) -> Option<Accounted> {
     };
     let mut judgement =
         stream::judge(case.model, case.b0.graph, case.a0.graph, originals, &is_copy);
-    judgement.complaints.extend(shortcuts::unexcused(case, walk, &judgement.excused));
-    for complaint in judgement.complaints.iter_mut().filter(|it| is_race(case, walk, it)) {
-        (complaint.severity, complaint.problem) = (Severity::Doubt, Problem::Race);
+    judgement.complaints.extend(shortcuts::unexcused(case, walk, &judgement.excused, originals));
+    judgement.complaints.extend(judgement.races.iter().filter(|it| is_race(case, walk, it)));
+    let is_region = |stride: &Stride| matches!(stride.action, Action::Region(_));
+    if !judgement.races.is_empty() && walk.strides.iter().any(is_region) {
+        judgement.assumptions.insert(Fact::InheritedHarmless);
     }
     let entered = account(log, shortcuts::entries(case, walk));
     report(case, walk, judgement, log).and(entered)

@@ -39,16 +39,23 @@ fn changes<'a>(case: &Case<'a>, walk: &Walk) -> Changes<'a> {
             for &id in nodes[A0].iter().chain([&stride.at[A0]]) {
                 changes.places.entry(id).or_default().push(changes.stretches.len());
             }
-            let forks = |&id: &NodeId| id != stride.at[A0] && graphs[A0][id].kind == Kind::Branch;
-            let forks = nodes[A0].iter().any(forks);
+            let own = || steps(A0).map(|it| NodeId(it.site.0)).filter(|&id| id != stride.at[A0]);
+            let fork = own().position(|id| graphs[A0][id].kind == Kind::Branch);
+            let skippable = fork.map_or(0..0, |start| start..own().count());
             let outlines = [B0, A0].map(|side| Vec::from_iter(steps(side).map(Outline::from)));
-            let first = *firsts.entry((outlines, forks)).or_insert(changes.stretches.len());
+            let first =
+                *firsts.entry((outlines, skippable.clone())).or_insert(changes.stretches.len());
             let steps = [B0, A0].map(|side| steps(side).collect());
-            changes.stretches.push((Stretch { steps, forks }, first));
+            changes.stretches.push((Stretch { steps, skippable }, first));
         }
         nodes.iter_mut().for_each(Vec::clear);
     }
     changes
+}
+
+fn has_paths(graph: &Graph) -> bool {
+    let ways_in = |id| graph.predecessors(id).count() + usize::from(graph.is_root(id));
+    graph.ids().any(|id| graph.successors(id).len() > 1 || ways_in(id) > 1)
 }
 
 /// For each block, a node before which nothing can be reached from it.
@@ -66,53 +73,82 @@ fn earliest(graph: &Graph) -> Vec<NodeId> {
     earliest
 }
 
+/// The nodes that `next` leads to from `nodes`, with those.
+fn closure<I: Iterator<Item = NodeId>>(
+    mut nodes: Vec<NodeId>,
+    next: impl Fn(NodeId) -> I,
+) -> Vec<NodeId> {
+    let (mut seen, mut done) = (FxHashSet::default(), 0);
+    while let Some(&id) = nodes.get(done) {
+        nodes.extend(next(id).filter(|&it| seen.insert(it)));
+        done += 1;
+    }
+    nodes
+}
+
+/// The nodes on the paths from a complaint's producer to its consumer. The producer is among them, since
+/// B0's hazard may come from one before a join, and A0's from a new one after it.
+fn way(graph: &Graph, earliest: &[NodeId], complaint: &Complaint) -> Vec<NodeId> {
+    let Complaint { producer, consumer, fact, .. } = *complaint;
+    // These two keep one producer for all paths.
+    let is_merged = matches!(fact, Fact::TensorCount | Fact::CmpxPermlane);
+    let start = graph.node_at(producer).filter(|_| !is_merged && producer != consumer);
+    let floor = start.map_or(NodeId(0), |id| earliest[graph.block_of(id)]);
+    let earlier = |id| graph.predecessors(id).filter(move |&it| it >= floor && Some(it) != start);
+    let mut way = closure(Vec::from_iter(graph.node_at(consumer)), earlier);
+    way.extend(start);
+    way
+}
+
+/// The nodes up to each first instruction that finds the entry prologue missing.
+fn prologues(graph: &Graph, excused: &[Complaint]) -> Vec<NodeId> {
+    let firsts = excused.iter().filter(|it| it.fact == Fact::EntryPrologue);
+    let firsts = &FxHashSet::from_iter(firsts.map(|it| NodeId(it.consumer.0)));
+    let later = |id| graph.successors(id).iter().copied().filter(move |_| !firsts.contains(&id));
+    closure(graph.ids().filter(|&id| graph.is_root(id)).collect(), later)
+}
+
 /// Finds an `excused` hazard that A0 may have on a path where B0 has none. It was excused by comparing
-/// each side's worst path, and those may be different paths. So it is in doubt if paths join on the way
-/// to it, and some stretch on that way does less against it on A0.
+/// each side's worst path, and those may be different paths. So in code that branches it is in doubt
+/// if some stretch on the way to it does less against it on A0.
 ///
 /// Example: B0's `s_cbranch_execz` skips an `s_wait_loadcnt 0`, which is harmless with no lane on. If
 /// A0 drops the wait, it has the hazard with lanes on too, and that would pass as inherited.
-pub fn unexcused(case: &Case, walk: &Walk, excused: &[Complaint]) -> Option<Complaint> {
+pub fn unexcused(
+    case: &Case,
+    walk: &Walk,
+    excused: &[Complaint],
+    originals: impl Fn(Site) -> Vec<Site>,
+) -> Option<Complaint> {
     let graph = case.a0.graph;
-    let is_join = |id| graph.predecessors(id).count() + usize::from(graph.is_root(id)) > 1;
-    (!excused.is_empty() && graph.ids().any(is_join)).then_some(())?;
+    (!excused.is_empty() && [case.b0.graph, graph].into_iter().any(has_paths)).then_some(())?;
     let (Changes { stretches, places }, earliest) = (changes(case, walk), earliest(graph));
     let (mut probes, mut answers) = (FxHashMap::default(), FxHashMap::default());
     let is_in_doubt = |complaint: &&Complaint| {
         let Complaint { producer, consumer, fact, .. } = **complaint;
-        // These two keep one producer for all paths.
-        let is_merged = matches!(fact, Fact::TensorCount | Fact::CmpxPermlane);
-        let start = graph.node_at(producer).filter(|_| !is_merged && producer != consumer);
-        let floor = start.map_or(NodeId(0), |id| earliest[graph.block_of(id)]);
-        let mut way = Vec::from_iter(graph.node_at(consumer));
-        let (mut seen, mut next) = (FxHashSet::default(), 0);
-        while let Some(&id) = way.get(next) {
-            let earlier = graph.predecessors(id).filter(|&it| it >= floor && Some(it) != start);
-            way.extend(earlier.filter(|&it| seen.insert(it)));
-            next += 1;
-        }
-        if !way.iter().any(|&id| is_join(id)) {
-            way.clear();
-        }
-        // B0's hazard may come from a producer before a join, and A0's from a new one after it.
-        let met = way.iter().chain(&start).filter_map(|id| places.get(id)).flatten();
-        let ends = [producer, consumer].map(|site| graph.step(site));
-        let mut is_worse = |stretch| {
-            let all = graph.ids().filter_map(|id| graph.step(Site(id.0)));
-            let new = || Probe::new(case.model, complaint, graph, all);
-            let probe = probes.entry((fact, producer, producer == consumer)).or_insert_with(new);
-            probe.finds_worse(stretch, ends[1])
+        let way = match fact {
+            Fact::EntryPrologue => prologues(graph, excused),
+            _ => way(graph, &earliest, complaint),
         };
+        let met = way.iter().filter_map(|id| places.get(id)).flatten();
+        let ends = [producer, consumer].map(|site| graph.step(site));
+        let all = graph.ids().filter_map(|id| graph.step(Site(id.0)));
+        let new = || Probe::new(case.model, complaint, graph, all);
+        let probe: &Probe =
+            probes.entry((fact, producer, producer == consumer)).or_insert_with(new);
+        let originals = ends[1].map_or(Vec::new(), |_| originals(consumer));
+        let is_worse = |stretch| probe.finds_worse(stretch, ends[1], &originals);
         // Between the ends the registers do not matter, so many complaints and stretches share an answer.
         let outlines = ends.map(|end| end.map(Outline::from));
         let key = (fact, outlines, producer == consumer, producer == Site::MANY);
-        FxHashSet::from_iter(met).into_iter().any(|&place| {
-            let (stretch, first) = &stretches[place];
-            match stretch.steps[A0].iter().any(|it| [producer, consumer].contains(&it.site)) {
-                true => is_worse(stretch),
-                false => *answers.entry((key, *first)).or_insert_with(|| is_worse(stretch)),
-            }
-        })
+        probe.is_stricter
+            || FxHashSet::from_iter(met).into_iter().any(|&place| {
+                let (stretch, first) = &stretches[place];
+                match stretch.steps[A0].iter().any(|it| [producer, consumer].contains(&it.site)) {
+                    true => is_worse(stretch),
+                    false => *answers.entry((key, *first)).or_insert_with(|| is_worse(stretch)),
+                }
+            })
     };
     // One is enough for the verdict.
     excused.iter().filter(|_| !stretches.is_empty()).find(is_in_doubt).copied()
