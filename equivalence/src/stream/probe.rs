@@ -64,6 +64,14 @@ pub struct Stretch<'a> {
 }
 
 impl<'a> Stretch<'a> {
+    /// Whether A0 runs B0's code with more waits in it.
+    fn only_waits_more(&self) -> bool {
+        let mut b0 = self.steps[B0].iter().map(|it| it.instruction).peekable();
+        let is_harmless =
+            |it: &Step| b0.next_if_eq(&it.instruction).is_some() || it.instruction.is_wait();
+        self.skippable.is_empty() && self.steps[A0].iter().all(is_harmless) && b0.next().is_none()
+    }
+
     /// Of the steps that A0 may skip, any one may be the only one that runs, or none may.
     fn worst_paths(&self) -> impl Iterator<Item = Vec<Step<'a>>> {
         let (steps, Range { start, end }) = (&self.steps[A0], self.skippable.clone());
@@ -134,7 +142,15 @@ impl<'a> Probe<'a> {
             None if producer == Site::MANY => {
                 let mut outlines = FxHashSet::default();
                 let steps = all.filter(|&step| outlines.insert(Outline::from(step)));
-                steps.filter(|&step| kinds.insert([b0, a0].map(|it| alone(it, step)))).collect()
+                let mut steps = Vec::from_iter(
+                    steps.filter(|&step| kinds.insert([b0, a0].map(|it| alone(it, step)))),
+                );
+                // Some rules have no debts of their own.
+                let owes = |step: &Step<'a>| alone(a0, *step).iter().any(|it| it.0 == fact);
+                if steps.iter().any(owes) {
+                    steps.retain(owes);
+                }
+                steps
             }
             None => {
                 boards.push(Scoreboard::new(model, Start::Function));
@@ -167,6 +183,12 @@ impl<'a> Probe<'a> {
         consumer: Option<Step>,
         originals: &[Site],
     ) -> bool {
+        // These rules concern code with many hazards, and no wait can do them harm.
+        if matches!(self.fact, Fact::VmVsrc | Fact::VaVdst | Fact::TensorCount)
+            && stretch.only_waits_more()
+        {
+            return false;
+        }
         // Run a second time, the consumer could break the rule on both sides, and hide a first time on A0.
         let is_outside = |own: &Step| stretch.steps[A0].iter().all(|it| it.site != own.site);
         let last = consumer.filter(is_outside).map(|step| Step { site: Site::END, ..step });

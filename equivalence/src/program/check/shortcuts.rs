@@ -13,16 +13,17 @@ use crate::side::{A0, B0};
 use crate::stream::{Code, Complaint, Outline, Probe, Stretch};
 
 /// The stretches, each from one shared step to the next, in which the sides differ.
-#[derive(Default)]
 struct Changes<'a> {
     /// Each with the position of the first that differs from it only in registers.
     stretches: Vec<(Stretch<'a>, usize)>,
     /// The positions of those that each A0 node is in.
-    places: FxHashMap<NodeId, Vec<usize>>,
+    places: Vec<Vec<usize>>,
 }
 
 fn changes<'a>(case: &Case<'a>, walk: &Walk) -> Changes<'a> {
-    let (mut changes, mut nodes) = (Changes::default(), [Vec::new(), Vec::new()]);
+    let places = vec![Vec::new(); case.a0.graph.nodes.len()];
+    let (mut changes, mut nodes) =
+        (Changes { stretches: Vec::new(), places }, [Vec::new(), Vec::new()]);
     let (graphs, mut firsts) = ([case.b0.graph, case.a0.graph], FxHashMap::default());
     for (position, stride) in (0 as Position..).zip(&walk.strides) {
         let is_region = matches!(stride.action, Action::Region(_));
@@ -37,7 +38,7 @@ fn changes<'a>(case: &Case<'a>, walk: &Walk) -> Changes<'a> {
             |side: usize| nodes[side].iter().filter_map(move |id| graphs[side].step(Site(id.0)));
         if steps(B0).map(|it| it.instruction).ne(steps(A0).map(|it| it.instruction)) {
             for &id in nodes[A0].iter().chain([&stride.at[A0]]) {
-                changes.places.entry(id).or_default().push(changes.stretches.len());
+                changes.places[id.0 as usize].push(changes.stretches.len());
             }
             let own = || steps(A0).map(|it| NodeId(it.site.0)).filter(|&id| id != stride.at[A0]);
             let fork = own().position(|id| graphs[A0][id].kind == Kind::Branch);
@@ -73,39 +74,46 @@ fn earliest(graph: &Graph) -> Vec<NodeId> {
     earliest
 }
 
-/// The nodes that `next` leads to from `nodes`, with those.
+/// The nodes that `next` leads to from `nodes`, with those. `seen` is all false before and after.
 fn closure<I: Iterator<Item = NodeId>>(
+    seen: &mut [bool],
     mut nodes: Vec<NodeId>,
     next: impl Fn(NodeId) -> I,
 ) -> Vec<NodeId> {
-    let (mut seen, mut done) = (FxHashSet::default(), 0);
+    let mut done = 0;
     while let Some(&id) = nodes.get(done) {
-        nodes.extend(next(id).filter(|&it| seen.insert(it)));
+        nodes.extend(next(id).filter(|it| !std::mem::replace(&mut seen[it.0 as usize], true)));
         done += 1;
     }
+    nodes.iter().for_each(|id| seen[id.0 as usize] = false);
     nodes
 }
 
 /// The nodes on the paths from a complaint's producer to its consumer. The producer is among them, since
 /// B0's hazard may come from one before a join, and A0's from a new one after it.
-fn way(graph: &Graph, earliest: &[NodeId], complaint: &Complaint) -> Vec<NodeId> {
+fn way(
+    graph: &Graph,
+    earliest: &[NodeId],
+    seen: &mut [bool],
+    complaint: &Complaint,
+) -> Vec<NodeId> {
     let Complaint { producer, consumer, fact, .. } = *complaint;
     // These two keep one producer for all paths.
     let is_merged = matches!(fact, Fact::TensorCount | Fact::CmpxPermlane);
     let start = graph.node_at(producer).filter(|_| !is_merged && producer != consumer);
     let floor = start.map_or(NodeId(0), |id| earliest[graph.block_of(id)]);
     let earlier = |id| graph.predecessors(id).filter(move |&it| it >= floor && Some(it) != start);
-    let mut way = closure(Vec::from_iter(graph.node_at(consumer)), earlier);
+    let mut way = closure(seen, Vec::from_iter(graph.node_at(consumer)), earlier);
     way.extend(start);
     way
 }
 
 /// The nodes up to each first instruction that finds the entry prologue missing.
-fn prologues(graph: &Graph, excused: &[Complaint]) -> Vec<NodeId> {
+fn prologues(graph: &Graph, seen: &mut [bool], excused: &[Complaint]) -> Vec<NodeId> {
     let firsts = excused.iter().filter(|it| it.fact == Fact::EntryPrologue);
     let firsts = &FxHashSet::from_iter(firsts.map(|it| NodeId(it.consumer.0)));
     let later = |id| graph.successors(id).iter().copied().filter(move |_| !firsts.contains(&id));
-    closure(graph.ids().filter(|&id| graph.is_root(id)).collect(), later)
+    closure(seen, graph.ids().filter(|&id| graph.is_root(id)).collect(), later)
 }
 
 /// Finds an `excused` hazard that A0 may have on a path where B0 has none. It was excused by comparing
@@ -124,31 +132,37 @@ pub fn unexcused(
     (!excused.is_empty() && [case.b0.graph, graph].into_iter().any(has_paths)).then_some(())?;
     let (Changes { stretches, places }, earliest) = (changes(case, walk), earliest(graph));
     let (mut probes, mut answers) = (FxHashMap::default(), FxHashMap::default());
+    let mut seen = vec![false; graph.nodes.len()];
     let is_in_doubt = |complaint: &&Complaint| {
         let Complaint { producer, consumer, fact, .. } = **complaint;
         let way = match fact {
-            Fact::EntryPrologue => prologues(graph, excused),
-            _ => way(graph, &earliest, complaint),
+            Fact::EntryPrologue => prologues(graph, &mut seen, excused),
+            _ => way(graph, &earliest, &mut seen, complaint),
         };
-        let met = way.iter().filter_map(|id| places.get(id)).flatten();
         let ends = [producer, consumer].map(|site| graph.step(site));
-        let all = graph.ids().filter_map(|id| graph.step(Site(id.0)));
-        let new = || Probe::new(case.model, complaint, graph, all);
-        let probe: &Probe =
-            probes.entry((fact, producer, producer == consumer)).or_insert_with(new);
-        let originals = ends[1].map_or(Vec::new(), |_| originals(consumer));
-        let is_worse = |stretch| probe.finds_worse(stretch, ends[1], &originals);
-        // Between the ends the registers do not matter, so many complaints and stretches share an answer.
+        let mut ask = |question: &dyn Fn(&Probe) -> bool| {
+            let all = graph.ids().filter_map(|id| graph.step(Site(id.0)));
+            let new = || Probe::new(case.model, complaint, graph, all);
+            question(probes.entry((fact, producer, producer == consumer)).or_insert_with(new))
+        };
+        // Each complaint's ends share a register, and which one does not matter. So many
+        // complaints and stretches share an answer.
         let outlines = ends.map(|end| end.map(Outline::from));
         let key = (fact, outlines, producer == consumer, producer == Site::MANY);
-        probe.is_stricter
-            || FxHashSet::from_iter(met).into_iter().any(|&place| {
-                let (stretch, first) = &stretches[place];
-                match stretch.steps[A0].iter().any(|it| [producer, consumer].contains(&it.site)) {
-                    true => is_worse(stretch),
-                    false => *answers.entry((key, *first)).or_insert_with(|| is_worse(stretch)),
-                }
-            })
+        let known = answers
+            .entry(key)
+            .or_insert_with(|| (!ask(&|probe| probe.is_stricter)).then(FxHashMap::default));
+        let Some(known) = known else { return true };
+        let originals = ends[1].map_or(Vec::new(), |_| originals(consumer));
+        let mut is_worse = |stretch| ask(&|probe| probe.finds_worse(stretch, ends[1], &originals));
+        let mut met = Vec::from_iter(way.iter().flat_map(|id| &places[id.0 as usize]));
+        met.dedup();
+        met.into_iter().any(|&place| {
+            let (stretch, first) = &stretches[place];
+            let position = |site| stretch.steps[A0].iter().position(|it| it.site == site);
+            let kind = (*first, [producer, consumer].map(position));
+            *known.entry(kind).or_insert_with(|| is_worse(stretch))
+        })
     };
     // One is enough for the verdict.
     excused.iter().filter(|_| !stretches.is_empty()).find(is_in_doubt).copied()
