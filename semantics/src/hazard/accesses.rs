@@ -135,8 +135,9 @@ impl Access {
         older(&mut self.completion[0], other.completion[0]);
         older(&mut self.completion[1], other.completion[1]);
         self.followers = match (self.translation, other.translation) {
-            (None, _) => other.followers,
+            // This arm is first, or two ways that are both translated would take turns for ever.
             (_, None) => self.followers,
+            (None, _) => other.followers,
             _ => [0, 1].map(|index| self.followers[index].min(other.followers[index])),
         };
         older(&mut self.translation, other.translation);

@@ -50,7 +50,7 @@ proptest! {
         (0..2).for_each(|way| _ = run(&mut boards[way], 10 + 10 * way as u32, &ways[way]));
         let mut joined = boards[0].clone();
         prop_assert_eq!(joined.join(&boards[1]), joined != boards[0]);
-        prop_assert!(!joined.clone().join(&boards[1]));
+        prop_assert!(boards.iter().all(|way| !joined.clone().join(way)));
         let all = run(&mut joined, 30, &after);
         for broken in boards.iter_mut().flat_map(|board| run(board, 30, &after)) {
             // A rule that is reported once may be reported at an earlier instruction.
@@ -60,6 +60,23 @@ proptest! {
             prop_assert!(is_found, "{broken:?} is not in {all:?}");
         }
     }
+}
+
+#[test]
+fn ways_that_have_met_change_nothing_when_they_meet_again() {
+    let (rules, seen) = (usual_rules(), &mut Observed::default());
+    let load = "global_load_b32 v2, v3, s[0:1]";
+    let ways = [["v_nop", "v_nop"], ["v_nop", load], [load, load]].map(|way| {
+        let mut board = Scoreboard::default();
+        let lines = ["flat_load_b32 v1, v[4:5]"].into_iter().chain(way).chain(["s_wait_xcnt 0"]);
+        (0..)
+            .zip(lines)
+            .for_each(|(site, it)| step(&mut board, rules, site, &instruction(it), seen));
+        board
+    });
+    let mut joined = ways[0].clone();
+    ways.iter().for_each(|way| _ = joined.join(way));
+    assert!(ways.iter().all(|way| !joined.join(way)));
 }
 
 #[test]
